@@ -1,0 +1,60 @@
+"""All that the controller knows of a target: P4Runtime, and a driver for fixed functions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from finsy.proto import p4r
+
+
+class SwitchUnreachableError(ConnectionError):
+    """The switch did not answer, so the request may or may not have taken effect."""
+
+
+class RequestRefusedError(Exception):
+    """The switch answered with an error. For a write, `updates` says which failed, and why."""
+
+    def __init__(self, message: str, updates: Mapping[int, p4r.Error] | None = None) -> None:
+        super().__init__(message)
+        self.updates = updates or {}
+
+
+class Channel(Protocol):
+    """A P4Runtime session as the primary client of one switch. It fills in the ids."""
+
+    async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None: ...
+
+    async def write(self, updates: Sequence[p4r.Update]) -> None: ...
+
+    async def read(self, entities: Sequence[p4r.Entity]) -> list[p4r.Entity]: ...
+
+    async def send(self, message: p4r.StreamMessageRequest) -> None: ...
+
+    async def receive(self) -> p4r.StreamMessageResponse: ...
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """How targets differ."""
+
+    clock_tick_ns: int
+    queue_unit: Literal["cells", "packets"]
+    buffer_bytes: int
+    reads_registers: bool
+    control_latency_ns: int  # one way, typical
+
+
+class Driver(Protocol):
+    """The fixed functions of one switch, which P4Runtime does not reach."""
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
+        """Have these packets enter from the CPU port once in every period, from now on."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    channel: Channel
+    driver: Driver

@@ -1,0 +1,1 @@
+"""Scenarios, targets, reports and the `p4fabric` command."""
