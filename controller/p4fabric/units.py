@@ -1,0 +1,74 @@
+"""Quantities as people write them ("100Gbps", "1.5 us", "32MB"), for settings and messages."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+_QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(\S*)\s*")
+_PREFIXES = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
+_TIME_NS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+_RATE_BPS = {f"{prefix}bps": scale for prefix, scale in _PREFIXES.items()}
+_SIZE_BYTES = {f"{prefix}B": scale for prefix, scale in _PREFIXES.items()}
+_BINARY_BYTES = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+# Case is kept where it tells bits from bytes.
+_SPELLINGS = {
+    "\N{MICRO SIGN}s": "us",
+    "\N{GREEK SMALL LETTER MU}s": "us",
+    "kB": "KB",
+    **{
+        f"{written}{suffix}": f"{prefix}bps"
+        for prefix in _PREFIXES
+        for written in (prefix, prefix.lower())
+        for suffix in ("bps", "b/s", "bit", "bit/s")
+    },
+}
+
+
+def _parse(value: object, units: Mapping[str, int], kind: str, example: str) -> int:
+    match = _QUANTITY.fullmatch(str(value))
+    if not match:
+        raise ValueError(f"{value!r} is not a {kind}; write it like {example}")
+    number, unit = Decimal(match[1]), _SPELLINGS.get(match[2], match[2])
+    if not unit and number == 0:
+        return 0
+    if unit not in units:
+        problem = f"has the unknown unit {unit!r}" if unit else "has no unit"
+        raise ValueError(f"the {kind} {value!r} {problem}; use one of {', '.join(units)}")
+    return round(number * units[unit])
+
+
+def parse_time_ns(value: object) -> int:
+    return _parse(value, _TIME_NS, "time", "10us")
+
+
+def parse_rate_bps(value: object) -> int:
+    return _parse(value, _RATE_BPS, "rate", "100Gbps")
+
+
+def parse_size_bytes(value: object) -> int:
+    return _parse(value, _SIZE_BYTES | _BINARY_BYTES, "size", "500KB")
+
+
+def _format(value: float, units: Mapping[str, int]) -> str:
+    unit = next((u for u in reversed(list(units)) if abs(value) >= units[u]), next(iter(units)))
+    return f"{value / units[unit]:.4g} {unit}"
+
+
+def format_time(time_ns: float) -> str:
+    return _format(time_ns, _TIME_NS)
+
+
+def format_rate(rate_bps: float) -> str:
+    return _format(rate_bps, _RATE_BPS)
+
+
+def format_size(size_bytes: float) -> str:
+    return _format(size_bytes, _SIZE_BYTES)
+
+
+TimeNs = Annotated[int, BeforeValidator(parse_time_ns)]
+RateBps = Annotated[int, BeforeValidator(parse_rate_bps)]
+SizeBytes = Annotated[int, BeforeValidator(parse_size_bytes)]
