@@ -1,0 +1,79 @@
+"""The tables that the controller fills. Times count from the moment it was started."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+_FLOW = [
+    ("src_ip", pa.string()),
+    ("dst_ip", pa.string()),
+    ("proto", pa.int64()),
+    ("src_port", pa.int64()),
+    ("dst_port", pa.int64()),
+]
+
+SCHEMAS: dict[str, pa.Schema] = {
+    # time_ns is when the packet entered the last switch that saw it.
+    "losses": pa.schema(
+        [
+            ("time_ns", pa.int64()),
+            ("upstream", pa.string()),
+            ("downstream", pa.string()),
+            *_FLOW,
+            ("ip_id", pa.int64()),
+            ("cause", pa.string()),
+        ]
+    ),
+    "flow_counts": pa.schema(
+        [
+            ("epoch", pa.int64()),
+            ("switch", pa.string()),
+            *_FLOW,
+            ("packets", pa.int64()),
+            ("exact", pa.bool_()),
+        ]
+    ),
+    # kind is a cause of loss, or link_down, link_up, switch_down or switch_up.
+    "findings": pa.schema(
+        [
+            ("time_ns", pa.int64()),
+            ("kind", pa.string()),
+            ("place", pa.string()),
+            ("detail", pa.string()),
+        ]
+    ),
+    # What is missing from `table_name`. The reason is "unreachable" (a switch did not answer) or
+    # "undecoded" (a sketch did not decode in full). `packets` is null if their number is unknown.
+    "gaps": pa.schema(
+        [
+            ("time_ns", pa.int64()),
+            ("until_ns", pa.int64()),
+            ("table_name", pa.string()),
+            ("place", pa.string()),
+            ("reason", pa.string()),
+            ("packets", pa.int64()),
+        ]
+    ),
+    # Packets that a switch's program dropped on purpose, over the whole run.
+    "drops": pa.schema([("switch", pa.string()), ("reason", pa.string()), ("packets", pa.int64())]),
+}
+
+
+class Recorder:
+    """Gathers rows, one at a time or by the column."""
+
+    def __init__(self) -> None:
+        self._batches: dict[str, list[pa.RecordBatch]] = {name: [] for name in SCHEMAS}
+
+    def add(self, table: str, /, **row: object) -> None:
+        self.extend(table, {column: [value] for column, value in row.items()})
+
+    def extend(self, table: str, columns: Mapping[str, object]) -> None:
+        self._batches[table].append(pa.RecordBatch.from_pydict(columns, SCHEMAS[table]))
+
+    def tables(self) -> dict[str, pa.Table]:
+        """Every table, in the order of its first column."""
+        return {
+            name: pa.Table.from_batches(self._batches[name], schema).sort_by(schema.names[0])
+            for name, schema in SCHEMAS.items()
+        }
