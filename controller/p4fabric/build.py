@@ -1,0 +1,73 @@
+"""Compiles p4src into the package's data: `python -m p4fabric.build`, from a checkout's root."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from p4fabric.pipelines import V1MODEL
+
+_COMPILER = "p4c-bm2-ss"
+_IMAGE = "p4lang/p4c"
+
+
+def source_hash(sources: Path) -> str:
+    """A hash of every file that the v1model program can include."""
+    digest = hashlib.sha256()
+    for path in sorted(sources.rglob("*.p4")):
+        name = path.relative_to(sources)
+        if name.parts[0] != "tna":
+            digest.update(f"{name.as_posix()}\0{path.read_text(encoding='utf-8')}\0".encode())
+    return digest.hexdigest()
+
+
+def without_source_info(node: object) -> object:
+    if isinstance(node, dict):
+        return {k: without_source_info(v) for k, v in node.items() if k != "source_info"}
+    if isinstance(node, list):
+        return [without_source_info(item) for item in node]
+    return node
+
+
+def _compiler(sources: Path, out: Path) -> list[str]:
+    if shutil.which(_COMPILER):
+        return [_COMPILER]
+    if not shutil.which("docker"):
+        sys.exit(f"Compiling the P4 needs {_COMPILER} on PATH, or Docker to run {_IMAGE}.")
+    return [
+        *("docker", "run", "--rm", "--user", f"{os.getuid()}:{os.getgid()}"),
+        *("--volume", f"{sources}:{sources}:ro", "--volume", f"{out}:{out}"),
+        *("--workdir", str(sources), _IMAGE, _COMPILER),
+    ]
+
+
+def _run(command: Sequence[str], directory: Path) -> str:
+    result = subprocess.run(command, cwd=directory, stdout=subprocess.PIPE, text=True, check=False)
+    if result.returncode:
+        sys.exit(f"{command[0]} failed with status {result.returncode}.")
+    return result.stdout
+
+
+def build(sources: Path, destination: Path) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        out = Path(temporary)
+        compiler = _compiler(sources, out)
+        outputs = ["-o", str(out / "fabric.json"), "--p4runtime-files", str(out / "p4info.txtpb")]
+        _run([*compiler, "-I", "v1model", *outputs, "v1model/main.p4"], sources)
+        version = " ".join(_run([*compiler, "--version"], sources).split())
+        program = without_source_info(json.loads((out / "fabric.json").read_text()))
+        shutil.copyfile(out / "p4info.txtpb", destination / "p4info.txtpb")
+    (destination / "fabric.json").write_text(json.dumps(program, separators=(",", ":")) + "\n")
+    provenance = {"source_sha256": source_hash(sources), "compiler": version}
+    (destination / "build.json").write_text(json.dumps(provenance, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    if not Path("p4src").is_dir():
+        sys.exit("There is no p4src here; run this from the root of a checkout.")
+    build(Path("p4src").resolve(), V1MODEL)

@@ -1,0 +1,130 @@
+// The fabric's pipeline, for any architecture. A shell defines WITH_<FEATURE> for each optional
+// feature that it compiles in, then applies Forwarding and Telemetry in ingress, and Departure
+// in egress.
+
+#ifndef FABRIC_P4
+#define FABRIC_P4
+
+#include <arch.p4>
+#include "headers.p4"
+#include "parser.p4"
+#include "acl.p4"
+#include "arp.p4"
+#include "ecn.p4"
+#include "flow_radar.p4"
+#include "hpcc.p4"
+#include "liveness.p4"
+#include "loss_radar.p4"
+#include "routing.p4"
+
+// Decides where a packet goes, or why it is dropped.
+control Forwarding(inout headers_t hdr, inout metadata_t meta) {
+    Acl() acl;
+    Routing() routing;
+    ProxyArp() arp;
+    Liveness() liveness;
+
+    action drop(DropReason reason) {
+        meta.drop_reason = reason;
+    }
+
+    // Our own headers must not let a host read a sketch, or write in another link's.
+    action refuse_header() {
+        drop(DropReason.FOREIGN_HEADER);
+        hdr.loss_tag.setInvalid();
+        hdr.command.setInvalid();
+    }
+
+    table fabric_ports {
+        key = { meta.ingress_port: exact @name("port"); }
+        actions = { NoAction; @defaultonly refuse_header; }
+        const default_action = refuse_header;
+        size = 512;
+    }
+
+    action answer_controller() {
+        hdr.command.time = COARSE(meta.clock);
+        meta.forward = true;
+        meta.urgent = true;
+        meta.egress_port = CPU_PORT;
+    }
+
+    apply {
+        if (hdr.command.isValid()) {
+            if (meta.ingress_port != CPU_PORT && hdr.command.op != Op.HEARTBEAT) {
+                refuse_header();
+            } else if (hdr.command.op == Op.TICK || hdr.command.op == Op.HEARTBEAT) {
+                liveness.apply(hdr, meta);
+            } else {
+                answer_controller();
+            }
+        } else if (hdr.loss_tag.isValid() && fabric_ports.apply().miss) {
+            // The table has dropped it.
+        } else if (meta.malformed || meta.bad_checksum) {
+            drop(DropReason.MALFORMED);
+        } else if (hdr.ipv4.isValid()) {
+            bool denied;
+            acl.apply(hdr, meta, denied);
+            if (denied) {
+                drop(DropReason.ACL);
+            } else if (hdr.ipv4.ttl[7:1] == 0) {
+                drop(DropReason.TTL_EXPIRED);
+            } else {
+                routing.apply(hdr, meta);
+            }
+        } else if (hdr.arp.isValid()) {
+            arp.apply(hdr, meta);
+        } else {
+            drop(DropReason.UNSUPPORTED);
+        }
+    }
+}
+
+// Records what arrived and what became of it.
+control Telemetry(inout headers_t hdr, in metadata_t meta) {
+    DropCounter(DROP_REASONS) drops;
+#ifdef WITH_FLOW_RADAR
+    FlowRadar() flow_radar;
+#endif
+#ifdef WITH_LOSS_RADAR
+    LossRadarIngress() loss_radar;
+#endif
+
+    apply {
+        if (meta.drop_reason != DropReason.NONE) {
+            drops.apply((bit<8>)meta.drop_reason);
+        }
+#ifdef WITH_FLOW_RADAR
+        flow_radar.apply(hdr, meta);
+#endif
+#ifdef WITH_LOSS_RADAR
+        loss_radar.apply(hdr, meta);
+#endif
+    }
+}
+
+// Edits a packet as it leaves its queue.
+control Departure(inout headers_t hdr, in metadata_t meta) {
+    Ecn() ecn;
+#ifdef WITH_LOSS_RADAR
+    LossRadarEgress() loss_radar;
+#endif
+#ifdef WITH_HPCC
+    Hpcc() hpcc;
+#endif
+
+    apply {
+        if (hdr.ipv4.isValid()) {
+            hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
+            ecn.apply(hdr, meta);
+        }
+#ifdef WITH_LOSS_RADAR
+        loss_radar.apply(hdr, meta);
+#endif
+#ifdef WITH_HPCC
+        hpcc.apply(hdr, meta);
+#endif
+    }
+}
+
+#endif

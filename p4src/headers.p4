@@ -1,0 +1,177 @@
+// Header layouts and metadata. docs/pipeline.md describes those that are ours.
+
+#ifndef HEADERS_P4
+#define HEADERS_P4
+
+#include <arch.p4>
+#include "lib/types.p4"
+
+// IEEE 802 keeps 0x88B5 and 0x88B6 for local use.
+const bit<16> ETHERTYPE_IPV4 = 0x0800;
+const bit<16> ETHERTYPE_ARP = 0x0806;
+const bit<16> ETHERTYPE_LOSS_TAG = 0x88B5;
+const bit<16> ETHERTYPE_COMMAND = 0x88B6;
+
+const bit<8> PROTO_TCP = 6;
+const bit<8> PROTO_UDP = 17;
+const bit<16> UDP_PORT_HPCC = 4792;
+
+const bit<48> ROUTER_MAC = 0x02FAB0000001;
+
+header ethernet_h {
+    bit<48> dst;
+    bit<48> src;
+    bit<16> ether_type;
+}
+
+header arp_h {
+    bit<16> hardware_type;
+    bit<16> protocol_type;
+    bit<8> hardware_length;
+    bit<8> protocol_length;
+    bit<16> op;
+    bit<48> sender_mac;
+    bit<32> sender_ip;
+    bit<48> target_mac;
+    bit<32> target_ip;
+}
+
+// Between switches only, and always followed by IPv4: what the upstream meter recorded.
+header loss_tag_h {
+    coarse_time_t time;
+    bit<8> proto;
+    bit<2> ttl;  // as the packet arrived; 3 stands for any more
+    bit<1> bank;
+    bit<21> serial;
+}
+
+header ipv4_h {
+    bit<4> version;
+    bit<4> ihl;
+    bit<6> dscp;
+    bit<2> ecn;
+    bit<16> total_length;
+    bit<16> id;
+    bit<2> flags;
+    bit<1> more_fragments;
+    bit<13> fragment_offset;
+    bit<8> ttl;
+    bit<8> proto;
+    bit<16> checksum;
+    bit<32> src;
+    bit<32> dst;
+}
+
+header ipv4_options_h {
+    varbit<320> bytes;
+}
+
+// TCP and UDP both begin so, and nothing here needs more of TCP.
+header ports_h {
+    bit<16> src;
+    bit<16> dst;
+}
+
+header udp_rest_h {
+    bit<16> length;
+    bit<16> checksum;
+}
+
+header hpcc_h {
+    bit<4> hops;
+    bit<12> path_id;
+}
+
+header hpcc_stamp_h {
+    bit<4> speed;
+    bit<24> timestamp;
+    bit<20> tx_bytes;  // in units of 128
+    bit<16> queue;
+}
+
+// Which registers a command reads or clears.
+enum bit<8> Target {
+    NONE = 0,
+    LOSS_COUNTS = 1,
+    UPSTREAM_METER = 2,
+    DOWNSTREAM_METER = 3,
+    LAST_HOP_METER = 4,
+    FLOWSET = 5
+}
+
+// The controller's packets, and heartbeats. A reply is the request, with `time` filled in and
+// what was read after it.
+header command_h {
+    Op op;
+    Target target;
+    cell_index_t index;  // for a tick, the port
+    bit<32> token;
+    coarse_time_t time;
+}
+
+header count_h {
+    bit<32> packets;
+}
+
+struct headers_t {
+    ethernet_h ethernet;
+    command_h command;
+    count_h dequeued;
+    count_h sent;
+    count_h arrived;
+    count_h passed;
+    cell_h cell0;
+    cell_h cell1;
+    cell_h cell2;
+    cell_h cell3;
+    arp_h arp;
+    loss_tag_h loss_tag;
+    ipv4_h ipv4;
+    ipv4_options_h ipv4_options;
+    ports_h ports;
+    udp_rest_h udp;
+    hpcc_h hpcc;
+    hpcc_stamp_h hpcc_stamp;
+}
+
+enum bit<8> DropReason {
+    NONE = 0,
+    MALFORMED = 1,
+    UNSUPPORTED = 2,
+    FOREIGN_HEADER = 3,
+    ACL = 4,
+    TTL_EXPIRED = 5,
+    NO_ROUTE = 6,
+    ARP_IGNORED = 7
+}
+
+const bit<32> DROP_REASONS = 8;
+
+struct link_report_t {
+    bit<16> port;
+    bit<8> silent;
+    coarse_time_t time;  // as a target may hold back a digest that repeats the last
+}
+
+struct metadata_t {
+    // From the parser.
+    bit<32> ports;  // source, then destination; 0 if the packet has none
+    bool malformed;
+    bool bad_checksum;
+
+    // From the shell.
+    port_t ingress_port;
+    bit<48> clock;
+    bit<19> queue_depth;
+    bit<16> frame_bytes;
+
+    // To the shell; in egress it gives `egress_port`.
+    bool forward;
+    port_t egress_port;
+    bool urgent;
+    DropReason drop_reason;
+    bool link_changed;
+    link_report_t link_report;
+}
+
+#endif

@@ -1,0 +1,39 @@
+// What the features and the per-architecture layer (arch.p4) share.
+
+#ifndef TYPES_P4
+#define TYPES_P4
+
+typedef bit<9> port_t;
+typedef bit<16> cell_index_t;
+typedef bit<10> slot_t;
+
+// Bits 39 to 8 of the switch's clock.
+typedef bit<32> coarse_time_t;
+#define COARSE(clock) clock[39:8]
+
+// What is done to a sketch's cell, or what a command asks for.
+enum bit<8> Op {
+    NONE = 0,
+    ADD = 1,
+    READ = 2,
+    CLEAR = 3,
+    TICK = 4,
+    HEARTBEAT = 5
+}
+
+struct sketch_key_t {
+    bit<32> src;
+    bit<32> dst;
+    bit<32> ports;
+    bit<32> label;
+}
+
+// A cell of an invertible Bloom lookup table holds the XOR of its items' keys, and the sums of
+// their values and of their tallies. An item's tally has 1 in its low half, which so counts them.
+struct sketch_item_t {
+    sketch_key_t key;
+    bit<32> value;
+    bit<32> tally;
+}
+
+#endif
