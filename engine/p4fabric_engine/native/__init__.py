@@ -1,0 +1,1 @@
+"""Typed records in native memory, and the compiled functions that work on them."""

@@ -1,0 +1,140 @@
+"""Records and arrays that Python, kernels and compiled P4 all address alike.
+
+A subclass of `Record` declares a C struct by its annotations, and an instance is a pointer to
+one. Whoever allocates a record or an array keeps it alive: storing its address does not.
+"""
+
+import ctypes
+import mmap
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from p4fabric_engine.native import lowering
+from p4fabric_engine.native.layout import (
+    RECORD_CLASSES,
+    Kind,
+    Layout,
+    RecordKind,
+    Scalar,
+    ctype_of,
+    dtype_of,
+    is_inline,
+    kind_of,
+    layout_of,
+    record_name,
+)
+
+T = TypeVar("T")
+
+# What a pointer field holds when it points nowhere. Such a pointer is false.
+NULL: Any = 0
+# From this size on, memory is mapped, so that only the pages in use cost anything.
+_MAPPED_BYTES = 1 << 16
+
+
+class Pointer:
+    __slots__ = ("_memory", "address")
+    address: int
+    _memory: object
+
+    def __init__(self, address: int, memory: object = None) -> None:
+        object.__setattr__(self, "address", address)
+        object.__setattr__(self, "_memory", memory)
+
+    def __bool__(self) -> bool:
+        return self.address != 0
+
+
+class Record(Pointer):
+    def __init_subclass__(cls) -> None:
+        RECORD_CLASSES[record_name(cls)] = cls
+        lowering.allow_cast(cls)
+
+    @classmethod
+    def layout(cls) -> Layout:
+        return layout_of(record_name(cls))
+
+    @classmethod
+    def size(cls) -> int:
+        return cls.layout().dtype.itemsize
+
+    @classmethod
+    def allocate(cls, extra_bytes: int = 0, **values: object) -> Self:
+        """A record that is zero but for `values`, with `extra_bytes` of room after it."""
+        memory = ctypes.create_string_buffer(cls.size() + extra_bytes)
+        record = cls(ctypes.addressof(memory), memory)
+        for name, value in values.items():
+            setattr(record, name, value)
+        return record
+
+    if not TYPE_CHECKING:  # so that mypy still catches a misspelt field
+
+        def __getattr__(self, name: str) -> Any:
+            field = self.layout().fields.get(name)
+            if field is None:
+                raise AttributeError(name)
+            return _load(field.kind, self.address + field.offset)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            field = self.layout().fields[name]
+            _store(field.kind, self.address + field.offset, value)
+
+
+class Array(Pointer, Generic[T]):
+    """Elements side by side. Indexes are not checked."""
+
+    __slots__ = ("_element",)
+
+    def __init__(self, element: Kind, address: int, memory: object = None) -> None:
+        super().__init__(address, memory)
+        self._element = element
+
+    @staticmethod
+    def allocate(element: Any, count: int) -> "Array[Any]":
+        """`count` zeroed elements of the type that the annotation `element` names."""
+        kind = kind_of(element, in_array=True)
+        size = max(1, dtype_of(kind).itemsize * count)
+        mapped = size >= _MAPPED_BYTES
+        memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) if mapped else bytearray(size)
+        values = np.frombuffer(memory, dtype_of(kind), count)
+        return Array(kind, values.ctypes.data, values)
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """The elements as a NumPy array, for whoever allocated them."""
+        assert isinstance(self._memory, np.ndarray)
+        return self._memory
+
+    def tail(self, first: int) -> "Array[T]":
+        """The elements from `first` on."""
+        return Array(self._element, self._address_of(first))
+
+    def __getitem__(self, index: int) -> T:
+        element: T = _load(self._element, self._address_of(index))
+        return element
+
+    def __setitem__(self, index: int, value: T) -> None:
+        _store(self._element, self._address_of(index), value)
+
+    def _address_of(self, index: int) -> int:
+        return self.address + index * dtype_of(self._element).itemsize
+
+
+def _load(kind: Kind, address: int) -> Any:
+    value = address if is_inline(kind) else ctype_of(kind).from_address(address).value
+    if isinstance(kind, Scalar):
+        return value
+    if isinstance(kind, RecordKind):
+        return RECORD_CLASSES[kind.name](value)
+    return Array(kind.element, value)
+
+
+def _store(kind: Kind, address: int, value: object) -> None:
+    ctype_of(kind).from_address(address).value = plain(value)
+
+
+def plain(value: object) -> object:
+    """A number as it is, and a record or an array as its address."""
+    return value.address if isinstance(value, Pointer) else value

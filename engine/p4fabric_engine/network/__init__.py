@@ -1,0 +1,1 @@
+"""Virtual time: events, links, and the loop that runs switches and hosts."""

@@ -1,0 +1,149 @@
+"""Switches, hosts and links on one virtual clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from p4fabric_engine.hosts.host import Host
+from p4fabric_engine.hosts.records import Nic
+from p4fabric_engine.native.layout import Ref
+from p4fabric_engine.native.log import drain, new_log
+from p4fabric_engine.native.random import derive_seed
+from p4fabric_engine.native.records import Array
+from p4fabric_engine.network.agenda import NEVER_PS
+from p4fabric_engine.network.event_loop import Nodes, run_until
+from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
+from p4fabric_engine.network.world import Drop, Output, World
+from p4fabric_engine.packet import new_packet_pool
+from p4fabric_engine.switch.records import Datapath
+from p4fabric_engine.switch.switch import MAX_PACKET_BYTES, Switch
+
+# The event loop moves in steps of the least delay, so it needs one that is not zero.
+MIN_DELAY_PS = 10 * PS_PER_NS
+# As in BMv2, a program may add this much to a packet.
+_HEADROOM_BYTES = 512
+
+
+@dataclass(frozen=True)
+class Message:
+    """A packet or a digest on its way from a switch to Python."""
+
+    due_ps: int
+    switch: int
+    port: int
+    digest_list: int
+    content: bytes
+
+
+class Network:
+    """What leaves a switch for its CPU takes `control_latency_ps` to reach the switch's callbacks."""
+
+    def __init__(
+        self,
+        switches: Sequence[Switch],
+        hosts: Sequence[Host] = (),
+        seed: int = 0,
+        control_latency_ps: int = 1000 * PS_PER_NS,
+    ) -> None:
+        self.switches, self.hosts, self._seed = switches, hosts, seed
+        self.now_ps = 0
+        self.ports: list[Port] = []  # those with a link, by id
+        self._messages: list[Message] = []
+        self._memory = {
+            "header_packets": new_packet_pool(_HEADROOM_BYTES),
+            "whole_packets": new_packet_pool(MAX_PACKET_BYTES + _HEADROOM_BYTES),
+            "drops": new_log(),
+            "outputs": new_log(),
+        }
+        self.world = World.allocate(output_latency_ps=control_latency_ps, **self._memory)
+        self._first_ps = Array.allocate(int, len(switches) + len(hosts))
+        self._datapaths = Array.allocate(Ref[Datapath], len(switches))
+        self._datapaths.values[:] = [switch.datapath.address for switch in switches]
+        self._nics = Array.allocate(Ref[Nic], len(hosts))
+        self._nics.values[:] = [host.nic.address for host in hosts]
+        self._nodes = Nodes.allocate(
+            switch_count=len(switches),
+            switches=self._datapaths,
+            host_count=len(hosts),
+            hosts=self._nics,
+            first_ps=self._first_ps,
+            lookahead_ps=_checked(control_latency_ps),
+        )
+        agendas = [s.datapath.agenda for s in switches] + [host.nic.agenda for host in hosts]
+        self._first_ps.values[:] = NEVER_PS
+        for index, agenda in enumerate(agendas):
+            agenda.published_ps = self._first_ps.tail(index)
+        for index, switch in enumerate(switches):
+            switch.datapath.index = index
+
+    def connect(self, one: Port, other: Port, rate_bps: int, delay_ps: int) -> None:
+        self._nodes.lookahead_ps = min(self._nodes.lookahead_ps, _checked(delay_ps))
+        for port, peer in ((one, other), (other, one)):
+            port.peer, port.ps_per_byte, port.delay_ps = peer, ps_per_byte(rate_bps), delay_ps
+            port.id = len(self.ports)
+            port.generator.state = derive_seed(self._seed, f"port {len(self.ports)}")
+            self.ports.append(port)
+
+    def inject(self, switch: Switch, port: int, data: bytes) -> None:
+        """Have a packet arrive now at a port that has no link, such as the CPU's."""
+        if switch.ports[port].link.peer:
+            raise ValueError(f"port {port} of {switch.name} has a link")
+        switch.receive(self.world, port, data, self.now_ps)
+
+    @property
+    def host_packets_in_flight(self) -> int:
+        return self.world.header_packets.in_use
+
+    def take_drops(self) -> NDArray[np.void]:
+        """The hosts' packets lost since the last call, as `Drop` records in order of time."""
+        drops = np.frombuffer(drain(self.world.drops), Drop.layout().dtype)
+        return drops[np.lexsort((drops["port"], drops["time_ps"]))]
+
+    def advance(self, until_ps: int) -> None:
+        """Move the clock towards `until_ps`.
+
+        It stops short when a message reaches Python, and now and then so that a signal can.
+        """
+        if until_ps >= NEVER_PS:
+            raise OverflowError(f"virtual time ends after {NEVER_PS // (60 * 10**12)} minutes")
+        self.world.stop_ps = min(until_ps, self._messages[-1].due_ps) if self._messages else until_ps
+        self.now_ps = max(self.now_ps, run_until(self.world, self._nodes))
+        if self.world.outputs.used:
+            self._collect_messages()
+        while self._messages and self._messages[-1].due_ps <= self.now_ps:
+            self._deliver(self._messages.pop())
+
+    def run_for(self, duration_ps: int) -> None:
+        until_ps = self.now_ps + duration_ps
+        while self.now_ps < until_ps:
+            self.advance(until_ps)
+
+    def _collect_messages(self) -> None:
+        content, start, messages = drain(self.world.outputs), 0, self._messages[::-1]
+        latency_ps, dtype = self.world.output_latency_ps, Output.layout().dtype
+        while start < len(content):
+            time_ps, switch, port, digest_list, length, held = np.frombuffer(
+                content, dtype, 1, start
+            ).item()
+            start += dtype.itemsize
+            data = content[start : start + held].ljust(length, b"\0")
+            messages.append(Message(time_ps + latency_ps, switch, port, digest_list, data))
+            start += -(-held // 8) * 8
+        self._messages = sorted(messages, key=lambda each: (each.due_ps, each.switch))[::-1]
+
+    def _deliver(self, message: Message) -> None:
+        switch = self.switches[message.switch]
+        if not message.digest_list:
+            switch.on_packet(message.port, message.content)
+        elif switch.loaded and (
+            digest := switch.loaded.decode_digest(message.digest_list, message.content)
+        ):
+            switch.on_digest(*digest)
+
+
+def _checked(delay_ps: int) -> int:
+    if delay_ps < MIN_DELAY_PS:
+        raise ValueError(f"a delay must be at least {MIN_DELAY_PS // PS_PER_NS} ns")
+    return delay_ps

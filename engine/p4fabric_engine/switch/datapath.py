@@ -1,0 +1,260 @@
+"""A packet's way through a v1model switch, in the order that BMv2's simple_switch takes.
+
+Unlike BMv2, a port sends at its link's rate, and a packet that goes round again takes time, so
+that a program which recirculates for ever does not stop the clock.
+"""
+
+from p4fabric_engine.native.kernels import cold_kernel, kernel
+from p4fabric_engine.native.machine import call, move_bytes
+from p4fabric_engine.native.pool import take
+from p4fabric_engine.native.records import NULL
+from p4fabric_engine.network.agenda import NEVER_PS, first_event, schedule
+from p4fabric_engine.network.link import expect, occupy, take_arrival, transmit
+from p4fabric_engine.network.world import DropReason, World, drop, output
+from p4fabric_engine.packet import (
+    Packet,
+    copy_packet,
+    first_byte,
+    free_packet,
+    free_phv,
+    new_packet,
+    truncate,
+)
+from p4fabric_engine.program.records import CLONE_REQUESTED, DROP_PORT, Phv, Pipeline
+from p4fabric_engine.switch.records import (
+    FIRST_PORT_SOURCE,
+    GENERATOR_SOURCE,
+    PORT_NUMBERS,
+    Datapath,
+    Replicas,
+    SwitchPort,
+)
+from p4fabric_engine.switch.traffic_manager import dequeue, enqueue
+
+# The values of `instance_type`.
+NORMAL, INGRESS_CLONE, EGRESS_CLONE, RECIRCULATED, REPLICATED, RESUBMITTED = 0, 1, 2, 4, 5, 6
+RECIRCULATION_PS = 100_000
+
+
+@kernel
+def run_switch(world: World, switch: Datapath, until_ps: int) -> None:
+    """Handle every event before `until_ps`."""
+    while True:
+        now_ps, source = first_event(switch.agenda)
+        if now_ps >= until_ps:
+            return
+        if source == GENERATOR_SOURCE:
+            _generate(world, switch, now_ps)
+            continue
+        port = switch.ports[(source - FIRST_PORT_SOURCE) >> 1]
+        ticks = now_ps // switch.clock_tick_ps
+        if source == port.link.arrival_source:
+            packet = take_arrival(port.link)
+            port = _ingress(world, switch, port, packet, now_ps, ticks)
+            if not port:
+                continue
+            if port.queues.backlogged or port.link.busy_until_ps > now_ps:
+                _wait(world, switch, port, packet, now_ps)
+                continue
+            _egress(world, switch, port, packet, now_ps, ticks)
+        else:
+            _egress(world, switch, port, dequeue(switch.buffer, port.queues), now_ps, ticks)
+            next_ps = max(now_ps, port.link.busy_until_ps) if port.queues.backlogged else NEVER_PS
+            schedule(switch.agenda, source, next_ps)
+
+
+@kernel
+def _new_phv(pipeline: Pipeline) -> Phv:
+    phv = Phv(take(pipeline.phvs))
+    phv.pipeline = pipeline
+    return phv
+
+
+@kernel
+def _ingress(
+    world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int, ticks: int
+) -> SwitchPort:
+    """The one port that the packet is for, or none if it has been dealt with."""
+    if not switch.pipeline:
+        drop(world, packet, now_ps, DropReason.INGRESS.value)
+        return SwitchPort(NULL)
+    if not packet.phv:
+        packet.phv = _new_phv(switch.pipeline)
+        call(switch.pipeline.inherit, packet.phv, packet.phv, 0)
+        packet.phv.ingress_port = port.number
+        packet.phv.ingress_global_timestamp = ticks
+        packet.switch_hops += 1
+        world.switch_hops += 1
+    phv = packet.phv
+    phv.packet_length = packet.length
+    phv.pipeline.now_ps = now_ps
+    digest_bytes = call(phv.pipeline.ingress, phv.pipeline, phv, packet)
+    if phv.clone_session | phv.digest_list | phv.resubmit_list | phv.mcast_grp:
+        if _serve_ingress_requests(world, switch, packet, digest_bytes, now_ps):
+            return SwitchPort(NULL)
+    if phv.egress_spec == DROP_PORT:
+        drop(world, packet, now_ps, DropReason.INGRESS.value)
+        return SwitchPort(NULL)
+    phv.instance_type = NORMAL
+    return _direct(world, switch, packet, phv.egress_spec, now_ps, ticks)
+
+
+@cold_kernel
+def _serve_ingress_requests(
+    world: World, switch: Datapath, packet: Packet, digest_bytes: int, now_ps: int
+) -> bool:
+    """Clone, digest, resubmit and multicast. Returns whether that used the packet up."""
+    phv = packet.phv
+    if phv.clone_session:
+        _clone(world, switch, packet, INGRESS_CLONE, now_ps)
+    if phv.digest_list:
+        digest = output(world, now_ps, switch.index, phv.pipeline.digest.address, digest_bytes)
+        digest.digest_list = phv.digest_list
+    if phv.resubmit_list:
+        _go_round(switch, packet, phv.resubmit_list, RESUBMITTED, now_ps)
+    elif phv.mcast_grp:
+        phv.instance_type = REPLICATED
+        _replicate(world, switch, packet, switch.multicast_groups[phv.mcast_grp], now_ps)
+    else:
+        return False
+    return True
+
+
+@kernel
+def _direct(
+    world: World, switch: Datapath, packet: Packet, number: int, now_ps: int, ticks: int
+) -> SwitchPort:
+    """Hand a packet to the traffic manager. Returns its port, unless it has no such queue."""
+    port = switch.port_by_number[number % PORT_NUMBERS]
+    if port.link.peer:
+        packet.last_port = port.link.id
+    if packet.phv.priority >= switch.queue_count:
+        drop(world, packet, now_ps, DropReason.QUEUE.value)
+        return SwitchPort(NULL)
+    packet.phv.egress_port = number
+    packet.phv.enq_timestamp = ticks
+    packet.phv.enq_qdepth = packet.phv.deq_qdepth = 0
+    return port
+
+
+@kernel
+def _wait(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int) -> None:
+    was_empty = not port.queues.backlogged
+    if not enqueue(switch.buffer, port.queues, packet):
+        drop(world, packet, now_ps, DropReason.QUEUE.value)
+    elif was_empty:
+        schedule(switch.agenda, port.link.arrival_source + 1, max(now_ps, port.link.busy_until_ps))
+
+
+@kernel
+def _egress(
+    world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int, ticks: int
+) -> None:
+    phv = packet.phv
+    pipeline = phv.pipeline
+    phv.egress_global_timestamp = ticks
+    phv.deq_timedelta = ticks - phv.enq_timestamp
+    phv.egress_spec = 0
+    pipeline.now_ps = now_ps
+    call(pipeline.egress, pipeline, phv, packet)
+    if phv.clone_session:
+        # Without this, a clone that is dropped and cloned again would never let time pass.
+        occupy(port.link, now_ps, packet.length)
+        _clone(world, switch, packet, EGRESS_CLONE, now_ps)
+    if phv.egress_spec == DROP_PORT or not call(pipeline.deparse, pipeline, phv, packet):
+        drop(world, packet, now_ps, DropReason.EGRESS.value)
+        return
+    if phv.truncates:
+        truncate(packet, phv.truncated_length)
+    if phv.recirculate_list:
+        _go_round(switch, packet, phv.recirculate_list, RECIRCULATED, now_ps)
+    elif port.link.peer:
+        free_phv(phv)
+        packet.phv = NULL
+        transmit(world, port.link, packet, now_ps)
+    else:
+        _leave(world, switch, port, packet, now_ps)
+
+
+@cold_kernel
+def _leave(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int) -> None:
+    """Send by a port that no link leaves from."""
+    occupy(port.link, now_ps, packet.length)
+    if port.address == switch.internal_port.address:
+        drop(world, packet, now_ps, DropReason.INGRESS.value)
+        return
+    sent = output(world, now_ps, switch.index, first_byte(packet), packet.held)
+    sent.port = port.number
+    sent.length = packet.length
+    free_packet(packet)
+
+
+@cold_kernel
+def _go_round(switch: Datapath, packet: Packet, field_list: int, kind: int, now_ps: int) -> None:
+    former = packet.phv
+    packet.phv = _new_phv(former.pipeline)
+    call(former.pipeline.inherit, packet.phv, former, field_list)
+    packet.phv.instance_type = kind
+    free_phv(former)
+    expect(switch.internal_port.link, packet, now_ps + RECIRCULATION_PS)
+
+
+@kernel
+def _copy_with_phv(packet: Packet) -> Packet:
+    copy = copy_packet(packet)
+    copy.phv = _new_phv(packet.phv.pipeline)
+    move_bytes(copy.phv.address, packet.phv.address, packet.phv.pipeline.phvs.slot_bytes)
+    return copy
+
+
+@cold_kernel
+def _clone(world: World, switch: Datapath, packet: Packet, kind: int, now_ps: int) -> None:
+    phv = packet.phv
+    session = switch.clone_sessions[phv.clone_session - CLONE_REQUESTED]
+    phv.clone_session = 0
+    if not session:
+        return
+    clone = _copy_with_phv(packet)
+    if kind == INGRESS_CLONE:
+        # It is the packet as it arrived, whose parsing may depend on the port.
+        call(phv.pipeline.inherit, clone.phv, phv, 0)
+        clone.phv.ingress_port = phv.ingress_port
+        call(phv.pipeline.parse, phv.pipeline, clone.phv, clone)
+    call(phv.pipeline.inherit, clone.phv, phv, phv.clone_list)
+    clone.phv.instance_type = kind
+    clone.phv.packet_length = phv.packet_length
+    clone.phv.truncates = session.truncated_length > 0
+    clone.phv.truncated_length = session.truncated_length
+    _replicate(world, switch, clone, session, now_ps)
+
+
+@cold_kernel
+def _replicate(
+    world: World, switch: Datapath, packet: Packet, group: Replicas, now_ps: int
+) -> None:
+    if not group or group.count == 0:
+        drop(world, packet, now_ps, DropReason.INGRESS.value)
+        return
+    for index in range(group.count):
+        replica = group.replicas[index]
+        copy = packet if index == group.count - 1 else _copy_with_phv(packet)
+        copy.phv.egress_rid = replica.instance
+        port = _direct(world, switch, copy, replica.port, now_ps, now_ps // switch.clock_tick_ps)
+        if port:
+            _wait(world, switch, port, copy, now_ps)
+
+
+@cold_kernel
+def _generate(world: World, switch: Datapath, now_ps: int) -> None:
+    generator = switch.generator
+    for index in range(generator.count):
+        template = generator.templates[index]
+        inject(world, switch.cpu_port, template.data.address, template.length, now_ps)
+    schedule(switch.agenda, GENERATOR_SOURCE, now_ps + generator.period_ps)
+
+
+@kernel
+def inject(world: World, port: SwitchPort, start: int, length: int, now_ps: int) -> None:
+    packet = new_packet(world.whole_packets, length, length)
+    move_bytes(first_byte(packet), start, length)
+    expect(port.link, packet, now_ps)

@@ -1,0 +1,58 @@
+"""The control plane's side of registers and meters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from p4fabric_engine.native.layout import U8
+from p4fabric_engine.native.records import Array
+from p4fabric_engine.network.link import PS_PER_S
+from p4fabric_engine.program.records import Meter, cell_bytes
+
+
+class RegisterArray:
+    """`cells` has a row of little-endian bytes for each cell. Untouched ones take no memory."""
+
+    def __init__(self, size: int, width: int) -> None:
+        self.size, self.width = size, width
+        self.memory: Array[int] = Array.allocate(U8, size * cell_bytes(width))
+        self.cells: NDArray[np.uint8] = self.memory.values.reshape(size, cell_bytes(width))
+
+    def __getitem__(self, index: int) -> int:
+        return int.from_bytes(self.cells[index].tobytes(), "little") % (1 << self.width)
+
+    def __setitem__(self, index: int, value: int) -> None:
+        self.cells[index] = np.frombuffer(value.to_bytes(self.cells.shape[1], "little"), np.uint8)
+
+
+@dataclass(frozen=True)
+class MeterRates:
+    """Rates are per second. All four are in the meter's unit, bytes or packets."""
+
+    committed_rate: int
+    committed_burst: int
+    peak_rate: int
+    peak_burst: int
+
+
+def configure_meter(meter: Meter, rates: MeterRates | None) -> None:
+    """Start with full buckets. A meter without rates finds every packet green."""
+    meter.configured = rates is not None
+    if rates:
+        meter.committed.tokens = meter.committed.burst = rates.committed_burst
+        meter.committed.tokens_per_ps = rates.committed_rate / PS_PER_S
+        meter.peak.tokens = meter.peak.burst = rates.peak_burst
+        meter.peak.tokens_per_ps = rates.peak_rate / PS_PER_S
+
+
+def meter_rates(meter: Meter) -> MeterRates | None:
+    if not meter.configured:
+        return None
+    committed, peak = meter.committed, meter.peak
+    return MeterRates(
+        round(committed.tokens_per_ps * PS_PER_S),
+        round(committed.burst),
+        round(peak.tokens_per_ps * PS_PER_S),
+        round(peak.burst),
+    )

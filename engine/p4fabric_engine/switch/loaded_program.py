@@ -1,0 +1,101 @@
+"""A program on one switch: its native code, its tables and its externs."""
+
+from p4fabric_engine.compiler.jit import native_code
+from p4fabric_engine.native.layout import U8
+from p4fabric_engine.native.pool import new_pool
+from p4fabric_engine.native.records import Array, Pointer
+from p4fabric_engine.program.model import Program, TableSpec, byte_count
+from p4fabric_engine.program.phv import phv_layout
+from p4fabric_engine.program.records import Counter, Lookup, Meter, Pipeline
+from p4fabric_engine.switch.calls import ActionCall
+from p4fabric_engine.switch.externs import RegisterArray
+from p4fabric_engine.switch.tables import Table
+
+
+class LoadedProgram:
+    """Everything goes by its name in the JSON, which is its name in P4Info too."""
+
+    def __init__(self, program: Program, random_state: int) -> None:
+        self.program = program
+        self.record = Pipeline.allocate()
+        self.record.generator.state = random_state
+        self._assumed_actions: dict[str, str] = {}
+        self._link()
+        self._phvs = self.record.phvs = new_pool(phv_layout(program).size)
+        self.registers = {
+            name: RegisterArray(each["size"], each["bitwidth"])
+            for name, each in program.registers.items()
+        }
+        self.counters: dict[str, Array[Counter]] = {
+            name: Array.allocate(Counter, each["size"]) for name, each in program.counters.items()
+        }
+        self.meters: dict[str, Array[Meter]] = {
+            name: Array.allocate(Meter, each["size"]) for name, each in program.meters.items()
+        }
+        memories: dict[str, Pointer] = {
+            **{name: register.memory for name, register in self.registers.items()},
+            **self.counters,
+            **self.meters,
+        }
+        self._arrays = self.record.arrays = Array.allocate(int, len(memories))
+        for name, memory in memories.items():
+            self._arrays[program.array_index[name]] = memory.address
+        self._digests = {
+            each["id"]: (name, [program.element_bits(element) for element in each["elements"]])
+            for name, each in program.named("learn_lists").items()
+        }
+        digest_bytes = sum(byte_count(w) for _, widths in self._digests.values() for w in widths)
+        self._digest = self.record.digest = Array.allocate(U8, digest_bytes)
+        self._lookups = self.record.lookups = Array.allocate(Lookup, len(program.tables))
+        self._tables: dict[str, Table] = {}
+        for spec in program.tables.values():
+            if _is_consulted(spec):
+                self.table(spec.name)
+
+    def table(self, name: str) -> Table:
+        """A table or a value set."""
+        if name not in self._tables:
+            spec = self.program.tables[name]
+            self._tables[name] = Table(spec, self._lookups[spec.index], self._check_assumption)
+        return self._tables[name]
+
+    def specialise(self) -> None:
+        """Compile in the present action of each keyless table, so that what is off costs nothing.
+
+        Arguments may still change freely. A table whose action changes goes back to being read.
+        """
+        self._assumed_actions = {
+            name: table.default.action.name
+            for name, table in self._tables.items()
+            if not table.spec.keys
+            and not table.spec.fixed_action
+            and isinstance(table.default.action, ActionCall)
+        }
+        self._link()
+
+    def decode_digest(self, digest_list: int, content: bytes) -> tuple[str, tuple[int, ...]] | None:
+        """A digest's name and values, unless it is from a program that this one replaced."""
+        if digest_list not in self._digests:
+            return None
+        name, widths = self._digests[digest_list]
+        values, start = [], 0
+        for size in map(byte_count, widths):
+            values.append(int.from_bytes(content[start : start + size]))
+            start += size
+        return name, tuple(values)
+
+    def _check_assumption(self, table: Table) -> None:
+        assumed, action = self._assumed_actions.get(table.spec.name), table.default.action
+        if assumed and not (isinstance(action, ActionCall) and action.name == assumed):
+            del self._assumed_actions[table.spec.name]
+            self._link()
+
+    def _link(self) -> None:
+        self._code = native_code(self.program, tuple(sorted(self._assumed_actions.items())))
+        for stage, address in self._code.addresses.items():
+            setattr(self.record, stage, address)
+
+
+def _is_consulted(table: TableSpec) -> bool:
+    """Most tables are p4c's wrappers around plain statements, which need no state."""
+    return not table.fixed_action or bool(table.actions[table.fixed_action].widths)

@@ -1,0 +1,63 @@
+"""A switch's fixed functions, as the data path sees them."""
+
+from typing import Annotated
+
+from p4fabric_engine.native.layout import U8, Inline, Ref
+from p4fabric_engine.native.records import Array, Record
+from p4fabric_engine.network.agenda import Agenda
+from p4fabric_engine.network.link import Port
+from p4fabric_engine.program.records import Pipeline
+from p4fabric_engine.switch.traffic_manager import Buffer, PortQueues
+
+PORT_NUMBERS = 512
+# Of a switch's sources of events, this is the first. Each port then has two: arrivals, and
+# the end of a transmission.
+GENERATOR_SOURCE = 0
+FIRST_PORT_SOURCE = 2
+
+
+class SwitchPort(Record):
+    link: Annotated[Port, Inline()]
+    number: int
+    queues: Annotated[PortQueues, Inline()]
+
+
+class Replica(Record):
+    port: int
+    instance: int
+
+
+class Replicas(Record):
+    """A multicast group or a clone session."""
+
+    count: int
+    replicas: Array[Replica]
+    truncated_length: int  # 0 for whole packets
+
+
+class Template(Record):
+    data: Array[U8]
+    length: int
+
+
+class PacketGenerator(Record):
+    period_ps: int
+    count: int
+    templates: Array[Template]
+
+
+class Datapath(Record):
+    agenda: Annotated[Agenda, Inline()]
+    pipeline: Pipeline
+    clock_tick_ps: int
+    queue_count: int
+    buffer: Annotated[Buffer, Inline()]
+    ports: Array[SwitchPort]
+    port_by_number: Array[Ref[SwitchPort]]
+    # Stands for every port that does not exist, and brings back what is recirculated.
+    internal_port: SwitchPort
+    cpu_port: SwitchPort
+    multicast_groups: Array[Ref[Replicas]]
+    clone_sessions: Array[Ref[Replicas]]
+    generator: Annotated[PacketGenerator, Inline()]
+    index: int

@@ -1,0 +1,132 @@
+"""A v1model switch that knows nothing of the program that it will be given."""
+
+import ctypes
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from p4fabric_engine.native.kernels import EntryPoint
+from p4fabric_engine.native.layout import U8, Ref
+from p4fabric_engine.native.random import derive_seed
+from p4fabric_engine.native.records import Array
+from p4fabric_engine.network.agenda import NEVER_PS, new_agenda, schedule
+from p4fabric_engine.network.link import PS_PER_NS, ps_per_byte
+from p4fabric_engine.network.world import World
+from p4fabric_engine.program.model import parse_program
+from p4fabric_engine.program.records import CLONE_REQUESTED, DROP_PORT
+from p4fabric_engine.switch.datapath import inject
+from p4fabric_engine.switch.loaded_program import LoadedProgram
+from p4fabric_engine.switch.records import (
+    FIRST_PORT_SOURCE,
+    GENERATOR_SOURCE,
+    PORT_NUMBERS,
+    Datapath,
+    SwitchPort,
+    Template,
+)
+from p4fabric_engine.switch.replication import ReplicaLists
+from p4fabric_engine.switch.traffic_manager import QUEUES_PER_PORT
+
+MAX_PACKET_BYTES = 16_384
+_UNLINKED_RATE_BPS = 400 * 10**9
+
+
+@dataclass(frozen=True)
+class SwitchSettings:
+    """The defaults report time and depth as BMv2 does."""
+
+    cpu_port: int = 510
+    buffer_bytes: int = 32_000_000
+    buffer_share: float = 1.0  # of the free buffer, which one queue may hold
+    queue_count: int = QUEUES_PER_PORT
+    clock_tick_ns: int = 1000
+    queue_unit: Literal["packets", "cells"] = "packets"
+
+
+class Switch:
+    """Packets that leave by a port without a link, the CPU's included, go to `on_packet`."""
+
+    def __init__(
+        self, name: str, ports: Iterable[int], settings: SwitchSettings, seed: int = 0
+    ) -> None:
+        self.name, self.settings, self._seed = name, settings, seed
+        self.loaded: LoadedProgram | None = None
+        self.on_packet: Callable[[int, bytes], None] = lambda port, data: None
+        self.on_digest: Callable[[str, tuple[int, ...]], None] = lambda name, values: None
+        self.multicast_groups = ReplicaLists(1 << 16)
+        self.clone_sessions = ReplicaLists(CLONE_REQUESTED)
+        if not 1 <= settings.queue_count <= QUEUES_PER_PORT:
+            raise ValueError(f"a port has 1 to {QUEUES_PER_PORT} queues")
+        self.datapath = Datapath.allocate(
+            clock_tick_ps=settings.clock_tick_ns * PS_PER_NS,
+            queue_count=settings.queue_count,
+            multicast_groups=self.multicast_groups.by_id,
+            clone_sessions=self.clone_sessions.by_id,
+        )
+        self.datapath.buffer.free_bytes = settings.buffer_bytes
+        self.datapath.buffer.share = settings.buffer_share
+        self.datapath.buffer.counts_cells = settings.queue_unit == "cells"
+        self._add_ports(sorted({*ports, settings.cpu_port}))
+        self._retired: list[LoadedProgram] = []
+
+    def _add_ports(self, numbers: list[int]) -> None:
+        if not 0 <= numbers[0] <= numbers[-1] < DROP_PORT:
+            raise ValueError(f"ports are numbered from 0 to {DROP_PORT - 1}")
+        datapath, count = self.datapath, len(numbers) + 1
+        self._agenda = new_agenda(datapath.agenda, FIRST_PORT_SOURCE + 2 * count)
+        self._ports = datapath.ports = Array.allocate(SwitchPort, count)
+        columns = self._ports.values
+        columns["number"] = [*numbers, 0]
+        columns["link"]["agenda"] = datapath.agenda.address
+        columns["link"]["arrival_source"] = range(FIRST_PORT_SOURCE, FIRST_PORT_SOURCE + 2 * count, 2)
+        columns["link"]["ps_per_byte"] = ps_per_byte(_UNLINKED_RATE_BPS)
+        self.ports: dict[int, SwitchPort] = {n: self._ports[i] for i, n in enumerate(numbers)}
+        datapath.cpu_port = self.ports[self.settings.cpu_port]
+        datapath.internal_port = self._ports[len(numbers)]
+        self._by_number = datapath.port_by_number = Array.allocate(Ref[SwitchPort], PORT_NUMBERS)
+        self._by_number.values[:] = datapath.internal_port.address
+        self._by_number.values[numbers] = [port.address for port in self.ports.values()]
+
+    def load(self, config: bytes) -> LoadedProgram:
+        """Run this BMv2 JSON from now on, or raise ProgramError and change nothing."""
+        loaded = LoadedProgram(parse_program(config), derive_seed(self._seed, self.name))
+        # Packets that are already inside finish under the program that parsed them.
+        former = [*self._retired, *([self.loaded] if self.loaded else [])]
+        self._retired = [each for each in former if each.record.phvs.in_use]
+        self.loaded = loaded
+        self.datapath.pipeline = loaded.record
+        return loaded
+
+    def receive(self, world: World, port: int, data: bytes, now_ps: int) -> None:
+        buffer = ctypes.create_string_buffer(_checked(data))
+        _receive(world, self.ports[port], ctypes.addressof(buffer), len(data), now_ps)
+
+    def generate(self, packets: Sequence[bytes], period_ps: int, first_ps: int) -> None:
+        """Have these packets, in place of any before, enter from the CPU port in every period."""
+        if period_ps <= 0:
+            raise ValueError("the packet generator's period must be positive")
+        contents = [Array.allocate(U8, len(_checked(packet))) for packet in packets]
+        templates = Array.allocate(Template, len(packets))
+        for index, (packet, content) in enumerate(zip(packets, contents, strict=True)):
+            content.values[:] = list(packet)
+            templates[index].data, templates[index].length = content, len(packet)
+        generator = self.datapath.generator
+        generator.templates, generator.count, generator.period_ps = templates, len(packets), period_ps
+        self._templates = templates, contents
+        _start_generator(self.datapath, first_ps if packets else NEVER_PS)
+
+
+def _checked(data: bytes) -> bytes:
+    if len(data) > MAX_PACKET_BYTES:
+        raise ValueError(f"a packet has at most {MAX_PACKET_BYTES} bytes, not {len(data)}")
+    return data
+
+
+@EntryPoint
+def _receive(world: World, port: SwitchPort, start: int, length: int, now_ps: int) -> None:
+    inject(world, port, start, length, now_ps)
+
+
+@EntryPoint
+def _start_generator(switch: Datapath, first_ps: int) -> None:
+    schedule(switch.agenda, GENERATOR_SOURCE, first_ps)
