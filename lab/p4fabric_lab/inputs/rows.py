@@ -1,0 +1,71 @@
+"""Text files of numbers in columns, as the HPCC simulator and its relatives write them."""
+
+import reprlib
+from collections.abc import Iterator
+from itertools import islice
+from math import isfinite
+from pathlib import Path
+
+from p4fabric_lab.inputs.place import Place
+
+
+class Rows:
+    """The rows that are not blank or `#` comments. `place` is that of the row last taken."""
+
+    def __init__(self, text: str, path: Path) -> None:
+        self._path = path
+        self._line = 0
+        self._rows = self._split(text)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return self._rows
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self._path, self._line)
+
+    def take(self, what: str) -> list[str]:
+        row = next(self._rows, None)
+        if row is None:
+            raise self.place.error(f"the file ends before {what}; is it cut short?")
+        return row
+
+    def take_declared(
+        self, count: int, things: str, columns: str, notes: list[str]
+    ) -> Iterator[list[str]]:
+        """As in the HPCC simulator, what follows the declared rows is ignored."""
+        taken = 0
+        for taken, row in enumerate(islice(self._rows, count), 1):  # noqa: B007
+            self.check_columns(row, columns)
+            yield row
+        if taken < count:
+            cause = f"the file declares {count:,} {things} but holds {taken:,}; is it cut short?"
+            raise self.place.error(cause)
+        if extra := sum(row[0].isdecimal() for row in self._rows):
+            note = f"declares {count:,} {things}, so its {extra:,} further rows are ignored"
+            notes.append(Place.of(self._path).says(note))
+
+    def check_columns(self, row: list[str], columns: str) -> None:
+        if len(row) != columns.count(" ") + 1:
+            raise self.place.error(f"expected '{columns}', not {reprlib.repr(' '.join(row))}")
+
+    def number(self, word: str, what: str) -> float:
+        try:
+            value = float(word)
+        except ValueError:
+            value = -1
+        if value < 0 or not isfinite(value):
+            raise self.place.error(f"{what} should be a number, 0 or more, not {word[:40]!r}")
+        return value
+
+    def whole(self, word: str, what: str) -> int:
+        value = self.number(word, what)
+        if not value.is_integer():
+            raise self.place.error(f"{what} should be a whole number, not {word[:40]!r}")
+        return int(value)
+
+    def _split(self, text: str) -> Iterator[list[str]]:
+        for line, content in enumerate(text.splitlines(), 1):
+            if row := content.partition("#")[0].replace(",", " ").split():
+                self._line = line
+                yield row

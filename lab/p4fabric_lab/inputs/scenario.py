@@ -1,0 +1,198 @@
+"""A scenario file, checked in full and resolved into an `Experiment`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from p4fabric.features import Features
+from p4fabric.settings import Settings
+from p4fabric.topology import Topology
+from p4fabric.units import SizeBytes, format_size
+from p4fabric.workload import Workload
+from p4fabric_lab import limits
+from p4fabric_lab.errors import suggest
+from p4fabric_lab.experiment import Experiment, Fault, HpccSettings
+from p4fabric_lab.inputs.acl import load_rule
+from p4fabric_lab.inputs.document import Document, override, parse_document
+from p4fabric_lab.inputs.faults import load_fault
+from p4fabric_lab.inputs.fields import Fraction, Instant, Period, Size, Whole, validate, within
+from p4fabric_lab.inputs.generators import GENERATORS
+from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.inputs.sampling import choose_queue_sample_ns
+from p4fabric_lab.inputs.topologies import load_topology
+from p4fabric_lab.inputs.traffic import TrafficContext, load_traffic
+from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
+
+_Buffer = Annotated[
+    SizeBytes, within(limits.MIN_BUFFER_BYTES, limits.MAX_BUFFER_BYTES, format_size)
+]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """`notes` tell of input that was accepted but has no effect.
+
+    `ideal_fct_ns` has an element for each flow, which is 0 for UDP.
+    """
+
+    path: Path
+    overrides: tuple[str, ...]
+    experiment: Experiment
+    ideal_fct_ns: Integers
+    notes: tuple[str, ...]
+
+
+class _Transport(Settings):
+    kind: str = "hpcc"
+    eta: Annotated[Fraction, Field(gt=0)] = HpccSettings.eta
+    max_stage: Annotated[Whole, Field(le=1000)] = HpccSettings.max_stage
+    additive_increase: Size | None = None
+    base_rtt: Period | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_kind(cls, value: object) -> object:
+        settings = {"kind": value} if isinstance(value, str) else value
+        if isinstance(settings, dict) and (kind := settings.get("kind", "hpcc")) != "hpcc":
+            raise ValueError(f"there is no transport {kind!r}; {suggest(kind, ['hpcc'])}")
+        return settings
+
+
+class _File(Settings):
+    topology: Any
+    duration: Period | None = None
+    seed: Whole = 1
+    buffer: _Buffer = 32 * 10**6
+    pfc: bool = False
+    transport: _Transport = _Transport()
+    control_latency: Instant = 50_000
+    features: Features = Features()
+    acl: list[Any] = Field(default_factory=list)
+    record: list[Literal["queues"]] = Field(default_factory=list)
+    queue_interval: Period | None = None
+    traffic: list[Any] = Field(default_factory=list)
+    faults: list[Any] = Field(default_factory=list)
+
+    @field_validator("acl", "record", "traffic", "faults", mode="before")
+    @classmethod
+    def _accept_no_items(cls, value: object) -> object:
+        """YAML reads a list whose items are all commented out as null."""
+        return [] if value is None else value
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _switch_features(cls, value: object) -> object:
+        """To name a feature turns it on, with or without settings, unless it is given `false`."""
+        if not isinstance(value, dict):
+            return {} if value is None else value
+        return {
+            name: {} if given is None or given is True else None if given is False else given
+            for name, given in value.items()
+        }
+
+    @field_validator("pfc")
+    @classmethod
+    def _refuse_pfc(cls, pfc: bool) -> bool:
+        if pfc:
+            raise ValueError("PFC is not available; only `pfc: false` is")
+        return pfc
+
+
+def _ready_scenarios() -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    # A wheel holds a copy of the folder that a checkout has at its top.
+    folder = package / "topologies"
+    if not folder.is_dir():
+        folder = package.parents[1] / "topologies"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def _find(name: str) -> Path:
+    """A file, or else the ready scenario of that name."""
+    path, ready = Path(name), _ready_scenarios()
+    # Unlike Path's, these never raise, which leaves `read_text` to explain what is wrong.
+    is_file, exists = os.path.isfile(path), os.path.exists(path)  # noqa: PTH110, PTH113
+    if name in ready and not is_file:
+        return ready[name]
+    if not exists and not path.suffix and len(path.parts) == 1:
+        raise Place.of(name).error(f"no such file or ready scenario; {suggest(name, ready)}")
+    return path
+
+
+def load_scenario(name: str, overrides: Sequence[str] = ()) -> Scenario:
+    path = _find(name)
+    document = parse_document(read_text(path, Place.of("")), path)
+    _check_is_scenario(document)
+    for assignment in overrides:
+        document = override(document, assignment)
+    place = document.place
+    file = validate(_File, document.value, place)
+
+    notes: list[str] = []
+    topology, error_rates = load_topology(file.topology, path.parent, place.at("topology"), notes)
+    faults: list[Fault] = [*error_rates]
+    for index, value in enumerate(file.faults):
+        faults.append(load_fault(value, topology, place.at("faults", index)))
+        if file.duration is not None and faults[-1].at_ns >= file.duration:
+            notes.append(place.at("faults", index).says("begins only after the duration"))
+    acl = [load_rule(value, topology, place.at("acl", i)) for i, value in enumerate(file.acl)]
+
+    context = TrafficContext(topology, file.duration, path.parent, notes)
+    workload = load_traffic(file.traffic, context, file.seed, place.at("traffic"))
+    if file.duration is None and not len(workload):
+        raise place.error("there is nothing to run: give it `traffic`, or a `duration`")
+
+    queue_sample_ns = None
+    if "queues" in file.record:
+        queue_sample_ns = choose_queue_sample_ns(
+            file.queue_interval, topology, workload, file.duration, place.at("queue_interval")
+        )
+    elif file.queue_interval is not None:
+        notes.append(place.at("queue_interval").says("has no effect without `record: [queues]`"))
+
+    transport = file.transport
+    experiment = Experiment(
+        topology=topology,
+        workload=workload,
+        faults=tuple(faults),
+        acl=tuple(acl),
+        features=file.features,
+        transport=HpccSettings(
+            transport.eta, transport.max_stage, transport.additive_increase, transport.base_rtt
+        ),
+        duration_ns=file.duration,
+        seed=file.seed,
+        buffer_bytes=file.buffer,
+        control_latency_ns=file.control_latency,
+        queue_sample_ns=queue_sample_ns,
+    )
+    ideal_ns = _ideal_times(topology, workload, place.at("traffic"))
+    return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes))
+
+
+def _check_is_scenario(document: Document) -> None:
+    if not isinstance(document.value, dict):
+        raise document.place.error("expected a scenario, with keys such as topology and traffic")
+    if "topology" not in document.value and document.value.keys() & {*GENERATORS, "switches"}:
+        raise document.place.error("this is a topology; run a scenario that names it as `topology`")
+
+
+def _ideal_times(topology: Topology, workload: Workload, place: Place) -> Integers:
+    """Also refuses a flow whose path HPCC cannot take."""
+    is_hpcc = workload.rate_bps == 0
+    src, dst = workload.src[is_hpcc], workload.dst[is_hpcc]
+    paths = shortest_paths(topology, src, dst)
+    if (too_long := np.isinf(paths.delay_ns)).any():
+        flow = too_long.argmax()
+        raise place.error(
+            f"the path from {topology.hosts[src[flow]].name} to {topology.hosts[dst[flow]].name} "
+            f"is over HPCC's limit of {limits.MAX_HPCC_PATH_SWITCHES} switches"
+        )
+    ideal_ns = np.zeros(len(workload), np.int64)
+    ideal_ns[is_hpcc] = ideal_fct_ns(paths, workload.size_bytes[is_hpcc])
+    return ideal_ns
