@@ -1,0 +1,111 @@
+"""The report's charts. Each aggregates in SQL, so its size does not grow with the run's."""
+
+from itertools import cycle, groupby
+from typing import Any
+
+from p4fabric_lab.results.database import Database, Row
+
+Figure = dict[str, Any]
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+_COLOURS = ("#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7", "#56b4e9")
+_SIZE_BINS = 20
+_LEAST_FLOWS_IN_BIN = 10
+_QUEUE_POINTS = 500
+_LOSS_BINS = 80
+
+
+def _figure(traces: list[Figure], xaxis: Figure, yaxis: Figure, **layout: object) -> Figure | None:
+    if not traces:
+        return None
+    axis = {"gridcolor": "#e9edf2", "zeroline": False, "automargin": True}
+    return {
+        "data": traces,
+        "layout": {
+            "height": 340,
+            "margin": {"l": 60, "r": 10, "t": 30, "b": 45},
+            "xaxis": axis | xaxis,
+            "yaxis": axis | {"rangemode": "tozero"} | yaxis,
+            "showlegend": True,
+            "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+            "hovermode": "x unified",
+            **layout,
+        },
+    }
+
+
+def _titled(text: str, **axis: object) -> Figure:
+    return {"title": {"text": text}, **axis}
+
+
+def _series(rows: list[Row]) -> list[tuple[Figure, str]]:
+    """A trace and its colour for each run of rows with the same `name`."""
+    series = []
+    for (name, group), colour in zip(groupby(rows, lambda row: row["name"]), cycle(_COLOURS)):
+        points = list(group)
+        trace = {"name": name, "x": [p["x"] for p in points], "y": [p["y"] for p in points]}
+        series.append((trace, colour))
+    return series
+
+
+def slowdown_chart(database: Database) -> Figure | None:
+    """Bins hold equal numbers of flows, as in the HPCC paper's figures."""
+    finished = database.row("SELECT count(fct_ns) AS flows FROM flows")["flows"]
+    bins = min(_SIZE_BINS, max(1, finished // _LEAST_FLOWS_IN_BIN))
+    rows = database.rows(f"""
+        WITH ranked AS (
+            SELECT size_bytes, fct_ns / ideal_fct_ns AS slowdown,
+                   floor(cume_dist() OVER (ORDER BY size_bytes) * {bins} - 1e-9) AS bin
+            FROM flows WHERE fct_ns IS NOT NULL),
+        binned AS (
+            SELECT median(size_bytes) AS x, quantile_cont(slowdown, [0.5, 0.95, 0.99]) AS ys
+            FROM ranked GROUP BY bin)
+        SELECT name, x, round(ys[position], 3) AS y
+        FROM binned, (VALUES (1, 'median'), (2, '95th percentile'), (3, '99th percentile'))
+                     AS percentiles(position, name)
+        ORDER BY position, x""")
+    return _figure(
+        [trace | {"mode": "lines+markers", "line": {"color": c}} for trace, c in _series(rows)],
+        _titled("flow size", type="log", exponentformat="SI", ticksuffix="B"),
+        _titled("completion time / ideal"),
+    )
+
+
+def queue_chart(database: Database, simulated_ns: int) -> Figure | None:
+    """The ports with the highest peaks. Each point is the greatest sample of its interval."""
+    rows = database.rows(f"""
+        WITH deepest AS (
+            SELECT node, peer, max(bytes) AS peak FROM queues GROUP BY ALL HAVING peak > 0
+            ORDER BY peak DESC, node, peer LIMIT {len(_COLOURS)})
+        SELECT node || '->' || peer AS name, min(time_ns) / 1e6 AS x, max(bytes) AS y
+        FROM queues JOIN deepest USING (node, peer)
+        GROUP BY name, peak, time_ns // {simulated_ns // _QUEUE_POINTS + 1}
+        ORDER BY peak DESC, name, x""")
+    return _figure(
+        [
+            trace | {"mode": "lines", "line": {"color": c, "width": 1.3}}
+            for trace, c in _series(rows)
+        ],
+        _titled("time (ms)"),
+        _titled("queue", exponentformat="SI", ticksuffix="B"),
+    )
+
+
+def loss_chart(database: Database, table: str, simulated_ns: int) -> Figure | None:
+    bin_ns = simulated_ns // _LOSS_BINS + 1
+    rows = database.rows(f"""
+        WITH worst AS (
+            SELECT upstream, downstream, count(*) AS packets FROM {table} GROUP BY ALL
+            ORDER BY packets DESC, upstream, downstream LIMIT {len(_COLOURS) - 1})
+        SELECT if(packets IS NULL, 'other links', upstream || '->' || downstream) AS name,
+               (time_ns // {bin_ns} + 0.5) * {bin_ns} / 1e6 AS x, count(*) AS y
+        FROM {table} LEFT JOIN worst USING (upstream, downstream)
+        GROUP BY name, packets, x ORDER BY packets DESC NULLS LAST, name, x""")
+    bar = {"type": "bar", "width": bin_ns / 1e6 * 0.9}
+    return _figure(
+        [trace | bar | {"marker": {"color": colour}} for trace, colour in _series(rows)],
+        _titled("time (ms)", range=[0, bin_ns * _LOSS_BINS / 1e6], hoverformat=".3f"),
+        _titled("packets lost"),
+        barmode="stack",
+        height=280,
+    )

@@ -1,0 +1,142 @@
+"""A result on disk. Its summary.json lists the files that are ours, and no other is touched."""
+
+import json
+import os
+import signal
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from p4fabric.tables import SCHEMAS
+from p4fabric_lab.errors import BadInputError, RunError
+
+FORMAT = "p4fabric-result"
+FORMAT_VERSION = 1
+SUMMARY = "summary.json"
+REPORT = "report.html"
+
+_STAGING_PREFIX = ".p4fabric-"
+_DEFAULT_PARENT = Path("results")
+_POSSIBLE_TABLES = (*SCHEMAS, "hosts", "flows", "true_losses", "queues")
+
+
+def stored_tables(folder: Path) -> dict[str, Path] | None:
+    """The files of a result's tables, or None if the folder holds no result."""
+    try:
+        summary = json.loads((folder / SUMMARY).read_text("utf-8-sig"))
+    except (OSError, ValueError, RecursionError):
+        return None
+    match summary:
+        case {"format": kind, "format_version": version} if (
+            kind == FORMAT and version != FORMAT_VERSION
+        ):
+            raise BadInputError(
+                f"{folder / SUMMARY}: the format is version {version}, "
+                f"and this p4fabric knows version {FORMAT_VERSION}"
+            )
+        case {"format": kind, "tables": dict(tables)} if kind == FORMAT:
+            return {name: folder / _file_of(name) for name in tables if name.isidentifier()}
+    return None
+
+
+def check_destination(folder: Path | None) -> None:
+    """Refuses, before the run, a place where its result could not or should not go."""
+    path = folder or _DEFAULT_PARENT
+    try:
+        existing = next(p for p in (path, *path.parents) if p.exists() or p.is_symlink())
+        if not existing.is_dir():
+            raise BadInputError(f"{existing}: not a folder, so {path} cannot hold the result")
+        if not os.access(existing, os.W_OK | os.X_OK):
+            raise BadInputError(f"{existing}: no permission to write here; choose another --out")
+        if folder == existing:
+            _replaceable_files(existing, _POSSIBLE_TABLES)
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}") from None
+
+
+def new_folder(stem: str) -> Path:
+    """Makes a folder under results/ that no other run has, even one of the same second."""
+    name = f"{stem[:50]}-{datetime.now():%Y%m%d-%H%M%S}"
+    attempts = count(2)
+    folder = _DEFAULT_PARENT / name
+    while True:
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            folder = _DEFAULT_PARENT / f"{name}-{next(attempts)}"
+        else:
+            return folder
+
+
+def write_result(
+    folder: Path, tables: Mapping[str, pa.Table], summary: Mapping[str, object], report: str
+) -> None:
+    """Everything is written aside first, so that a failure leaves a former result whole."""
+    manifest = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        **summary,
+        "tables": {name: table.num_rows for name, table in sorted(tables.items())},
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=_STAGING_PREFIX, dir=folder) as staging_name:
+        staging = Path(staging_name)
+        for name, table in tables.items():
+            with (staging / _file_of(name)).open("wb") as file:
+                pq.write_table(table, file)
+        (staging / REPORT).write_text(report, "utf-8")
+        (staging / SUMMARY).write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n")
+        try:
+            former = _replaceable_files(folder, tables)
+        except BadInputError as error:
+            raise RunError(f"the folder changed during the run: {error}") from None
+        with _uninterrupted():
+            for name in former - _files_of(tables):
+                (folder / name).unlink(missing_ok=True)
+            # The summary goes last, as it vouches for the rest.
+            for name in sorted(_files_of(tables), key=lambda name: name == SUMMARY):
+                (staging / name).replace(folder / name)
+
+
+def _file_of(table: str) -> str:
+    return f"{table}.parquet"
+
+
+def _files_of(tables: Iterable[str]) -> set[str]:
+    return {SUMMARY, REPORT, *map(_file_of, tables)}
+
+
+def _replaceable_files(folder: Path, new_tables: Iterable[str]) -> set[str]:
+    """The former result's files. Refuses if writing `new_tables` could harm anything else."""
+    present = {path.name for path in folder.iterdir() if not path.name.startswith(_STAGING_PREFIX)}
+    if not present:
+        return set()
+    former = stored_tables(folder)
+    if former is None:
+        raise BadInputError(
+            f"{folder}: this folder is not empty and is not a former result; choose another --out"
+        )
+    ours = {name for name in _files_of(former) if not (folder / name).is_dir()}
+    if in_the_way := (present & _files_of(new_tables)) - ours:
+        raise BadInputError(
+            f"{folder / min(in_the_way)}: this is not part of the former result, and the new one "
+            "may need its name; move it, or choose another --out"
+        )
+    return ours
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    numbers = signal.SIGINT, signal.SIGTERM
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
