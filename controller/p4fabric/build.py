@@ -47,10 +47,11 @@ def _compiler(sources: Path, out: Path) -> list[str]:
 
 
 def _run(command: Sequence[str], directory: Path) -> str:
-    result = subprocess.run(command, cwd=directory, stdout=subprocess.PIPE, text=True, check=False)
+    result = subprocess.run(command, cwd=directory, capture_output=True, text=True, check=False)
+    messages = result.stdout + result.stderr
     if result.returncode:
-        sys.exit(f"{command[0]} failed with status {result.returncode}.")
-    return result.stdout
+        sys.exit(f"{messages}{command[0]} failed with status {result.returncode}.")
+    return messages
 
 
 def build(sources: Path, destination: Path) -> None:
@@ -58,8 +59,8 @@ def build(sources: Path, destination: Path) -> None:
         out = Path(temporary)
         compiler = _compiler(sources, out)
         outputs = ["-o", str(out / "fabric.json"), "--p4runtime-files", str(out / "p4info.txtpb")]
-        _run([*compiler, "-I", "v1model", *outputs, "v1model/main.p4"], sources)
-        version = " ".join(_run([*compiler, "--version"], sources).split())
+        _run([*compiler, "--Werror", "-I", "v1model", *outputs, "v1model/main.p4"], sources)
+        version = _run([*compiler, "--version"], sources).strip().splitlines()[-1]
         program = without_source_info(json.loads((out / "fabric.json").read_text()))
         shutil.copyfile(out / "p4info.txtpb", destination / "p4info.txtpb")
     (destination / "fabric.json").write_text(json.dumps(program, separators=(",", ":")) + "\n")

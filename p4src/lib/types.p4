@@ -18,7 +18,8 @@ enum bit<8> Op {
     READ = 2,
     CLEAR = 3,
     TICK = 4,
-    HEARTBEAT = 5
+    HEARTBEAT = 5,
+    READ_REST = 6  // where one read cannot give a whole cell
 }
 
 struct sketch_key_t {

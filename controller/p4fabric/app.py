@@ -1,0 +1,87 @@
+"""What an app is, and what it is given."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from p4fabric.connection import SwitchUnreachableError
+from p4fabric.link_state import LinkState
+from p4fabric.switch import Switch
+from p4fabric.tables import Recorder
+from p4fabric.topology import Topology
+
+T = TypeVar("T")
+
+
+class Fabric:
+    """The switches, the time, and the place for results."""
+
+    def __init__(self, topology: Topology, switches: Mapping[str, Switch]) -> None:
+        self.topology = topology
+        self.switches = switches
+        self.links = LinkState()
+        self.recorder = Recorder()
+        self.stopping = asyncio.Event()
+        self._origin_s = 0.0
+
+    def start_clock(self) -> None:
+        self._origin_s = asyncio.get_running_loop().time()
+
+    def now_ns(self) -> int:
+        return round((asyncio.get_running_loop().time() - self._origin_s) * 1e9)
+
+    async def on_each_switch(self, job: Callable[[Switch], Awaitable[object]]) -> None:
+        await asyncio.gather(*(job(switch) for switch in self.switches.values()))
+
+    async def pause_until(self, time_ns: int) -> bool:
+        """False, and at once, if the controller is stopping."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self._origin_s + time_ns / 1e9):
+                await self.stopping.wait()
+        return not self.stopping.is_set()
+
+    async def wait_for(self, condition: Coroutine[Any, Any, object]) -> bool:
+        """False if the controller began to stop before the condition came about."""
+        tasks = [asyncio.create_task(condition), asyncio.create_task(self.stopping.wait())]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return tasks[0].done()
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def insist(self, switch: Switch, call: Callable[[], Awaitable[T]]) -> T:
+        """Repeat a call whenever its switch is back. It fails only if the controller stops."""
+        while True:
+            try:
+                return await call()
+            except SwitchUnreachableError:
+                if not await self.wait_for(switch.reachable.wait()):
+                    raise
+
+    def mark_gap(
+        self, table: str, place: str, since_ns: int, reason: str, packets: int | None = None
+    ) -> None:
+        self.recorder.add(
+            "gaps",
+            time_ns=since_ns,
+            until_ns=self.now_ns(),
+            table_name=table,
+            place=place,
+            reason=reason,
+            packets=packets,
+        )
+
+
+class App:
+    """One feature's share of the controller. Override what the feature needs."""
+
+    async def install(self, fabric: Fabric) -> None:
+        """Write what must be there before any traffic."""
+
+    async def serve(self, fabric: Fabric) -> None:
+        """Keep the fabric working, from time 0 until this is cancelled."""
+
+    async def collect(self, fabric: Fabric) -> None:
+        """Fill tables from time 0. Once `fabric.stopping` is set, take the rest and return."""

@@ -1,0 +1,1 @@
+"""An app for each feature: what it installs, and what it collects."""

@@ -1,0 +1,97 @@
+"""LossRadar's tables and registers on the switches."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from p4fabric.app import Fabric
+from p4fabric.commands import COARSE_TICKS, Op, Target
+from p4fabric.entries import Entry, default_entry, entry
+from p4fabric.loss.digest import Counts, Ints
+from p4fabric.loss.plan import ROWS, Region
+from p4fabric.registers import RegisterGroup
+from p4fabric.sketch import CELL_WORDS, Words
+from p4fabric.switch import Switch
+
+_COUNTS = RegisterGroup(
+    Target.LOSS_COUNTS,
+    tuple(f"{name}.packets.totals" for name in ("dequeued", "sent", "arrived", "passed")),
+    cell_words=1,
+)
+_DIGESTS = {
+    name: RegisterGroup(target, tuple(f"{name}.row{row}.cells" for row in range(ROWS)), CELL_WORDS)
+    for name, target in (
+        ("upstream", Target.UPSTREAM_METER),
+        ("downstream", Target.DOWNSTREAM_METER),
+        ("last_hop", Target.LAST_HOP_METER),
+    )
+}
+
+
+def slot(port: int, bank: int) -> int:
+    return port << 1 | bank
+
+
+def region_entries(region: Region) -> Iterator[Entry]:
+    for bank in (0, 1):
+        yield entry(
+            f"{region.meter.name}.regions",
+            {"slot": slot(region.port, bank)},
+            "region",
+            base=region.start(bank),
+            mask=region.cells - 1,
+        )
+    if region.meter.name == "last_hop":
+        yield entry("loss_radar.host_ports", {"port": region.port})
+
+
+async def open_bank(switch: Switch, bank: int) -> None:
+    await switch.set_default(default_entry("telemetry.loss_radar.mode", "on", bank=bank))
+
+
+@dataclass(frozen=True)
+class Clock:
+    """What a switch's clock read at one moment."""
+
+    time_ns: int
+    coarse_time: int
+    tick_ns: int
+
+    def time_of(self, earlier_coarse_times: Ints) -> Ints:
+        age = (self.coarse_time - earlier_coarse_times) % 2**32
+        times: Ints = (self.time_ns - age * COARSE_TICKS * self.tick_ns).clip(0)
+        return times
+
+
+class Meters:
+    """Reads the switches. Neighbours want the same counts at the same time, and share a read."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self._fabric = fabric
+        self._latest: dict[str, tuple[int, asyncio.Task[list[Counts]]]] = {}
+
+    async def counts(self, switch: str, after_ns: int) -> list[Counts]:
+        """By slot: `sent` and `dequeued` of what leaves there, and the rest of what enters."""
+        latest = self._latest.get(switch)
+        if not latest or latest[0] < after_ns or (latest[1].done() and latest[1].exception()):
+            latest = self._fabric.now_ns(), asyncio.create_task(self._read_counts(switch))
+            self._latest[switch] = latest
+        return await latest[1]
+
+    async def _read_counts(self, switch: str) -> list[Counts]:
+        slots = slot(max(self._fabric.topology.ports[switch]) + 1, 0)
+        words = await _COUNTS.read(self._fabric.switches[switch], 0, slots)
+        dequeued, sent, arrived, passed = words[:, :, 0].tolist()
+        return list(map(Counts, sent, dequeued, arrived, passed))
+
+    async def digest(self, region: Region, bank: int) -> Words:
+        switch = self._fabric.switches[region.meter.switch]
+        return await _DIGESTS[region.meter.name].read(switch, region.start(bank), region.cells)
+
+    async def clock(self, switch: Switch) -> Clock:
+        asked_ns = self._fabric.now_ns()
+        (reply,) = await switch.command(Op.READ, Target.NONE, [0])
+        now_ns = self._fabric.now_ns()
+        # If the request had to be repeated, the midpoint would be far too early.
+        return_ns = min((now_ns - asked_ns) // 2, 2 * switch.capabilities.control_latency_ns)
+        return Clock(now_ns - return_ns, reply.coarse_time, switch.capabilities.clock_tick_ns)

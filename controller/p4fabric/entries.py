@@ -1,0 +1,48 @@
+"""Table entries by name, apart from any one program's ids."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Prefix(NamedTuple):
+    value: int
+    length: int
+
+
+class Ternary(NamedTuple):
+    value: int
+    mask: int
+
+
+Match = int | Prefix | Ternary
+
+
+class Entry(NamedTuple):
+    """A name is the end of a P4 name, as much as is unique. No `match` means the default entry."""
+
+    table: str
+    match: tuple[tuple[str, Match], ...] | None
+    priority: int
+    action: str
+    params: tuple[tuple[str, int], ...]
+
+    @property
+    def key(self) -> object:
+        """What a switch tells entries apart by."""
+        return self[:3]
+
+
+def entry(
+    table: str,
+    match: Mapping[str, Match],
+    action: str = "NoAction",
+    /,
+    *,
+    priority: int = 0,
+    **params: int,
+) -> Entry:
+    return Entry(table, tuple(match.items()), priority, action, tuple(params.items()))
+
+
+def default_entry(table: str, action: str, /, **params: int) -> Entry:
+    return Entry(table, None, 0, action, tuple(params.items()))

@@ -1,0 +1,28 @@
+"""How often sketches are collected."""
+
+import math
+
+from p4fabric.connection import Capabilities
+
+_BULK_EPOCH_NS = 10_000_000  # as in both papers
+_IN_BAND_EPOCH_NS = 1_000_000_000
+_LATENCIES_PER_EPOCH = 16  # a collection takes several round trips
+
+
+def shortest_epoch_ns(capabilities: Capabilities) -> int:
+    if capabilities.reads_registers:
+        return max(_LATENCIES_PER_EPOCH * capabilities.control_latency_ns, _BULK_EPOCH_NS // 64)
+    return _IN_BAND_EPOCH_NS
+
+
+def usual_epoch_ns(capabilities: Capabilities) -> int:
+    return max(_BULK_EPOCH_NS, shortest_epoch_ns(capabilities))
+
+
+def epoch_end_ns(time_ns: int, epoch_ns: int) -> int:
+    """The end of the epoch that holds this time. All switches keep the same epochs."""
+    return (time_ns // epoch_ns + 1) * epoch_ns
+
+
+def power_of_two_above(least: float) -> int:
+    return 1 << max(math.ceil(least) - 1, 0).bit_length()

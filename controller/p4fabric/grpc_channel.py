@@ -1,0 +1,128 @@
+"""P4Runtime over gRPC, as a switch's primary client."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import grpc
+from finsy.proto import p4r, p4r_grpc, rpc_code, rpc_status
+
+from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
+
+_OPTIONS = [
+    ("grpc.max_receive_message_length", 2**28),
+    ("grpc.max_metadata_size", 2**20),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.enable_http_proxy", 0),
+]
+_NO_ANSWER = (
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.CANCELLED,
+)
+# Loading a program takes a switch far longer than anything else.
+_PIPELINE_TIMEOUTS = 12
+
+Stream = grpc.aio.StreamStreamCall[p4r.StreamMessageRequest, p4r.StreamMessageResponse]
+
+
+def _update_errors(failure: grpc.aio.AioRpcError) -> dict[int, p4r.Error]:
+    details = (failure.trailing_metadata() or grpc.aio.Metadata()).get("grpc-status-details-bin")
+    if not isinstance(details, bytes):
+        return {}
+    errors = (p4r.Error.FromString(d.value) for d in rpc_status.Status.FromString(details).details)
+    return {index: error for index, error in enumerate(errors) if error.canonical_code}
+
+
+class GrpcChannel:
+    """A `Channel` in plain text. It connects when first used, and again if its stream breaks."""
+
+    def __init__(
+        self, address: str, device_id: int, *, election_id: int = 1, timeout_s: float = 5.0
+    ) -> None:
+        self._address = address
+        self._device_id = device_id
+        self._election_id = p4r.Uint128(high=election_id >> 64, low=election_id % 2**64)
+        self._timeout_s = timeout_s
+        self._channel = grpc.aio.insecure_channel(address, _OPTIONS)
+        self._stub: p4r_grpc.P4RuntimeAsyncStub = p4r_grpc.P4RuntimeStub(self._channel)
+        self._stream: Stream | None = None
+        self._stream_lock = asyncio.Lock()
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None:
+        request = p4r.SetForwardingPipelineConfigRequest(
+            device_id=self._device_id,
+            election_id=self._election_id,
+            action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
+            config=config,
+        )
+        with self._errors():
+            await self._primary_stream()
+            await self._stub.SetForwardingPipelineConfig(
+                request, timeout=_PIPELINE_TIMEOUTS * self._timeout_s
+            )
+
+    async def write(self, updates: Sequence[p4r.Update]) -> None:
+        request = p4r.WriteRequest(
+            device_id=self._device_id, election_id=self._election_id, updates=updates
+        )
+        with self._errors():
+            await self._primary_stream()
+            await self._stub.Write(request, timeout=self._timeout_s)
+
+    async def read(self, entities: Sequence[p4r.Entity]) -> list[p4r.Entity]:
+        request = p4r.ReadRequest(device_id=self._device_id, entities=entities)
+        with self._errors():
+            responses = self._stub.Read(request, timeout=self._timeout_s)
+            return [entity async for response in responses for entity in response.entities]
+
+    async def send(self, message: p4r.StreamMessageRequest) -> None:
+        with self._errors():
+            stream = await self._primary_stream()
+            async with self._stream_lock:  # gRPC allows one write at a time
+                await stream.write(message)
+
+    async def receive(self) -> p4r.StreamMessageResponse:
+        with self._errors():
+            return await self._next_message(await self._primary_stream())
+
+    async def _next_message(self, stream: Stream) -> p4r.StreamMessageResponse:
+        message = await stream.read()
+        if not isinstance(message, p4r.StreamMessageResponse):
+            raise SwitchUnreachableError(f"{self._address} closed the stream")
+        return message
+
+    async def _primary_stream(self) -> Stream:
+        async with self._stream_lock:
+            if self._stream is None or self._stream.done():
+                stream = self._stub.StreamChannel(wait_for_ready=True)
+                try:
+                    async with asyncio.timeout(self._timeout_s):
+                        await self._arbitrate(stream)
+                except BaseException:
+                    stream.cancel()
+                    raise
+                self._stream = stream
+            return self._stream
+
+    async def _arbitrate(self, stream: Stream) -> None:
+        bid = p4r.MasterArbitrationUpdate(device_id=self._device_id, election_id=self._election_id)
+        await stream.write(p4r.StreamMessageRequest(arbitration=bid))
+        status = (await self._next_message(stream)).arbitration.status
+        if status.code != rpc_code.OK:
+            raise RequestRefusedError(f"{self._address} has another primary: {status.message}")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.aio.AioRpcError as failure:
+            message = f"{self._address}: {failure.code().name}: {failure.details()}"
+            if failure.code() in _NO_ANSWER:
+                raise SwitchUnreachableError(message) from None
+            raise RequestRefusedError(message, _update_errors(failure)) from None
+        except (TimeoutError, asyncio.InvalidStateError):  # the latter: a write to a dead stream
+            raise SwitchUnreachableError(f"{self._address} does not answer") from None

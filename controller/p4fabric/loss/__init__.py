@@ -1,0 +1,1 @@
+"""LossRadar's algorithms (Li et al., CoNEXT 2016), apart from any I/O."""

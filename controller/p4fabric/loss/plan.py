@@ -1,0 +1,160 @@
+"""Chooses the epoch, and shares each meter's cells out among the links.
+
+A digest must hold what one link can lose in one batch. UDP does not slow down, so all of it can
+be lost; and while it overloads a port, a batch stays open as long as the queue takes to drain.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from p4fabric.connection import Capabilities
+from p4fabric.epochs import power_of_two_above, shortest_epoch_ns, usual_epoch_ns
+from p4fabric.features import LossRadarSettings
+from p4fabric.paths import next_hops, switch_graph
+from p4fabric.topology import Port, Topology
+from p4fabric.workload import Workload
+
+ROWS = 3
+ROW_CELLS = 2**16  # LOSS_ROW_CELLS
+
+_BANKS = 2
+_PACKET_BITS = 8 * 1042
+_MIN_CELLS = 256
+_CELLS_PER_LOSS = 1.35  # three rows peel from 1.23 on
+_TWIN_CHANCE = 1e-3  # that two losses share all their cells, in a full digest
+_RESPONSIVE_LOSS = 0.25  # of a link's rate: what senders that back off are taken to lose at most
+
+MeterName = Literal["upstream", "downstream", "last_hop"]
+
+
+@dataclass(frozen=True)
+class Meter:
+    switch: str
+    name: MeterName
+
+
+@dataclass(frozen=True)
+class Region:
+    """The cells that one port has in a meter: a bank of `cells` at `base`, then the other."""
+
+    meter: Meter
+    port: int
+    base: int
+    cells: int
+
+    def start(self, bank: int) -> int:
+        return self.base + bank * self.cells
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A link's losses are its first region less its second. One from a host has only a first."""
+
+    epoch_ns: int
+    regions: Mapping[Port, tuple[Region, ...]]
+
+
+def drain_ns(link: Port, capabilities: Capabilities) -> int:
+    """The longest that a packet can wait for this link."""
+    return capabilities.buffer_bytes * 8 * 10**9 // link.rate_bps
+
+
+def make_plan(
+    topology: Topology,
+    capabilities: Capabilities,
+    workload: Workload | None,
+    settings: LossRadarSettings,
+) -> Plan:
+    links = [end for link in topology.links for end in (link, link.reverse())]
+    users: dict[Meter, list[Port]] = defaultdict(list)
+    for link in links:
+        for meter, _ in _meters(topology, link):
+            users[meter].append(link)
+    udp_bps = _udp_load_bps(topology, workload)
+
+    def wanted(epoch_ns: int, with_queues: bool) -> dict[Port, int]:
+        cells = {}
+        for link in links:
+            lost_bps = max(udp_bps[link], _RESPONSIVE_LOSS * link.rate_bps)
+            lost_bit_ns = min(lost_bps, link.rate_bps) * epoch_ns
+            if with_queues and (excess_bps := udp_bps[link] - link.rate_bps) > 0:
+                lost_bit_ns = max(
+                    lost_bit_ns, excess_bps * (drain_ns(link, capabilities) + epoch_ns)
+                )
+            cells[link] = settings.cells or _cells_for(lost_bit_ns / 1e9 / _PACKET_BITS)
+        return cells
+
+    def fits(cells: Mapping[Port, int]) -> bool:
+        return all(_used(cells, sharers) <= ROW_CELLS for sharers in users.values())
+
+    epoch_ns = settings.epoch or usual_epoch_ns(capabilities)
+    if not settings.epoch and not settings.cells:
+        while epoch_ns // 2 >= shortest_epoch_ns(capabilities) and not fits(
+            wanted(epoch_ns, False)
+        ):
+            epoch_ns //= 2
+
+    cells = wanted(epoch_ns, True)
+    for sharers in users.values():
+        while _used(cells, sharers) > ROW_CELLS:
+            cells[max(sharers, key=cells.__getitem__)] //= 2
+    return Plan(epoch_ns, _place(topology, cells))
+
+
+def _used(cells: Mapping[Port, int], sharers: list[Port]) -> int:
+    return _BANKS * sum(cells[link] for link in sharers)
+
+
+def _cells_for(losses: float) -> int:
+    to_peel = losses * _CELLS_PER_LOSS / ROWS
+    to_keep_apart = (losses**2 / 2 / _TWIN_CHANCE) ** (1 / ROWS)
+    return power_of_two_above(max(to_peel, to_keep_apart, _MIN_CELLS))
+
+
+def _meters(topology: Topology, link: Port) -> Iterator[tuple[Meter, int]]:
+    """The meters that watch a link, each with its own port's number."""
+    if link.node not in topology.host_by_name:
+        yield Meter(link.node, "upstream"), link.number
+    if link.peer in topology.host_by_name:
+        yield Meter(link.node, "last_hop"), link.number
+    else:
+        yield Meter(link.peer, "downstream"), link.peer_number
+
+
+def _place(topology: Topology, cells: Mapping[Port, int]) -> dict[Port, tuple[Region, ...]]:
+    """The largest go first, so that each region is aligned to its size, as the program needs."""
+    used: Counter[Meter] = Counter()
+    regions: dict[Port, tuple[Region, ...]] = dict.fromkeys(cells, ())
+    for link in sorted(cells, key=lambda link: -cells[link]):
+        for meter, port in _meters(topology, link):
+            regions[link] += (Region(meter, port, used[meter], cells[link]),)
+            used[meter] += _BANKS * cells[link]
+    return regions
+
+
+def _udp_load_bps(topology: Topology, workload: Workload | None) -> Counter[Port]:
+    """The most UDP that each link can be offered, whichever equal paths the flows take."""
+    load: Counter[Port] = Counter()
+    if workload is None:
+        return load
+    between_leaves: dict[str, Counter[str]] = defaultdict(Counter)
+    for flow in np.flatnonzero(workload.rate_bps):
+        first = topology.uplink(topology.hosts[workload.src[flow]].name)
+        last = topology.uplink(topology.hosts[workload.dst[flow]].name).reverse()
+        rate_bps = min(int(workload.rate_bps[flow]), first.rate_bps)
+        load[first] += rate_bps
+        load[last] += rate_bps
+        between_leaves[last.node][first.peer] += rate_bps
+    graph = switch_graph(topology)
+    for destination, sources in between_leaves.items():
+        hops = next_hops(graph, destination)
+        for source, rate_bps in sources.items():
+            tier = {source}
+            while ports := [port for switch in tier for port in hops.get(switch, ())]:
+                load.update(dict.fromkeys(ports, rate_bps))
+                tier = {port.peer for port in ports}
+    return load

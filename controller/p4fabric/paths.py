@@ -1,0 +1,57 @@
+"""Shortest paths between switches, and the prefixes that they are installed for."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+
+from p4fabric.entries import Prefix
+from p4fabric.topology import Port, Topology
+
+Graph = Mapping[str, Sequence[Port]]
+
+
+def switch_graph(topology: Topology, down: frozenset[Port] = frozenset()) -> Graph:
+    """Each switch's ports that lead to another switch, by number, but for those that are down."""
+    return {
+        switch: [
+            port
+            for _, port in sorted(topology.ports[switch].items())
+            if port.peer not in topology.host_by_name and port not in down
+        ]
+        for switch in topology.switches
+    }
+
+
+def next_hops(graph: Graph, destination: str) -> dict[str, tuple[Port, ...]]:
+    """The ports on shortest paths, for each other switch that can reach `destination`."""
+    distance = {destination: 0}
+    frontier = deque([destination])
+    while frontier:
+        switch = frontier.popleft()
+        for port in graph[switch]:
+            if port.peer not in distance:
+                distance[port.peer] = distance[switch] + 1
+                frontier.append(port.peer)
+    return {
+        switch: tuple(port for port in graph[switch] if distance[port.peer] < hops)
+        for switch, hops in distance.items()
+        if hops
+    }
+
+
+def leaf_prefixes(topology: Topology) -> dict[str, list[Prefix]]:
+    """For each switch with hosts, disjoint prefixes that cover its hosts and nobody else's."""
+    prefixes: dict[str, list[Prefix]] = {}
+
+    def cover(hosts: Sequence[tuple[int, str]]) -> None:
+        (first, leaf), (last, _) = hosts[0], hosts[-1]
+        free_bits = (first ^ last).bit_length()
+        if all(other == leaf for _, other in hosts):
+            prefix = Prefix(first >> free_bits << free_bits, 32 - free_bits)
+            prefixes.setdefault(leaf, []).append(prefix)
+        else:
+            for half in (0, 1):
+                cover([host for host in hosts if host[0] >> (free_bits - 1) & 1 == half])
+
+    if topology.hosts:
+        cover(sorted((int(host.ip), topology.uplink(host.name).peer) for host in topology.hosts))
+    return prefixes

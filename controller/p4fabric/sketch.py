@@ -1,0 +1,154 @@
+"""Invertible Bloom lookup tables (Goodrich and Mitzenmacher, 2011), as both radars keep them.
+
+A sketch is an array of 32-bit words by row, cell and word. An item has a cell's words: a key of
+four, a value, and a tally whose low half is 1. A cell holds the XOR of its items' keys and the sums
+of the rest. The hashes are those of p4src/lib/sketch.p4.
+
+The compiled functions share one file, as Numba's cache misses edits to a callee in another.
+"""
+
+import zlib
+from collections.abc import Callable
+from ipaddress import IPv4Address
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Words = NDArray[np.uint32]
+
+SRC, DST, PORTS, LABEL, VALUE, TALLY = range(6)
+KEY_WORDS = 4
+CELL_WORDS = 6
+
+_ONES = 0xFFFFFFFF
+_COUNT = 0xFFFF  # of a tally
+# By position and byte, what that byte of a word adds to the CRC's register.
+_CRC_STEPS = np.array(
+    [
+        [zlib.crc32(bytes([byte]) + bytes(3 - position), _ONES) ^ _ONES for byte in range(256)]
+        for position in range(4)
+    ],
+    np.uint32,
+)
+
+
+def _compiled(function: Callable[P, R]) -> Callable[P, R]:
+    compiled: Callable[P, R] = njit(cache=True, forceinline=True, error_model="numpy")(function)
+    return compiled
+
+
+@_compiled
+def _feed(crc: int, word: int) -> int:
+    """CRC-32's register after one more big-endian word."""
+    return np.int64(  # type: ignore[return-value]
+        _CRC_STEPS[0, (crc ^ word >> 24) & 0xFF]
+        ^ _CRC_STEPS[1, (crc >> 8 ^ word >> 16) & 0xFF]
+        ^ _CRC_STEPS[2, (crc >> 16 ^ word >> 8) & 0xFF]
+        ^ _CRC_STEPS[3, (crc >> 24 ^ word) & 0xFF]
+    )
+
+
+@_compiled
+def _hash(items: Words, item: int, salt: int) -> int:
+    """16 bits for each of four rows."""
+    forward = backward = _feed(_ONES, salt)
+    for word in range(KEY_WORDS):
+        forward = _feed(forward, items[item, word])
+        backward = _feed(backward, items[item, KEY_WORDS - 1 - word])
+    forward ^= _ONES
+    backward ^= _ONES
+    rows01 = _feed(_ONES, forward + backward & _ONES) ^ _ONES
+    rows23 = _feed(_ONES, forward - backward & _ONES) ^ _ONES
+    return rows01 | rows23 << 32
+
+
+@_compiled
+def _cell(hashes: int, row: int, width: int) -> int:
+    """The index among all cells, row after row."""
+    return row * width + (hashes >> 16 * row & width - 1)
+
+
+@_compiled
+def _add(cells: Words, cell: int, items: Words, item: int, sign: int) -> None:
+    for word in range(KEY_WORDS):
+        cells[cell, word] ^= items[item, word]
+    cells[cell, VALUE] += sign * items[item, VALUE]
+    cells[cell, TALLY] += sign * items[item, TALLY]
+
+
+@_compiled
+def encode(items: Words, rows: int, width: int, salt: int) -> Words:
+    """The sketch that a switch would make of these items."""
+    cells = np.zeros((rows * width, CELL_WORDS), np.uint32)
+    for item in range(len(items)):
+        hashes = _hash(items, item, salt)
+        for row in range(rows):
+            _add(cells, _cell(hashes, row, width), items, item, 1)
+    return cells.reshape(rows, width, CELL_WORDS)
+
+
+@_compiled
+def _is_genuine(cells: Words, cell: int, hashes: int, rows: int, width: int) -> bool:
+    """Whether a key hashes to the cell that it was found in, and to no empty one."""
+    genuine = _cell(hashes, cell // width, width) == cell
+    for row in range(rows):
+        genuine &= cells[_cell(hashes, row, width), TALLY] & _COUNT != 0
+    return genuine
+
+
+@_compiled
+def peel(sketch: Words, salt: int) -> Words:
+    """Take out, and return, every item that can be found. All were if the sketch is then zero."""
+    rows, width, _ = sketch.shape
+    cells = sketch.reshape(rows * width, CELL_WORDS)
+    # Each item leaves a cell empty for good, and counts only fall, so neither array can overflow.
+    items = np.empty_like(cells)
+    pure = np.empty(len(cells) + 1, np.int64)
+    found = queued = taken = 0
+    for cell in range(len(cells)):
+        pure[queued] = cell
+        queued += cells[cell, TALLY] & _COUNT == 1
+    while taken < queued:
+        cell = pure[taken]
+        taken += 1
+        if cells[cell, TALLY] & _COUNT != 1:
+            continue
+        hashes = _hash(cells, cell, salt)
+        if not _is_genuine(cells, cell, hashes, rows, width):
+            continue
+        for word in range(CELL_WORDS):
+            items[found, word] = cells[cell, word]
+        for row in range(rows):
+            cell = _cell(hashes, row, width)
+            _add(cells, cell, items, found, -1)
+            pure[queued] = cell
+            queued += cells[cell, TALLY] & _COUNT == 1
+        found += 1
+    return items[:found].copy()
+
+
+def subtract(sketch: Words, other: Words) -> Words:
+    """The sketch of the items that only the first holds."""
+    difference = sketch ^ other
+    difference[..., KEY_WORDS:] = sketch[..., KEY_WORDS:] - other[..., KEY_WORDS:]
+    return difference
+
+
+def flow_columns(items: Words, proto: ArrayLike) -> dict[str, object]:
+    """The 5-tuples of items, as the tables have them."""
+
+    def dotted(addresses: Words) -> NDArray[np.object_]:
+        distinct, which = np.unique(addresses, return_inverse=True)
+        return np.array([str(IPv4Address(int(address))) for address in distinct], object)[which]
+
+    return {
+        "src_ip": dotted(items[:, SRC]),
+        "dst_ip": dotted(items[:, DST]),
+        "proto": proto,
+        "src_port": items[:, PORTS] >> 16,
+        "dst_port": items[:, PORTS] & 0xFFFF,
+    }

@@ -1,0 +1,138 @@
+"""One switch, as apps see it: its entries, its answers to commands, and whether it is there."""
+
+import asyncio
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from p4fabric.commands import Op, Reply, Target, decode_reply, encode_command
+from p4fabric.connection import Connection, SwitchUnreachableError
+from p4fabric.entries import Entry
+from p4fabric.p4runtime import Change, Client, Digest, Pipeline
+
+DROP_COUNTER = "drops.packets"
+
+# BMv2's packet-in queue holds 64.
+_COMMAND_WINDOW = 32
+_COMMAND_ATTEMPTS = 4
+_REPLY_TIMEOUT_LATENCIES = 250
+_PROBE_PAUSE_LATENCIES = 20
+
+
+class Switch:
+    """Once a call has timed out, the next ones fail at once, until a probe is answered."""
+
+    def __init__(self, name: str, connection: Connection, pipeline: Pipeline) -> None:
+        self.name = name
+        self.driver = connection.driver
+        self.capabilities = connection.driver.capabilities
+        self._client = Client(connection.channel, pipeline)
+        self._latency_s = max(self.capabilities.control_latency_ns, 1000) / 1e9
+        self.reachable = asyncio.Event()
+        self.reachable.set()
+        self._lost = asyncio.Event()
+        # By owner, then by key. A doubtful entry was in a write that may or may not have worked.
+        self._installed: dict[str, dict[object, Entry]] = {}
+        self._doubtful: dict[str, list[Entry]] = {}
+        self._digests: dict[int, asyncio.Queue[tuple[int, ...]]] = {}
+        self._tokens = itertools.count()
+        self._replies: dict[int, asyncio.Future[Reply]] = {}
+
+    @contextmanager
+    def session(self) -> Iterator[Client]:
+        """Every call to the switch goes through here."""
+        if not self.reachable.is_set():
+            raise SwitchUnreachableError(f"{self.name} does not answer")
+        try:
+            yield self._client
+        except SwitchUnreachableError:
+            self.reachable.clear()
+            self._lost.set()
+            raise
+
+    async def install(self, owner: str, entries: Iterable[Entry]) -> None:
+        """Make these the entries of `owner`, by writing only what differs from its last."""
+        wanted = {entry.key: entry for entry in entries}
+        installed = self._installed.setdefault(owner, {})
+        with self.session() as client:
+            await client.remove_if_present(self._doubtful.get(owner, []))
+            for entry in self._doubtful.pop(owner, []):
+                installed.pop(entry.key, None)
+            changes: list[tuple[Change, Entry]] = [
+                ("MODIFY" if key in installed else "INSERT", entry)
+                for key, entry in wanted.items()
+                if installed.get(key) != entry
+            ]
+            changes += [("DELETE", entry) for key, entry in installed.items() if key not in wanted]
+            self._doubtful[owner] = [entry for _, entry in changes]
+            await client.write(changes)
+            del self._doubtful[owner]
+        self._installed[owner] = wanted
+
+    async def set_default(self, entry: Entry) -> None:
+        with self.session() as client:
+            await client.write([("MODIFY", entry)])
+
+    async def subscribe(self, digest: str) -> asyncio.Queue[tuple[int, ...]]:
+        """A queue of that digest's samples, each a tuple of its members."""
+        with self.session() as client:
+            queue = self._digests[client.pipeline.id_of("digests", digest)] = asyncio.Queue()
+            await client.enable_digest(digest)
+        return queue
+
+    async def command(self, op: Op, target: Target, indexes: Sequence[int]) -> list[Reply]:
+        """One reply for each index. Commands can be repeated safely, so lost ones are."""
+        replies: list[Reply] = []
+        for start in range(0, len(indexes), _COMMAND_WINDOW):
+            replies += await self._exchange(op, target, indexes[start : start + _COMMAND_WINDOW])
+        return replies
+
+    async def _exchange(self, op: Op, target: Target, indexes: Sequence[int]) -> list[Reply]:
+        tokens = [next(self._tokens) % 2**32 for _ in indexes]
+        futures = [asyncio.Future[Reply]() for _ in indexes]
+        self._replies.update(zip(tokens, futures, strict=True))
+        try:
+            with self.session() as client:
+                for _ in range(_COMMAND_ATTEMPTS):
+                    for index, token, future in zip(indexes, tokens, futures, strict=True):
+                        if not future.done():
+                            await client.send_packet(encode_command(op, target, index, token))
+                    timeout_s = _REPLY_TIMEOUT_LATENCIES * self._latency_s
+                    _, missing = await asyncio.wait(futures, timeout=timeout_s)
+                    if not missing:
+                        return [future.result() for future in futures]
+                raise SwitchUnreachableError(f"{self.name} does not answer packets")
+        finally:
+            for token in tokens:
+                self._replies.pop(token, None)
+
+    async def answers(self) -> bool:
+        try:
+            with self.session() as client:
+                await client.read_counter(DROP_COUNTER, [0])
+        except SwitchUnreachableError:
+            return False
+        return True
+
+    async def listen(self) -> None:
+        """Hand out what the switch sends, for ever. What nobody awaits is dropped."""
+        while True:
+            await self.reachable.wait()
+            with suppress(SwitchUnreachableError), self.session() as client:
+                message = await client.receive()
+                if isinstance(message, Digest):
+                    if queue := self._digests.get(message.digest_id):
+                        for sample in message.samples:
+                            queue.put_nowait(sample)
+                elif (reply := decode_reply(message)) and reply.token in self._replies:
+                    self._replies.pop(reply.token).set_result(reply)
+
+    async def probe(self) -> None:
+        """Notice when a lost switch is back, for ever."""
+        while True:
+            await self._lost.wait()
+            await asyncio.sleep(_PROBE_PAUSE_LATENCIES * self._latency_s)
+            with suppress(SwitchUnreachableError):
+                await self._client.read_counter(DROP_COUNTER, [0])
+                self._lost.clear()
+                self.reachable.set()

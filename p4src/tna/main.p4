@@ -1,0 +1,108 @@
+// The fabric on Tofino. A profile is routing and the features named by -DWITH_<FEATURE>.
+
+#include <arch.p4>
+#include "../fabric.p4"
+
+const bit<3> LINK_REPORT = 1;
+const QueueId_t URGENT_QUEUE = 7;
+
+parser ParseIngress(packet_in packet, out headers_t hdr, out metadata_t meta,
+                    out ingress_intrinsic_metadata_t intrinsic) {
+    FabricParser() fabric;
+
+    state start {
+        packet.extract(intrinsic);
+        packet.advance(PORT_METADATA_SIZE);
+        meta.ports = 0;
+        meta.malformed = false;
+        meta.forward = false;
+        meta.urgent = false;
+        meta.drop_reason = DropReason.NONE;
+        meta.link_changed = false;
+        meta.ingress_port = intrinsic.ingress_port;
+        meta.clock = intrinsic.ingress_mac_tstamp;
+        fabric.apply(packet, hdr, meta);
+        transition accept;
+    }
+}
+
+control ingress(inout headers_t hdr, inout metadata_t meta,
+                in ingress_intrinsic_metadata_t intrinsic,
+                in ingress_intrinsic_metadata_from_parser_t from_parser,
+                inout ingress_intrinsic_metadata_for_deparser_t for_deparser,
+                inout ingress_intrinsic_metadata_for_tm_t for_queues) {
+    Forwarding() forwarding;
+    Telemetry() telemetry;
+
+    apply {
+        forwarding.apply(hdr, meta);
+        telemetry.apply(hdr, meta);
+
+        if (meta.link_changed) {
+            for_deparser.digest_type = LINK_REPORT;
+        }
+        if (meta.urgent) {
+            for_queues.qid = URGENT_QUEUE;
+        }
+        if (meta.forward) {
+            for_queues.ucast_egress_port = meta.egress_port;
+        } else {
+            for_deparser.drop_ctl = 1;
+        }
+    }
+}
+
+control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
+                    in ingress_intrinsic_metadata_for_deparser_t for_deparser) {
+    Digest<link_report_t>() link_reports;
+
+    apply {
+        if (for_deparser.digest_type == LINK_REPORT) {
+            link_reports.pack(meta.link_report);
+        }
+        packet.emit(hdr);
+    }
+}
+
+parser ParseEgress(packet_in packet, out headers_t hdr, out metadata_t meta,
+                   out egress_intrinsic_metadata_t intrinsic) {
+    FabricParser() fabric;
+
+    state start {
+        packet.extract(intrinsic);
+        meta.ports = 0;
+        meta.egress_port = intrinsic.egress_port;
+        meta.queue_depth = intrinsic.deq_qdepth;
+        meta.frame_bytes = intrinsic.pkt_length;
+        fabric.apply(packet, hdr, meta);
+        transition accept;
+    }
+}
+
+control egress(inout headers_t hdr, inout metadata_t meta,
+               in egress_intrinsic_metadata_t intrinsic,
+               in egress_intrinsic_metadata_from_parser_t from_parser,
+               inout egress_intrinsic_metadata_for_deparser_t for_deparser,
+               inout egress_intrinsic_metadata_for_output_port_t for_port) {
+    Departure() departure;
+
+    apply {
+        meta.clock = from_parser.global_tstamp;
+        departure.apply(hdr, meta);
+    }
+}
+
+control EmitEgress(packet_out packet, inout headers_t hdr, in metadata_t meta,
+                   in egress_intrinsic_metadata_for_deparser_t for_deparser) {
+    Checksum() ipv4_checksum;
+
+    apply {
+        if (hdr.ipv4.isValid()) {
+            hdr.ipv4.checksum = ipv4_checksum.update(IPV4_CHECKSUM_FIELDS);
+        }
+        packet.emit(hdr);
+    }
+}
+
+Pipeline(ParseIngress(), ingress(), EmitIngress(), ParseEgress(), egress(), EmitEgress()) pipe;
+Switch(pipe) main;
