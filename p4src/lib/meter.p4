@@ -19,10 +19,10 @@ control PacketCount(in command_h command, in bool record, in slot_t slot, inout 
         } else if (record) {
             amount = 1;
         }
-        packets.apply(index, amount, reply.packets);
         if (command.isValid() && command.target == Target.LOSS_COUNTS) {
             reply.setValid();
         }
+        packets.apply(index, amount, reply.packets);
     }
 }
 
