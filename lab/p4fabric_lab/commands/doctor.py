@@ -5,10 +5,8 @@ import platform
 import shutil
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 
-import platformdirs
-
+from p4fabric_engine.cache import cache_folder
 from p4fabric_lab.console import Grid, print_grid, print_line
 from p4fabric_lab.errors import RunError
 
@@ -27,8 +25,10 @@ class Check:
 
 
 def examine_machine() -> None:
-    required = [_check_libraries(), _check_cache()]
-    optional = [
+    libraries = _check_libraries()
+    checks = [
+        libraries,
+        _check_cache(),
         _check_program(
             "p4c",
             "p4c",
@@ -43,14 +43,13 @@ def examine_machine() -> None:
         ),
         _check_program("Mininet", "mn", "emulated networks, as root", "apt install mininet"),
     ]
-    checks = required + optional
     rows = [(c.name, "no" if c.remedy else "yes", c.purpose, c.found) for c in checks]
     print_grid(Grid(("component", "ready", "for", "found"), rows))
     print_line()
     for check in checks:
         if check.remedy:
             print_line(f"{check.name}: {check.remedy}")
-    if any(check.remedy for check in required):
+    if libraries.remedy:
         raise RunError("the sim target cannot run on this machine")
     print_line("The sim target is ready, and needs nothing else. Try: p4fabric run demo", "green")
 
@@ -66,11 +65,11 @@ def _check_libraries() -> Check:
 
 
 def _check_cache() -> Check:
-    cache = Path(os.environ.get("P4FABRIC_CACHE") or platformdirs.user_cache_path("p4fabric"))
+    cache = cache_folder()
     existing = next(path for path in (cache, *cache.parents) if os.access(path, os.F_OK))
     is_usable = existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
     remedy = None if is_usable else "set P4FABRIC_CACHE to a folder that you can write to"
-    return Check("cache", "native code, compiled on the first run", str(cache), remedy)
+    return Check("cache", "compiling only on the first run", str(cache), remedy)
 
 
 def _check_program(name: str, command: str, purpose: str, remedy: str) -> Check:

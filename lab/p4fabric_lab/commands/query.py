@@ -19,6 +19,8 @@ from p4fabric_lab.results.folder import SUMMARY, stored_tables
 
 _MAX_TABLE_ROWS = 1000
 _BATCH_ROWS = 10_000
+# DuckDB counts SHOW and DESCRIBE as SELECT, and PIVOT as MULTI.
+_QUERIES = "SELECT", "EXPLAIN", "MULTI"
 
 Cells = Sequence[str | None]
 
@@ -26,9 +28,10 @@ Cells = Sequence[str | None]
 def query_result(folder: Path, sql: str, output_format: str) -> None:
     database = _open(folder)
     try:
-        relation: duckdb.DuckDBPyRelation | None = database.connection.sql(sql)
-        if relation is None:
+        statements = database.connection.extract_statements(sql)
+        if not statements or statements[-1].type.name not in _QUERIES:
             raise BadInputError("SQL: a result is read-only, so give a query, such as a SELECT")
+        relation = database.connection.sql(sql)
         {"table": _print_table, "csv": _print_csv, "json": _print_json}[output_format](relation)
     except duckdb.Error as error:
         lines = str(error).partition("\nLINE ")[0].split("\n")

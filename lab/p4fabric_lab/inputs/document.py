@@ -92,7 +92,8 @@ def _parse_json(text: str, path: Path) -> Any:
     try:
         return json.loads(text, object_pairs_hook=refuse_duplicates)
     except json.JSONDecodeError as error:
-        hint = "; is the file cut short?" if error.lineno >= len(text.splitlines()) else ""
+        is_cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        hint = "; is the file cut short?" if is_cut else ""
         raise Place.of(path, error.lineno).error(f"invalid JSON: {error.msg}{hint}") from None
     except (RecursionError, ValueError) as error:
         raise Place.of(path).error(f"invalid JSON: {error}") from None

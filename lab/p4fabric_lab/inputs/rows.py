@@ -42,7 +42,7 @@ class Rows:
             cause = f"the file declares {count:,} {things} but holds {taken:,}; is it cut short?"
             raise self.place.error(cause)
         if extra := sum(row[0].isdecimal() for row in self._rows):
-            note = f"declares {count:,} {things}, so its {extra:,} further rows are ignored"
+            note = f"declares {count:,} {things}, so later rows are ignored: {extra:,}"
             notes.append(Place.of(self._path).says(note))
 
     def check_columns(self, row: list[str], columns: str) -> None:

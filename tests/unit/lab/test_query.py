@@ -1,0 +1,73 @@
+import csv
+import io
+import json
+
+import pyarrow as pa
+import pytest
+
+from p4fabric_lab.commands.query import query_result
+from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.results.folder import write_result
+
+TEXTS = ['a,"b"\nc', "[red]x[/red]", None]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "it's [a] *result* \udcff"
+    write_result(folder, {"flows": pa.table({"n": [1, 2, 3], "text": TEXTS})}, {}, "")
+    return folder
+
+
+@pytest.fixture
+def query(folder, capsys):
+    def query(sql, output_format):
+        query_result(folder, sql, output_format)
+        return capsys.readouterr().out
+
+    return query
+
+
+def test_each_format_keeps_text_as_it_is(query):
+    sql = "SELECT text, n FROM flows ORDER BY n"
+    assert [row["text"] for row in json.loads(query(sql, "json"))] == TEXTS
+    rows = csv.DictReader(io.StringIO(query(sql, "csv")))
+    assert [row["text"] or None for row in rows] == TEXTS
+    assert query(sql, "table").splitlines()[3:] == ["[red]x[/red]  2", "NULL          3"]
+
+
+def test_json_is_valid_for_every_type(query):
+    sql = """SELECT sum(n) AS total, 1.50 AS exact, 'nan'::DOUBLE AS nan, ['inf'::DOUBLE] AS list,
+                    DATE '2020-01-02' AS day, {'b': 'x'::BLOB} AS nested, 7 AS total FROM flows"""
+    assert json.loads(query(sql, "json"), parse_constant=pytest.fail) == [
+        {
+            "total": 6,
+            "exact": 1.5,
+            "nan": None,
+            "list": [None],
+            "day": "2020-01-02",
+            "nested": {"b": "x"},
+            "total_1": 7,
+        }
+    ]
+    assert json.loads(query("FROM flows WHERE false", "json")) == []
+
+
+def test_an_unknown_table_is_answered_with_the_known_ones(query):
+    with pytest.raises(BadInputError, match="The tables are: flows"):
+        query("FROM losses", "table")
+
+
+@pytest.mark.parametrize(
+    "sql", ["DELETE FROM flows", "DROP VIEW flows", "COPY (SELECT 1) TO 'flows.parquet'", ""]
+)
+def test_a_query_cannot_change_the_result(query, folder, monkeypatch, sql):
+    monkeypatch.chdir(folder)
+    with pytest.raises(BadInputError):
+        query(sql, "table")
+    assert query("SELECT count(*) AS n FROM flows", "csv") == "n\n3\n"
+
+
+def test_a_folder_without_a_result_is_refused(tmp_path):
+    with pytest.raises(BadInputError, match="not a result"):
+        query_result(tmp_path, "SELECT 1", "table")

@@ -1,0 +1,106 @@
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from p4fabric.tables import SCHEMAS
+from p4fabric_lab.report.page import render_report
+from p4fabric_lab.report.topology_map import tiers
+from p4fabric_lab.results.database import Database
+from p4fabric_lab.results.sections import describe
+from p4fabric_lab.results.summary import Score, summarize
+from p4fabric_lab.results.tables import complete_tables
+from p4fabric_lab.targets import Outcome
+
+MARKUP = "</script><img src=x>"
+
+
+def loss(ip_id, **changes):
+    flow = {"src_ip": "10.0.1.1", "dst_ip": "10.0.2.1", "proto": 17, "src_port": 1, "dst_port": 2}
+    where = {"time_ns": 5, "upstream": "leaf1", "downstream": "spine1", "cause": "random"}
+    return flow | where | {"ip_id": ip_id, "covered": True} | changes
+
+
+@pytest.fixture
+def scenario(load):
+    return load(
+        "features.loss_radar={}",
+        "traffic.0.flow={src: h1, dst: h3, size: 1KB}",
+        "traffic.1.flow={src: h1, dst: h3, size: 1MB}",
+        "traffic.2.udp={src: h1, dst: h3, rate: 1Gbps}",
+        "faults.0.random_drop={link: [leaf1, spine1], rate: 1%}",
+    )
+
+
+def summary_of(scenario, **rows):
+    schemas = SCHEMAS | {"true_losses": SCHEMAS["losses"].append(pa.field("covered", pa.bool_()))}
+    tables = {name: pa.Table.from_pylist(rows.get(name, []), s) for name, s in schemas.items()}
+    tables["flows"] = pa.table(
+        {
+            "kind": ["hpcc", "hpcc", "udp"],
+            "size_bytes": [1000, 10**6, 5000],
+            # Twice the ideal, which is 4 * (2 us + (1,058 + 62) B at 10 Gb/s).
+            "fct_ns": [2 * 11_584, None, None],
+            "sent_packets": [1, 9, 5],
+            "delivered_packets": [1, 4, 5],
+        }
+    )
+    outcome = Outcome(tables, 10**7, 100, "duration")
+    database = Database(complete_tables(scenario, outcome))
+    return summarize(scenario, "sim", outcome, database), database
+
+
+def test_the_score_joins_multisets_on_all_but_time_and_cause(scenario):
+    truth = [loss(1), loss(1), loss(2), loss(3), loss(4, upstream="h1", covered=False)]
+    found = [loss(1, time_ns=9, cause="unknown"), loss(2), loss(2), loss(3, downstream="spine2")]
+    summary, _ = summary_of(scenario, true_losses=truth, losses=found)
+    assert summary.score == Score(true_losses=5, uncovered=1, matched=2, missed=2, spurious=2)
+    assert [line.tone for line in describe(summary, 10)["score"].parts] == ["warning", "warning"]
+
+
+def test_unfinished_flows_are_counted_and_udp_is_not_among_them(scenario):
+    summary, _ = summary_of(scenario)
+    assert (summary.counts["finished_flows"], summary.counts["unfinished_flows"]) == (1, 1)
+    assert [
+        (row["sizes"], row["unfinished"], row["slowdown_p50"]) for row in summary.completion
+    ] == [
+        ("under 10 KB", 0, pytest.approx(2, abs=0.001)),
+        ("1 MB and over", 1, None),
+    ]
+
+
+def test_what_the_controller_could_not_see_is_shown(scenario):
+    gap = {"table_name": "losses", "place": "leaf1->spine1", "reason": "undecoded"}
+    summary, _ = summary_of(
+        scenario, gaps=[gap | {"packets": 7}, gap], flow_counts=[{"exact": False}]
+    )
+    gaps, _, inexact = describe(summary, 10)["gaps"].parts
+    assert "2 gaps (undecoded) in 1 place, of 7 packets and an unknown number" in gaps.text
+    assert "1 row not marked exact" in inexact.text
+
+
+def test_the_report_marks_faults_and_keeps_text_as_text(scenario):
+    finding = {"time_ns": 1, "kind": "blackhole", "place": "spine2->leaf2", "detail": MARKUP}
+    scenario = replace(scenario, path=Path("<img src=x>\udcff.yaml"), notes=(MARKUP,))
+    summary, database = summary_of(scenario, findings=[finding], losses=[loss(1)])
+    page = render_report(summary, scenario.experiment.topology, database)
+    assert b"<img src=x>" not in page.encode()
+    assert "&lt;img src=x&gt;" in page
+    assert not re.search(r"<script[^>]* src=", page)
+
+    figures = json.loads(re.search(r"Object\.entries\((\{\"losses.*)\)\) \{", page)[1])
+    traces = {trace.get("name"): trace for trace in figures["topology"]["data"]}
+    # Leaves are at height 1 and spines at 2, each a quarter of the way in from a side.
+    for name, x in (("injected: link", 0.25), ("found: link", 0.75)):
+        assert (traces[name]["x"], traces[name]["y"]) == ([x, x, x, None], [1, 1.5, 2, None])
+
+
+def test_a_fabric_is_drawn_in_its_tiers(scenario):
+    assert tiers(scenario.experiment.topology) == [
+        ["h1", "h2", "h3", "h4"],
+        ["leaf1", "leaf2"],
+        ["spine1", "spine2"],
+    ]
