@@ -6,6 +6,7 @@ from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 from p4fabric.units import format_time
 from p4fabric_lab.console import print_line
@@ -67,6 +68,4 @@ class Phases:
             phase = self.timed[-1]
             phase.wall_s, phase.cpu_s = self._clocks[0] - wall_s, self._clocks[1] - cpu_s
             if not self._bar.disable:
-                self._bar.console.out(
-                    f"{phase.name}: {phase.wall_s:.1f} s", style="dim", highlight=False
-                )
+                self._bar.console.print(Text(f"{phase.name}: {phase.wall_s:.1f} s", "dim"))

@@ -56,11 +56,15 @@ class _Transport(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _check_kind(cls, value: object) -> object:
-        settings = {"kind": value} if isinstance(value, str) else value
-        if isinstance(settings, dict) and (kind := settings.get("kind", "hpcc")) != "hpcc":
+    def _accept_bare_kind(cls, value: object) -> object:
+        return {"kind": value} if isinstance(value, str) else value
+
+    @field_validator("kind")
+    @classmethod
+    def _check_kind(cls, kind: str) -> str:
+        if kind != "hpcc":
             raise ValueError(f"there is no transport {kind!r}; {suggest(kind, ['hpcc'])}")
-        return settings
+        return kind
 
 
 class _File(Settings):

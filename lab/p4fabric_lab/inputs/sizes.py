@@ -1,5 +1,6 @@
 """Distributions of flow size: points of a cumulative distribution, joined by straight lines."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def load_sizes(name: str, folder: Path, place: Place) -> SizeDistribution:
     if name in BUILT_IN:
         return BUILT_IN[name]
     path = folder / name
-    if name.isidentifier() and not path.exists():
+    if name.isidentifier() and not os.access(path, os.F_OK):
         raise place.error(f"{name!r} is neither a file nor built in; {suggest(name, BUILT_IN)}")
     return _read_cdf(Rows(read_text(path, place), path))
 

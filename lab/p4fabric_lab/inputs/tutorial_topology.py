@@ -4,7 +4,7 @@ import re
 from ipaddress import IPv4Interface
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from p4fabric.topology import Host, Topology
 from p4fabric_lab.inputs.cabling import Cabling, check_size
@@ -20,7 +20,7 @@ _ZERO = re.compile(r"0*\.?0*\s*[a-z]*")
 
 
 class _Host(BaseModel):
-    ip: IPv4Interface
+    ip: Annotated[IPv4Interface, BeforeValidator(str)]
     mac: int
 
     @field_validator("mac", mode="before")

@@ -124,7 +124,7 @@ def _nodes(
     return _points([positions[node] for node in layer]) | {
         "mode": "markers+text" if is_labelled else "markers",
         "text": layer,
-        "textposition": "bottom center" if is_hosts else "middle right",
+        "textposition": "bottom center" if is_hosts else "top center",
         "textfont": {"size": 11},
         "hovertext": [f"{node} {hosts[node].ip}" for node in layer] if is_hosts else layer,
         "hoverinfo": "text",
