@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.imputils import lower_cast, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.core.typing.templates import infer_global as infer_call
 from numba.extending import lower_builtin, models, overload, register_model, type_callable
@@ -74,14 +74,16 @@ def _load(context: Any, builder: Any, kind: Kind, place: Any) -> Any:
     return context.cast(builder, value, stored, numba_type(kind))
 
 
-def _store(context: Any, builder: Any, kind: Kind, place: Any, value: Any, given: Any) -> None:
+def _store(context: Any, builder: Any, kind: Kind, place: Any, value: Any) -> None:
     stored = _stored_type(kind)
-    if isinstance(stored, PointerType) and isinstance(given, types.Integer):
-        value = builder.inttoptr(value, cgutils.voidptr_t)
-    else:
-        value = context.cast(builder, value, given, stored)
     place = builder.bitcast(place, context.get_data_type(stored).as_pointer())
-    context.pack_value(builder, stored, value, place)
+    context.pack_value(builder, stored, context.cast(builder, value, numba_type(kind), stored), place)
+
+
+@lower_cast(types.Integer, PointerType)
+def _from_address(_: Any, builder: Any, __: Any, ___: Any, address: Any) -> Any:
+    """So that a pointer field can be given NULL."""
+    return builder.inttoptr(address, cgutils.voidptr_t)
 
 
 def _field(pointer: PointerType, name: str) -> Field | None:
@@ -117,7 +119,7 @@ def _get_field(context: Any, builder: Any, pointer: PointerType, base: Any, name
 @lower_setattr_generic(PointerType)
 def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     kind, place = _field_place(builder, signature.args[0], arguments[0], name)
-    _store(context, builder, kind, place, arguments[1], signature.args[1])
+    _store(context, builder, kind, place, arguments[1])
 
 
 def _is_array(numba_value: Any) -> bool:
@@ -154,7 +156,7 @@ def _get_element(context: Any, builder: Any, signature: Any, arguments: Any) -> 
 @lower_builtin(operator.setitem, PointerType, types.Integer, types.Any)
 def _set_element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind, place = _element_place(builder, signature, arguments)
-    _store(context, builder, kind, place, arguments[2], signature.args[2])
+    _store(context, builder, kind, place, arguments[2])
     return context.get_dummy_value()
 
 

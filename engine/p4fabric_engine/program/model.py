@@ -111,6 +111,13 @@ class TableSpec:
             return None
         return self.action_named_by(default)
 
+    @property
+    def has_state(self) -> bool:
+        """Most tables have none, being p4c's wrappers around plain statements."""
+        if not self.fixed_action or self.source["with_counters"]:
+            return True
+        return bool(self.actions[self.fixed_action].widths)
+
     def action_named_by(self, entry: Json) -> str:
         return str(self.source["actions"][self.source["action_ids"].index(entry["action_id"])])
 
@@ -126,6 +133,7 @@ class Program:
             raise unsupported(f"the extern {extern['type']} ({extern['name']})")
         types = {name: _header_type(each) for name, each in self.named("header_types").items()}
         self.headers = {name: types[h["header_type"]] for name, h in self.named("headers").items()}
+        self._metadata = {each["name"] for each in self.source["headers"] if each["metadata"]}
         self.errors: dict[str, int] = dict(self.source["errors"])
         codes = {name: code for code, name in enumerate(self.named("actions"))}
         self._actions = {each["id"]: _action(each, codes) for each in self.source["actions"]}
@@ -146,6 +154,9 @@ class Program:
 
     def named(self, section: str) -> dict[str, Json]:
         return {each["name"]: each for each in self.source.get(section, ())}
+
+    def is_metadata(self, header: str) -> bool:
+        return header in self._metadata
 
     def field(self, header: str, name: str) -> FieldSpec:
         if name == VALID:

@@ -53,7 +53,8 @@ class Stack:
 
     @property
     def next_index_offset(self) -> int:
-        return self.offset + self.depth * self.shape.size
+        """After the elements, and a spare one that stands for every index out of bounds."""
+        return self.offset + (self.depth + 1) * self.shape.size
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ class PhvLayout:
         self.stacks: dict[str, Stack] = {}
         self.metadata_names = {
             name
-            for name, header in program.named("headers").items()
-            if header["metadata"] and not program.headers[name].varbit
+            for name, header in program.headers.items()
+            if program.is_metadata(name) and not header.varbit
         }
         self._place_metadata()
         self.headers_offset = self.size
@@ -128,8 +129,8 @@ class PhvLayout:
         return place
 
     def _add_stack(self, name: str, elements: list[Place]) -> None:
-        self.stacks[name] = Stack(elements[0].shape, elements[0].offset, len(elements))
-        self.size += STACK_INDEX_BYTES
+        stack = self.stacks[name] = Stack(elements[0].shape, elements[0].offset, len(elements))
+        self.size = stack.next_index_offset + STACK_INDEX_BYTES
 
 
 @lru_cache(maxsize=8)

@@ -121,6 +121,7 @@ class Phv(Record):
     truncated_length: U32
     # The rest outlives the resetting of metadata.
     parsed_bytes: U32
+    tracked_length: U32  # follows setValid and setInvalid, and is `packet_length` in egress
     pipeline: Pipeline
 
 

@@ -86,7 +86,7 @@ def _ingress(
         packet.switch_hops += 1
         world.switch_hops += 1
     phv = packet.phv
-    phv.packet_length = packet.length
+    phv.packet_length = phv.tracked_length = packet.length
     phv.pipeline.now_ps = now_ps
     digest_bytes = call(phv.pipeline.ingress, phv.pipeline, phv, packet)
     if phv.clone_session | phv.digest_list | phv.resubmit_list | phv.mcast_grp:
@@ -154,6 +154,7 @@ def _egress(
     pipeline = phv.pipeline
     phv.egress_global_timestamp = ticks
     phv.deq_timedelta = ticks - phv.enq_timestamp
+    phv.packet_length = phv.tracked_length
     phv.egress_spec = 0
     pipeline.now_ps = now_ps
     call(pipeline.egress, pipeline, phv, packet)
@@ -219,10 +220,10 @@ def _clone(world: World, switch: Datapath, packet: Packet, kind: int, now_ps: in
         # It is the packet as it arrived, whose parsing may depend on the port.
         call(phv.pipeline.inherit, clone.phv, phv, 0)
         clone.phv.ingress_port = phv.ingress_port
+        clone.phv.tracked_length = clone.length
         call(phv.pipeline.parse, phv.pipeline, clone.phv, clone)
     call(phv.pipeline.inherit, clone.phv, phv, phv.clone_list)
     clone.phv.instance_type = kind
-    clone.phv.packet_length = phv.packet_length
     clone.phv.truncates = session.truncated_length > 0
     clone.phv.truncated_length = session.truncated_length
     _replicate(world, switch, clone, session, now_ps)

@@ -4,7 +4,7 @@ from p4fabric_engine.compiler.jit import native_code
 from p4fabric_engine.native.layout import U8
 from p4fabric_engine.native.pool import new_pool
 from p4fabric_engine.native.records import Array, Pointer
-from p4fabric_engine.program.model import Program, TableSpec, byte_count
+from p4fabric_engine.program.model import Program, byte_count
 from p4fabric_engine.program.phv import phv_layout
 from p4fabric_engine.program.records import Counter, Lookup, Meter, Pipeline
 from p4fabric_engine.switch.calls import ActionCall
@@ -49,7 +49,7 @@ class LoadedProgram:
         self._lookups = self.record.lookups = Array.allocate(Lookup, len(program.tables))
         self._tables: dict[str, Table] = {}
         for spec in program.tables.values():
-            if _is_consulted(spec):
+            if spec.has_state:
                 self.table(spec.name)
 
     def table(self, name: str) -> Table:
@@ -94,8 +94,3 @@ class LoadedProgram:
         self._code = native_code(self.program, tuple(sorted(self._assumed_actions.items())))
         for stage, address in self._code.addresses.items():
             setattr(self.record, stage, address)
-
-
-def _is_consulted(table: TableSpec) -> bool:
-    """Most tables are p4c's wrappers around plain statements, which need no state."""
-    return not table.fixed_action or bool(table.actions[table.fixed_action].widths)

@@ -1,0 +1,1 @@
+"""Turns BMv2 JSON into native code, through LLVM."""

@@ -1,0 +1,13 @@
+"""An end host, with one port."""
+
+from p4fabric_engine.hosts.records import ARRIVAL_SOURCE, Nic
+from p4fabric_engine.network.agenda import new_agenda
+
+
+class Host:
+    def __init__(self, ip: int, mac: int) -> None:
+        self.ip = ip
+        self.nic = Nic.allocate(ip=ip, mac=mac)
+        self._agenda = new_agenda(self.nic.agenda, sources=2)
+        self.port = self.nic.port
+        self.port.agenda, self.port.arrival_source = self.nic.agenda, ARRIVAL_SOURCE

@@ -1,0 +1,119 @@
+"""Gives hosts their flows, and tells what became of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from p4fabric_engine.hosts import frames
+from p4fabric_engine.hosts.congestion_control import CongestionControl
+from p4fabric_engine.hosts.host import Host
+from p4fabric_engine.hosts.nic import set_timer
+from p4fabric_engine.hosts.records import UNFINISHED, Flow, Nic, SharedByHosts, Turn
+from p4fabric_engine.native.kernels import EntryPoint
+from p4fabric_engine.native.layout import Ref
+from p4fabric_engine.native.pool import new_pool
+from p4fabric_engine.native.random import derive_seed
+from p4fabric_engine.native.records import Array
+from p4fabric_engine.network.agenda import NEVER_PS
+from p4fabric_engine.network.link import PS_PER_S
+
+_FIRST_DYNAMIC_PORT = 49152
+_DYNAMIC_PORTS = 16384
+
+
+@dataclass(frozen=True)
+class FlowPlan:
+    """One element for each flow. One with a rate is UDP until its stop; the rest are reliable."""
+
+    src: NDArray[np.int64]
+    dst: NDArray[np.int64]
+    start_ps: NDArray[np.int64]
+    size_bytes: NDArray[np.int64]
+    rate_bps: NDArray[np.int64]
+    stop_ps: NDArray[np.int64]
+
+
+class Traffic:
+    """Hosts must be connected already. From `stop_ps` on they send only acknowledgements.
+
+    `flows` is a record array of `Flow`, in the order of the plan.
+    """
+
+    def __init__(
+        self,
+        hosts: Sequence[Host],
+        plan: FlowPlan,
+        control: CongestionControl,
+        *,
+        timeout_ps: int,
+        stop_ps: int = NEVER_PS,
+        seed: int = 0,
+    ) -> None:
+        count = len(plan.src)
+        if count > frames.MAX_FLOWS:
+            raise ValueError(f"queue pairs can number {frames.MAX_FLOWS} flows, not {count}")
+        self._control, self._states = control, new_pool(control.state.size())
+        self._flows = Array.allocate(Flow, count)
+        self.flows = self._flows.values
+        self._shared = SharedByHosts.allocate(
+            flows=self._flows,
+            flow_count=count,
+            unfinished_flows=count,
+            stop_ps=stop_ps,
+            base_timeout_ps=timeout_ps,
+            control_start=control.start.address,
+            control_on_ack=control.on_ack.address,
+            control_parameters=control.parameters,
+            control_states=self._states,
+        )
+        self._describe_flows(hosts, plan)
+        self._hand_out(hosts, plan, seed)
+
+    @property
+    def unfinished_flows(self) -> int:
+        return self._shared.unfinished_flows
+
+    @property
+    def stalled_flows(self) -> int:
+        """Those of the unfinished that have timed out many times in a row."""
+        return self._shared.stalled_flows
+
+    def stop(self, now_ps: int) -> None:
+        self._shared.stop_ps = now_ps
+        for nic in self._nics:
+            _set_timer(nic, now_ps)
+
+    def _describe_flows(self, hosts: Sequence[Host], plan: FlowPlan) -> None:
+        flows, addresses = self.flows, np.array([host.ip for host in hosts])
+        line_rates = np.array([8 * PS_PER_S / host.port.ps_per_byte for host in hosts])
+        flows["number"] = np.arange(len(flows))
+        flows["src_ip"], flows["dst_ip"] = addresses[plan.src], addresses[plan.dst]
+        flows["dst_port"] = np.where(plan.rate_bps > 0, frames.CONSTANT_RATE_PORT, frames.DATA_PORT)
+        flows["start_ps"], flows["stop_ps"] = plan.start_ps, plan.stop_ps
+        flows["size_bytes"], flows["finish_ps"] = plan.size_bytes, UNFINISHED
+        flows["sender"]["rate_bps"] = plan.rate_bps
+        flows["sender"]["line_rate_bps"] = line_rates[plan.src]
+
+    def _hand_out(self, hosts: Sequence[Host], plan: FlowPlan, seed: int) -> None:
+        order = np.lexsort((plan.start_ps, plan.src))
+        bounds = np.searchsorted(plan.src[order], np.arange(len(hosts) + 1)).tolist()
+        self._waiting = Array.allocate(Ref[Flow], len(order))
+        self._turns = Array.allocate(Turn, len(order))
+        self._nics = [host.nic for host in hosts]
+        for nic, first, end in zip(self._nics, bounds, bounds[1:], strict=False):
+            mine = order[first:end]
+            ports = derive_seed(seed, f"ports of {nic.ip}") % _DYNAMIC_PORTS + np.arange(len(mine))
+            self.flows["src_port"][mine] = _FIRST_DYNAMIC_PORT + ports % _DYNAMIC_PORTS
+            self._waiting.values[first:end] = self._flows.address + mine[::-1] * Flow.size()
+            nic.shared = self._shared
+            nic.turns, nic.waiting = self._turns.tail(first), self._waiting.tail(first)
+            nic.waiting_count = len(mine)
+            nic.next_start_ps = int(plan.start_ps[mine[0]]) if len(mine) else NEVER_PS
+            _set_timer(nic, 0)
+
+
+@EntryPoint
+def _set_timer(nic: Nic, now_ps: int) -> None:
+    set_timer(nic, now_ps)
