@@ -54,6 +54,7 @@ class Traffic:
         count = len(plan.src)
         if count > frames.MAX_FLOWS:
             raise ValueError(f"queue pairs can number {frames.MAX_FLOWS} flows, not {count}")
+        self.timeout_ps = timeout_ps
         self._control, self._states = control, new_pool(control.state.size())
         self._flows = Array.allocate(Flow, count)
         self.flows = self._flows.values

@@ -81,6 +81,8 @@ class Switch:
         columns["link"]["arrival_source"] = range(FIRST_PORT_SOURCE, FIRST_PORT_SOURCE + 2 * count, 2)
         columns["link"]["ps_per_byte"] = ps_per_byte(_UNLINKED_RATE_BPS)
         self.ports: dict[int, SwitchPort] = {n: self._ports[i] for i, n in enumerate(numbers)}
+        # A live view, in the order of `ports`.
+        self.backlog_bytes = columns["queues"]["backlog_bytes"][: len(numbers)]
         datapath.cpu_port = self.ports[self.settings.cpu_port]
         datapath.internal_port = self._ports[len(numbers)]
         self._by_number = datapath.port_by_number = Array.allocate(Ref[SwitchPort], PORT_NUMBERS)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from p4fabric_lab.experiment import Experiment
 
 TARGETS = ("sim",)
+Ending = Literal["duration", "finished", "stalled"]
 
 
 class Progress(Protocol):
@@ -24,7 +25,7 @@ class Outcome:
     tables: dict[str, pa.Table]
     simulated_ns: int
     switch_hops: int
-    ended: Literal["duration", "finished", "stalled"]
+    ended: Ending
 
 
 class Target(Protocol):

@@ -1,0 +1,116 @@
+"""The controller's way to a simulated switch: calls in process, each of which takes its time."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from finsy.proto import p4r
+
+from p4fabric.connection import Capabilities, RequestRefusedError, SwitchUnreachableError
+from p4fabric_engine.network.link import PS_PER_NS
+from p4fabric_engine.network.network import Network
+from p4fabric_engine.p4runtime.errors import RpcError
+from p4fabric_engine.p4runtime.service import P4RuntimeService
+from p4fabric_engine.switch.switch import Switch
+
+T = TypeVar("T")
+
+_DEVICE_ID = 1
+_ELECTION_ID = p4r.Uint128(low=1)
+_TIMEOUT_LATENCIES = 40
+
+
+class SimulatedConnection:
+    """Both `Channel` and `Driver`. While `is_cut`, nothing passes either way."""
+
+    def __init__(self, network: Network, switch: Switch, latency_ns: int) -> None:
+        self._network, self._switch = network, switch
+        self._latency_s = latency_ns / 1e9
+        self.is_cut = False
+        self.capabilities = Capabilities(
+            clock_tick_ns=switch.settings.clock_tick_ns,
+            queue_unit=switch.settings.queue_unit,
+            buffer_bytes=switch.settings.buffer_bytes,
+            reads_registers=True,
+            control_latency_ns=latency_ns,
+        )
+        self._on_the_way: deque[Callable[[], None]] = deque()
+        self._received: asyncio.Queue[p4r.StreamMessageResponse] = asyncio.Queue()
+        self._service = P4RuntimeService(network, switch, _DEVICE_ID)
+        self._stream = self._service.open_stream(self._deliver)
+        bid = p4r.MasterArbitrationUpdate(device_id=_DEVICE_ID, election_id=_ELECTION_ID)
+        self._stream.send(p4r.StreamMessageRequest(arbitration=bid))
+        self._received.get_nowait()
+
+    async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None:
+        request = p4r.SetForwardingPipelineConfigRequest(
+            device_id=_DEVICE_ID,
+            election_id=_ELECTION_ID,
+            action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
+            config=config,
+        )
+        await self._call(lambda: self._service.set_pipeline(request))
+
+    async def write(self, updates: Sequence[p4r.Update]) -> None:
+        await self._call(lambda: self.write_at_once(updates))
+
+    def write_at_once(self, updates: Sequence[p4r.Update]) -> None:
+        """Also how a fault gets into a switch, behind the controller's back."""
+        self._service.write(
+            p4r.WriteRequest(device_id=_DEVICE_ID, election_id=_ELECTION_ID, updates=updates)
+        )
+
+    async def read(self, entities: Sequence[p4r.Entity]) -> list[p4r.Entity]:
+        request = p4r.ReadRequest(device_id=_DEVICE_ID, entities=entities)
+        return await self._call(lambda: self._service.read(request))
+
+    async def send(self, message: p4r.StreamMessageRequest) -> None:
+        self._post(lambda: None if self.is_cut else self._stream.send(message))
+
+    async def receive(self) -> p4r.StreamMessageResponse:
+        return await self._received.get()
+
+    async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
+        period_ps = period_ns * PS_PER_NS
+        await self._call(lambda: self._switch.generate(packets, period_ps, self._network.now_ps))
+
+    def _deliver(self, message: p4r.StreamMessageResponse) -> None:
+        """The network has already delayed it."""
+        if not self.is_cut:
+            self._received.put_nowait(message)
+
+    def _post(self, arrival: Callable[[], None]) -> None:
+        # Timers that are due together fire in no fixed order, so each takes the oldest.
+        self._on_the_way.append(arrival)
+        asyncio.get_running_loop().call_later(self._latency_s, lambda: self._on_the_way.popleft()())
+
+    async def _call(self, request: Callable[[], T]) -> T:
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[T] = loop.create_future()
+        answered = asyncio.Event()
+
+        def arrive() -> None:
+            delay_s = self._latency_s * (_TIMEOUT_LATENCIES if self.is_cut else 1)
+            loop.call_later(delay_s, answered.set)
+            try:
+                answer.set_result(self._serve(request))
+            except Exception as error:
+                answer.set_exception(error)
+
+        self._post(arrive)
+        try:
+            await answered.wait()
+            return answer.result()
+        finally:
+            # Nobody will ask for the failure of a call that was abandoned.
+            answer.add_done_callback(asyncio.Future.exception)
+
+    def _serve(self, request: Callable[[], T]) -> T:
+        if self.is_cut:
+            raise SwitchUnreachableError(f"{self._switch.name} does not answer")
+        try:
+            return request()
+        except RpcError as error:
+            failed = {i: update for i, update in enumerate(error.updates) if update.canonical_code}
+            raise RequestRefusedError(f"{self._switch.name}: {error.message}", failed) from None

@@ -1,0 +1,60 @@
+"""A topology, built out of the engine's switches, hosts and links."""
+
+from p4fabric.connection import Connection
+from p4fabric.topology import CPU_PORT, Port
+from p4fabric_engine.hosts.host import Host
+from p4fabric_engine.network import link
+from p4fabric_engine.network.link import PS_PER_NS
+from p4fabric_engine.network.network import Network
+from p4fabric_engine.switch.switch import Switch, SwitchSettings
+from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.targets.sim.connection import SimulatedConnection
+
+CLOCK_TICK_NS = 1
+
+
+class SimulatedFabric:
+    """`ports` lists the topology's ports in the order of the engine's ids for them."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.topology = topology = experiment.topology
+        settings = SwitchSettings(
+            cpu_port=CPU_PORT,
+            buffer_bytes=experiment.buffer_bytes,
+            clock_tick_ns=CLOCK_TICK_NS,
+            queue_unit="cells",
+        )
+        self.switches = {
+            name: Switch(name, topology.ports[name], settings, experiment.seed)
+            for name in topology.switches
+        }
+        self.hosts = {host.name: Host(int(host.ip), host.mac) for host in topology.hosts}
+        self.network = Network(
+            list(self.switches.values()),
+            list(self.hosts.values()),
+            experiment.seed,
+            experiment.control_latency_ns * PS_PER_NS,
+        )
+        self.ports: list[Port] = []
+        for end in topology.links:
+            ends = end, end.reverse()
+            self.network.connect(*map(self.link_at, ends), end.rate_bps, end.delay_ns * PS_PER_NS)
+            self.ports += ends
+        self.connections = {
+            name: SimulatedConnection(self.network, switch, experiment.control_latency_ns)
+            for name, switch in self.switches.items()
+        }
+
+    def link_at(self, port: Port) -> link.Port:
+        if port.node in self.hosts:
+            return self.hosts[port.node].port
+        return self.switches[port.node].ports[port.number].link
+
+    def connect(self) -> dict[str, Connection]:
+        return {name: Connection(each, each) for name, each in self.connections.items()}
+
+    def specialise(self) -> None:
+        """Call this once the controller has switched its features on."""
+        for switch in self.switches.values():
+            if switch.loaded:
+                switch.loaded.specialise()
