@@ -1,14 +1,13 @@
 """An action with its arguments, and its form in the memory that compiled code reads."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from p4fabric_engine.program.model import ActionSpec, word_count
 from p4fabric_engine.program.records import WORD_BYTES
 
 
-@dataclass(frozen=True)
-class ActionCall:
+class ActionCall(NamedTuple):
     name: str
     arguments: tuple[int, ...] = ()
 

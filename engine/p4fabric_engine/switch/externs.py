@@ -1,6 +1,6 @@
 """The control plane's side of registers and meters."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +22,21 @@ class RegisterArray:
     def __getitem__(self, index: int) -> int:
         return int.from_bytes(self.cells[index].tobytes(), "little") % (1 << self.width)
 
-    def __setitem__(self, index: int, value: int) -> None:
-        self.cells[index] = np.frombuffer(value.to_bytes(self.cells.shape[1], "little"), np.uint8)
+    def __setitem__(self, index: int | slice, value: int) -> None:
+        # NumPy fills with one byte many times faster than with a row.
+        self.cells[index] = self._as_row(value) if value else 0
+
+    def store(self, start: int, content: memoryview) -> None:
+        """Set whole cells from `start` on. Bits beyond the width are dropped."""
+        given = np.frombuffer(content, np.uint8).reshape(-1, self.cells.shape[1])
+        mask = self._as_row((1 << self.width) - 1)
+        np.bitwise_and(given, mask, out=self.cells[start : start + len(given)])
+
+    def _as_row(self, value: int) -> NDArray[np.uint8]:
+        return np.frombuffer(value.to_bytes(self.cells.shape[1], "little"), np.uint8)
 
 
-@dataclass(frozen=True)
-class MeterRates:
+class MeterRates(NamedTuple):
     """Rates are per second. All four are in the meter's unit, bytes or packets."""
 
     committed_rate: int

@@ -33,3 +33,7 @@ class ReplicaLists:
     def delete(self, list_id: int) -> None:
         del self._memory[list_id]
         self.by_id[list_id] = NULL
+
+    def clear(self) -> None:
+        for list_id in list(self._memory):
+            self.delete(list_id)

@@ -1,14 +1,15 @@
 """The control plane's side of a table: it keeps the structure that compiled lookups walk."""
 
 import ctypes
+from array import array
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from p4fabric_engine.native.records import NULL, Array
-from p4fabric_engine.program.model import Json, KeySpec, TableSpec, word_count
+from p4fabric_engine.program.model import Json, KeySpec, ProgramError, TableSpec
 from p4fabric_engine.program.records import (
     KEY_HASH_MULTIPLIER,
+    WORD_BYTES,
     Entry,
     KeyMask,
     Lookup,
@@ -21,18 +22,21 @@ from p4fabric_engine.switch.calls import ActionCall, as_words, call_bytes, encod
 _WORD_MASK = (1 << 64) - 1
 _FIRST_BUCKET_BITS = 4
 _ORDER_BITS = 31
+# A fabric has millions of entries, and a word of an array is far quicker to set than a field.
+_NEXT, _MASK, _RANK = (
+    Entry.layout().fields[name].offset // WORD_BYTES for name in ("next", "mask", "rank")
+)
+_BLANK_ENTRY = bytes(Entry.size())
 
 
-@dataclass(frozen=True)
-class Masked:
+class Masked(NamedTuple):
     """An exact, prefix or ternary match. A mask of 0 matches anything."""
 
     value: int
     mask: int
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(NamedTuple):
     low: int
     high: int
 
@@ -46,42 +50,72 @@ def prefix_mask(length: int, width: int) -> int:
 
 
 def exactly(value: int, width: int) -> Masked:
-    return Masked(value, prefix_mask(width, width))
+    return Masked(value, (1 << width) - 1)
 
 
-class TableEntry:
-    """`record` holds the direct counter, the direct meter and the time of the last hit."""
+class _EntryFormat:
+    """What the entries of one table have in common."""
 
-    def __init__(self, table: "Table", match: Match, priority: int, action: Action | None) -> None:
-        self.match, self.priority = match, priority
-        self._spec = table.spec
-        self.record = Entry.allocate(table.entry_extra_bytes)
-        if table.spec.source.get("direct_meters"):
-            self._meter = self.record.meter = Meter.allocate()
-        self.key = self.mask = 0
-        ends = b""
-        for spec, field in zip(table.spec.keys, match, strict=False):
-            self.key, self.mask = self.key << spec.width, self.mask << spec.width
-            if isinstance(field, Range):
-                ends += as_words(field.low, spec.width) + as_words(field.high, spec.width)
-            else:
-                self.key, self.mask = self.key | field.value & field.mask, self.mask | field.mask
-        self._write(Entry.size(), as_words(self.key, table.spec.key_bits) + ends)
-        self.set_action(action)
+    def __init__(self, spec: TableSpec) -> None:
+        self.spec = spec
+        self.has_meter = bool(spec.source.get("direct_meters"))
+        self.first_call_word = call_offset(spec) // WORD_BYTES
+        self._call_bytes = call_bytes(spec.actions.values())
 
-    def set_action(self, action: Action | None) -> None:
+    def call(self, action: Action | None) -> bytes:
         """None is no action at all, as a table with an action profile has by default."""
         if isinstance(action, ActionCall):
-            call = encode_call(self._spec.actions[action.name], action.arguments)
-        elif self._spec.action_profile:
+            call = encode_call(self.spec.actions[action.name], action.arguments)
+        elif self.spec.action_profile:
             call = as_words(action.choices.address if action else NULL, 64)
         else:
             call = as_words(_WORD_MASK, 64)
-        self._write(call_offset(self._spec), call)
+        return call.ljust(self._call_bytes, b"\0")
+
+
+class TableEntry:
+    """`words` is its memory, whose length never changes, so that its address does not either."""
+
+    __slots__ = ("_format", "_meter", "action", "key", "mask", "match", "priority", "words")
+
+    def __init__(
+        self, entry_format: _EntryFormat, match: Match, priority: int, action: Action | None
+    ) -> None:
+        self._format, self.match, self.priority, self.action = entry_format, match, priority, action
+        key = mask = 0
+        ends = b""
+        for spec, field in zip(entry_format.spec.keys, match, strict=False):
+            key, mask = key << spec.width, mask << spec.width
+            if isinstance(field, Range):
+                ends += as_words(field.low, spec.width) + as_words(field.high, spec.width)
+            else:
+                key, mask = key | field.value & field.mask, mask | field.mask
+        self.key, self.mask = key, mask
+        start = _BLANK_ENTRY + as_words(key, entry_format.spec.key_bits) + ends
+        start = start.ljust(WORD_BYTES * entry_format.first_call_word, b"\0")
+        self.words = array("Q", start + entry_format.call(action))
+        if entry_format.has_meter:
+            self._meter = self.record.meter = Meter.allocate()
+
+    @property
+    def address(self) -> int:
+        return self.words.buffer_info()[0]
+
+    @property
+    def record(self) -> Entry:
+        """It holds the direct counter, the direct meter and the time of the last hit."""
+        return Entry(self.address, self.words)
+
+    def set_action(self, action: Action | None) -> None:
+        self.words[self._format.first_call_word :] = array("Q", self._format.call(action))
         self.action = action
 
-    def _write(self, offset: int, content: bytes) -> None:
-        ctypes.memmove(self.record.address + offset, content, len(content))
+
+class _UsedMask:
+    def __init__(self, words: bytes) -> None:
+        self.users, self.top_rank = 0, -1
+        self.record = KeyMask.allocate(len(words))
+        ctypes.memmove(self.record.address + KeyMask.size(), words, len(words))
 
 
 class Table:
@@ -92,16 +126,15 @@ class Table:
     ) -> None:
         self.spec = spec
         self.entries: dict[tuple[Match, int], TableEntry] = {}
-        self.entry_extra_bytes = call_offset(spec) - Entry.size() + call_bytes(spec.actions.values())
+        self._format = _EntryFormat(spec)
         self._lookup = lookup
         self._on_new_default = on_new_default
-        self._masks: dict[int, KeyMask] = {}
-        self._mask_users: dict[int, int] = {}
+        self._masks: dict[int, _UsedMask] = {}
         self._inserted = 0
         self._rehash(spec.key_bits if spec.is_directly_indexed else _FIRST_BUCKET_BITS)
         default = spec.source.get("default_entry")
         self.initial_action = self._call_from(default) if default else None
-        self.default = TableEntry(self, (), 0, self.initial_action)
+        self.default = TableEntry(self._format, (), 0, self.initial_action)
         lookup.default = self.default.record
         self._insert_initial_entries()
 
@@ -110,16 +143,17 @@ class Table:
         self._on_new_default(self)
 
     def insert(self, match: Match, priority: int, action: Action | None) -> TableEntry:
-        if (match, priority) in self.entries:
+        entry = TableEntry(self._format, match, priority, action)
+        if self.entries.setdefault((match, priority), entry) is not entry:
             raise ValueError(f"{self.spec.name} already has this entry")
-        entry = TableEntry(self, match, priority, action)
         self._inserted += 1
-        order = -self._inserted % (1 << _ORDER_BITS)
-        rank = priority << _ORDER_BITS | order if self.spec.has_priorities else entry.mask.bit_count()
-        entry.record.rank = rank
-        entry.record.mask = self._use_mask(entry.mask, rank)
-        self.entries[match, priority] = entry
-        if not self.spec.is_directly_indexed and 2 * len(self.entries) > 1 << self._bucket_bits:
+        if self.spec.has_priorities:
+            rank = priority << _ORDER_BITS | -self._inserted % (1 << _ORDER_BITS)
+        else:
+            rank = entry.mask.bit_count()
+        entry.words[_RANK] = rank
+        entry.words[_MASK] = self._use_mask(entry.mask, rank).address
+        if 2 * len(self.entries) > len(self._buckets) and not self.spec.is_directly_indexed:
             self._rehash(self._bucket_bits + 2)
         else:
             self._link(entry)
@@ -128,54 +162,51 @@ class Table:
     def delete(self, match: Match, priority: int) -> None:
         entry = self.entries.pop((match, priority))
         bucket = self._bucket_of(entry)
-        before = Entry(self._buckets[bucket])
-        if before.address == entry.record.address:
-            self._buckets[bucket] = entry.record.next.address
+        if self._buckets[bucket] == entry.address:
+            self._buckets[bucket] = entry.words[_NEXT]
         else:
-            while before.next.address != entry.record.address:
-                before = before.next
+            before = Entry(self._buckets[bucket])
+            while (following := before.next).address != entry.address:
+                before = following
             before.next = entry.record.next
-        self._mask_users[entry.mask] -= 1
-        if not self._mask_users[entry.mask]:
-            del self._masks[entry.mask], self._mask_users[entry.mask]
+        self._masks[entry.mask].users -= 1
+        if not self._masks[entry.mask].users:
+            del self._masks[entry.mask]
             self._order_masks()
 
     def _use_mask(self, mask: int, rank: int) -> KeyMask:
-        record = self._masks.get(mask)
-        if record is None:
-            words = as_words(mask, self.spec.key_bits)
-            record = self._masks[mask] = KeyMask.allocate(len(words), top_rank=-1)
-            ctypes.memmove(record.address + KeyMask.size(), words, len(words))
-        self._mask_users[mask] = self._mask_users.get(mask, 0) + 1
-        if rank > record.top_rank:
-            record.top_rank = rank
+        if mask not in self._masks:
+            self._masks[mask] = _UsedMask(as_words(mask, self.spec.key_bits))
+        used = self._masks[mask]
+        used.users += 1
+        if rank > used.top_rank:
+            used.top_rank = used.record.top_rank = rank
             self._order_masks()
-        return record
+        return used.record
 
     def _order_masks(self) -> None:
         following = NULL
-        for mask in sorted(self._masks.values(), key=lambda mask: mask.top_rank):
-            mask.next, following = following, mask
+        for used in sorted(self._masks.values(), key=lambda used: used.top_rank):
+            used.record.next, following = following, used.record
         self._lookup.masks = following
 
     def _bucket_of(self, entry: TableEntry) -> int:
         if self.spec.is_directly_indexed:
             return entry.key
         mixed = 0
-        for word in range(word_count(self.spec.key_bits)):
-            mixed = (mixed ^ entry.key >> 64 * word) * KEY_HASH_MULTIPLIER & _WORD_MASK
+        for shift in range(0, self.spec.key_bits, 64):
+            mixed = (mixed ^ entry.key >> shift) * KEY_HASH_MULTIPLIER & _WORD_MASK
         return mixed >> 64 - self._bucket_bits
 
     def _link(self, entry: TableEntry) -> None:
         bucket = self._bucket_of(entry)
-        entry.record.next = Entry(self._buckets[bucket])
-        self._buckets[bucket] = entry.record.address
+        entry.words[_NEXT] = self._buckets[bucket]
+        self._buckets[bucket] = entry.address
 
     def _rehash(self, bucket_bits: int) -> None:
-        self._bucket_bits = bucket_bits
-        self._buckets: Array[int] = Array.allocate(int, 1 << bucket_bits)
-        self._lookup.buckets = self._buckets
+        buckets = self._lookup.buckets = Array.allocate(int, 1 << bucket_bits)
         self._lookup.bucket_shift = 64 - bucket_bits
+        self._bucket_bits, self._buckets = bucket_bits, buckets.values.data
         for entry in self.entries.values():
             self._link(entry)
 
@@ -191,6 +222,8 @@ class Table:
         for entry in entries:
             match = tuple(map(_field_match, self.spec.keys, entry["match_key"]))
             priority = ceiling - entry["priority"] if self.spec.has_priorities else 0
+            if (match, priority) in self.entries:
+                raise ProgramError(f"two of the entries of {self.spec.name} have the same key")
             self.insert(match, priority, self._call_from(entry["action_entry"]))
 
 
@@ -201,7 +234,9 @@ def _bits(text: str, width: int) -> int:
 def _field_match(key: KeySpec, source: Json) -> Masked | Range:
     if "start" in source:
         return Range(_bits(source["start"], key.width), _bits(source["end"], key.width))
-    value = int(source["key"]) if isinstance(source["key"], bool) else _bits(source["key"], key.width)
+    value = (
+        int(source["key"]) if isinstance(source["key"], bool) else _bits(source["key"], key.width)
+    )
     if "mask" in source:
         mask = _bits(source["mask"], key.width)
     else:

@@ -1,0 +1,1 @@
+"""The P4Runtime service of one switch, apart from any transport."""

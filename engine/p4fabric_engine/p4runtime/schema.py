@@ -1,0 +1,183 @@
+"""A P4Info, checked against its program. Nothing here changes, so switches share it.
+
+Objects are paired by name, and match fields and parameters by position. Native memory is laid
+out from the program alone, so a width or a size that differs is refused here.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from finsy.proto import p4i
+
+from p4fabric_engine.p4runtime.actions import ActionFormat, ActionList
+from p4fabric_engine.p4runtime.data_types import DataType, Scalar, data_type, scalar_count
+from p4fabric_engine.p4runtime.matches import MatchFormat
+from p4fabric_engine.p4runtime.packet_io import ControllerHeader
+from p4fabric_engine.p4runtime.store import Objects
+from p4fabric_engine.program.model import ActionSpec, Json, ProgramError, parse_program
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    id: int
+    name: str
+    key: MatchFormat
+    actions: ActionList
+    size: int
+    profile_id: int
+    is_const: bool
+    has_const_default: bool
+    has_counter: bool
+    has_meter: bool
+    has_timeouts: bool
+
+
+@dataclass(frozen=True)
+class ProfileSchema:
+    info: p4i.ActionProfile
+    actions: ActionList
+    specs: Mapping[str, ActionSpec]
+
+
+@dataclass(frozen=True)
+class ValueSetSchema:
+    name: str
+    key: MatchFormat
+    size: int
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A register or a digest."""
+
+    name: str
+    type: DataType | None
+
+
+class Schema:
+    def __init__(self, p4info: bytes, device_config: bytes) -> None:
+        self.device_config = device_config
+        self.p4info = info = p4i.P4Info.FromString(p4info)
+        self._program = program = parse_program(device_config)
+        self._actions = Objects("action", ((a.preamble.id, ActionFormat(a)) for a in info.actions))
+        self._profile_names = {
+            each.preamble.id: each.preamble.name for each in info.action_profiles
+        }
+        self.tables = {each.preamble.id: self._table(each) for each in info.tables}
+        self.profiles = {each.preamble.id: self._profile(each) for each in info.action_profiles}
+        self.counters = {c.preamble.id: _array(c, program.counters) for c in info.counters}
+        self.meters = {m.preamble.id: _array(m, program.meters) for m in info.meters}
+        self.registers = {each.preamble.id: self._register(each) for each in info.registers}
+        self.value_sets = {each.preamble.id: self._value_set(each) for each in info.value_sets}
+        self.digests = {each.preamble.id: self._digest(each) for each in info.digests}
+        self.packet_in = ControllerHeader("packet_in", info.controller_packet_metadata)
+        self.packet_out = ControllerHeader("packet_out", info.controller_packet_metadata)
+        _require_distinct(info)
+
+    def _table(self, table: p4i.Table) -> TableSchema:
+        name = table.preamble.name
+        spec = _find(name, self._program.tables)
+        _require_same(f"whether {name} is a table", True, "actions" in spec.source)
+        key = MatchFormat(name, table.match_fields)
+        _require_same(
+            f"the key of {name}",
+            [(field.kind.replace("optional", "ternary"), field.width) for field in key.fields],
+            [(field.match, field.width) for field in spec.keys],
+        )
+        actions = ActionList(name, table.action_refs, self._actions)
+        for action in actions.by_name.values():
+            widths = _find(action.name, spec.actions).widths
+            _require_same(f"the widths of {action.name}'s parameters", action.widths, widths)
+        profile = self._profile_names.get(table.implementation_id)
+        _require_same(f"the action profile of {name}", profile, spec.action_profile)
+        default = spec.source.get("default_entry", {})
+        return TableSchema(
+            id=table.preamble.id,
+            name=name,
+            key=key,
+            actions=actions,
+            size=table.size,
+            profile_id=table.implementation_id if profile else 0,
+            is_const=table.is_const_table,
+            has_const_default=bool(profile or default.get("action_const")),
+            has_counter=bool(spec.source.get("with_counters")),
+            has_meter=bool(spec.source.get("direct_meters")),
+            has_timeouts=bool(spec.source.get("support_timeout")),
+        )
+
+    def _profile(self, profile: p4i.ActionProfile) -> ProfileSchema:
+        name = profile.preamble.name
+        source = _find(name, self._program.action_profiles)
+        _require_same(f"whether {name} has a selector", profile.with_selector, "selector" in source)
+        tables = [t for t in self.p4info.tables if t.implementation_id == profile.preamble.id]
+        # A member must suit every table that could point at it.
+        refs = [
+            ref
+            for table in tables[:1]
+            for ref in table.action_refs
+            if all(ref.id in [each.id for each in other.action_refs] for other in tables)
+        ]
+        specs = self._program.tables[tables[0].preamble.name].actions if tables else {}
+        return ProfileSchema(profile, ActionList(name, refs, self._actions), specs)
+
+    def _register(self, register: p4i.Register) -> Typed:
+        name = _array(register, self._program.registers)
+        cell = data_type(register.type_spec, self.p4info.type_info, self._program)
+        if isinstance(cell, Scalar) and cell.member in ("bitstring", "enum_value"):
+            width = self._program.registers[name]["bitwidth"]
+            _require_same(f"the width of {name}", cell.width, width)
+        return Typed(name, cell)
+
+    def _value_set(self, value_set: p4i.ValueSet) -> ValueSetSchema:
+        name = value_set.preamble.name
+        source = _find(name, self._program.named("parse_vsets"))
+        key = MatchFormat(name, value_set.match)
+        width = sum(abs(field.width) for field in key.fields)
+        _require_same(f"the width of {name}", width, source["compressed_bitwidth"])
+        return ValueSetSchema(name, key, value_set.size)
+
+    def _digest(self, digest: p4i.Digest) -> Typed:
+        name = digest.preamble.name
+        elements = _find(name, self._program.named("learn_lists"))["elements"]
+        sample = data_type(digest.type_spec, self.p4info.type_info, self._program)
+        if sample:
+            _require_same(f"the number of {name}'s fields", scalar_count(sample), len(elements))
+        return Typed(name, sample)
+
+
+@lru_cache(maxsize=8)
+def shared_schema(p4info: bytes, device_config: bytes) -> Schema:
+    try:
+        return Schema(p4info, device_config)
+    except RecursionError:
+        raise ProgramError("P4Info has a type that contains itself") from None
+
+
+def _array(array: p4i.Counter | p4i.Meter | p4i.Register, arrays: Mapping[str, Json]) -> str:
+    name = array.preamble.name
+    _require_same(f"the size of {name}", array.size, _find(name, arrays)["size"])
+    return name
+
+
+def _find(name: str, objects: Mapping[str, T]) -> T:
+    if name not in objects:
+        raise ProgramError(f"P4Info does not match the program, which has no {name} of that kind")
+    return objects[name]
+
+
+def _require_same(what: str, in_p4info: object, in_program: object) -> None:
+    if in_p4info != in_program:
+        raise ProgramError(
+            f"P4Info does not match the program on {what}: {in_p4info} against {in_program}"
+        )
+
+
+def _require_distinct(info: p4i.P4Info) -> None:
+    for kind in ("tables", "action_profiles", "value_sets", "digests"):
+        preambles = [each.preamble for each in getattr(info, kind)]
+        if not len(preambles) == len({p.id for p in preambles}) == len({p.name for p in preambles}):
+            raise ProgramError(f"two of P4Info's {kind} have the same id or name")
