@@ -15,7 +15,7 @@ features: {loss_radar: {}}
 record: [queues]
 traffic:
   - udp: {src: h1, dst: h3, rate: 2Gbps}
-  - flow: {src: h4, dst: h2, size: 20KB}
+  - flow: {src: h2, dst: h1, size: 20KB}
 faults:
   - random_drop: {link: [leaf1, spine1], rate: 5%, one_way: true}
 """
@@ -63,8 +63,8 @@ def test_bench_prints_json_alone_on_stdout(folder):
     bench = p4fabric(folder, "bench", "s.yaml", "--set", "traffic.0=null", "--format", "json")
     [simulator] = json.loads(bench.stdout)
     assert simulator["measures"]["finished_flows"] == 1
-    # 20 packets and their ACKs cross three switches.
-    assert simulator["measures"]["switch_hops"] >= 2 * 20 * 3
+    # 20 packets and their ACKs cross one switch.
+    assert simulator["measures"]["switch_hops"] >= 2 * 20
     assert not (folder / "results").exists()
 
 

@@ -56,6 +56,7 @@ def _simulator(name: str, overrides: Sequence[str]) -> Benchmark:
     with Phases() as phases:
         phases.stage("Loading the scenario")
         scenario = load_scenario(name, overrides)
+        phases.stage("Importing the simulator")
         outcome = load_target("sim").run(scenario.experiment, phases)
     flows = outcome.tables["flows"]
     cpu_s = sum(phase.cpu_s for phase in phases.timed)

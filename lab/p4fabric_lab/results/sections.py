@@ -199,11 +199,15 @@ def _flows(summary: Summary) -> list[Part]:
     counts = summary.counts
     if not counts["flows"]:
         return []
-    udp = f", {counts['udp_flows']:,} constant-rate UDP" if counts["udp_flows"] else ""
+    kinds = {
+        "finished": counts["finished_flows"],
+        "unfinished": counts["unfinished_flows"],
+        "constant-rate UDP": counts["udp_flows"],
+    }
+    listed = ", ".join(f"{flows:,} {kind}" for kind, flows in kinds.items() if flows)
     parts: list[Part] = [
         Line(
-            f"{counted(counts['flows'], 'flow')}: {counts['finished_flows']:,} finished, "
-            f"{counts['unfinished_flows']:,} unfinished{udp}. Hosts sent "
+            f"{counted(counts['flows'], 'flow')}: {listed}. Hosts sent "
             f"{counted(counts['sent_packets'], 'data packet')} and "
             f"{counts['delivered_packets']:,} were delivered.",
             "warning" if counts["unfinished_flows"] else "plain",
