@@ -8,7 +8,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from p4fabric.pipelines import V1MODEL
 
@@ -54,17 +56,30 @@ def _run(command: Sequence[str], directory: Path) -> str:
     return messages
 
 
-def build(sources: Path, destination: Path) -> None:
+@dataclass(frozen=True)
+class Compiled:
+    program: Any  # BMv2's JSON, without source_info
+    p4info: str
+    compiler: str
+
+
+def compile_v1model(sources: Path, *arguments: str) -> Compiled:
+    """Run p4c in `sources`, with arguments that end in the main file's name."""
     with tempfile.TemporaryDirectory() as temporary:
         out = Path(temporary)
-        compiler = _compiler(sources, out)
-        outputs = ["-o", str(out / "fabric.json"), "--p4runtime-files", str(out / "p4info.txtpb")]
-        _run([*compiler, "--Werror", "-I", "v1model", *outputs, "v1model/main.p4"], sources)
+        compiler, program, p4info = _compiler(sources, out), out / "out.json", out / "p4info.txtpb"
+        _run([*compiler, "-o", str(program), "--p4runtime-files", str(p4info), *arguments], sources)
         version = _run([*compiler, "--version"], sources).strip().splitlines()[-1]
-        program = without_source_info(json.loads((out / "fabric.json").read_text()))
-        shutil.copyfile(out / "p4info.txtpb", destination / "p4info.txtpb")
-    (destination / "fabric.json").write_text(json.dumps(program, separators=(",", ":")) + "\n")
-    provenance = {"source_sha256": source_hash(sources), "compiler": version}
+        source = without_source_info(json.loads(program.read_text()))
+        return Compiled(source, p4info.read_text(), version)
+
+
+def build(sources: Path, destination: Path) -> None:
+    compiled = compile_v1model(sources, "--Werror", "-I", "v1model", "v1model/main.p4")
+    (destination / "p4info.txtpb").write_text(compiled.p4info)
+    program = json.dumps(compiled.program, separators=(",", ":"))
+    (destination / "fabric.json").write_text(program + "\n")
+    provenance = {"source_sha256": source_hash(sources), "compiler": compiled.compiler}
     (destination / "build.json").write_text(json.dumps(provenance, indent=2) + "\n")
 
 

@@ -28,7 +28,9 @@ def count_packet(stage: Stage, counter: Value) -> None:
 
 def colour_packet(stage: Stage, array: Json, meter: Value, result: FieldRef) -> None:
     amount = stage.packet_value("length") if array["type"] == "bytes" else constant(1)
-    _assign(stage, result, stage.b.call_runtime(runtime.meter_colour, stage.pipeline, meter, amount))
+    _assign(
+        stage, result, stage.b.call_runtime(runtime.meter_colour, stage.pipeline, meter, amount)
+    )
 
 
 def _assign(stage: Stage, field: FieldRef, value: Value) -> None:

@@ -145,7 +145,9 @@ class _Hasher:
         with b.each_index(b.sub(stage.packet_value("length"), parsed)) as index:
             offset = b.add(parsed, index)
             stored = b.icmp_unsigned("<", offset, held)
-            self._absorb_byte(b.read(b.select(stored, b.at(stage.first_byte(held), offset), zero), 8))
+            self._absorb_byte(
+                b.read(b.select(stored, b.at(stage.first_byte(held), offset), zero), 8)
+            )
 
     def result(self) -> Value:
         return self._algorithm.finish(self.b, *self._kept())

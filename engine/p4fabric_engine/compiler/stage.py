@@ -58,7 +58,9 @@ class Stage:
     def array(self, name: str) -> Value:
         """The first element of a register, counter or meter array."""
         arrays = self.b.get(self.pipeline, Pipeline, "arrays")
-        return self.b.read_pointer(self.b.element(arrays, self.program.array_index[name], WORD_BYTES))
+        return self.b.read_pointer(
+            self.b.element(arrays, self.program.array_index[name], WORD_BYTES)
+        )
 
     def packet_value(self, name: str) -> Value:
         return self.b.get(self.packet, Packet, name)

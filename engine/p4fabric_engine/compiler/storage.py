@@ -179,7 +179,9 @@ class StackRef:
     def element(self, index: Value, member: int = 0) -> HeaderRef:
         b, shape = self.b, self.stack.shape
         index = b.least(index, constant(self.stack.depth))
-        return HeaderRef(b, shape, b.element(b.at(self.phv, self.stack.offset), index, shape.size), member)
+        return HeaderRef(
+            b, shape, b.element(b.at(self.phv, self.stack.offset), index, shape.size), member
+        )
 
     def last(self, member: int = 0) -> HeaderRef:
         return self.element(self.b.sub(self.next_index.read(), constant(1)), member)

@@ -80,7 +80,9 @@ def _compute_window(sender: Sender, state: State, parameters: Parameters, update
     window_bytes, stage = state.reference_window_bytes, state.stage + 1
     if state.utilisation >= parameters.target_utilisation or state.stage >= parameters.max_stage:
         window_bytes, stage = window_bytes * parameters.target_utilisation / state.utilisation, 0
-    window_bytes = min(full_bytes, max(window_bytes + increase_bytes, full_bytes * _LEAST_WINDOW_SHARE))
+    window_bytes = min(
+        full_bytes, max(window_bytes + increase_bytes, full_bytes * _LEAST_WINDOW_SHARE)
+    )
     if update:
         state.reference_window_bytes, state.stage = window_bytes, stage
     sender.window_bytes = window_bytes

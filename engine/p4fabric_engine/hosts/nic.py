@@ -46,7 +46,9 @@ def set_timer(nic: Nic, now_ps: int) -> None:
 def _begin_flow(nic: Nic, now_ps: int) -> None:
     nic.waiting_count -= 1
     flow = nic.waiting[nic.waiting_count]
-    nic.next_start_ps = nic.waiting[nic.waiting_count - 1].start_ps if nic.waiting_count else NEVER_PS
+    nic.next_start_ps = (
+        nic.waiting[nic.waiting_count - 1].start_ps if nic.waiting_count else NEVER_PS
+    )
     if flow.dst_port == frames.DATA_PORT:
         go_back_n.open_connection(nic.shared, flow)
     add_turn(nic, flow, now_ps)

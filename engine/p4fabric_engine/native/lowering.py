@@ -77,7 +77,9 @@ def _load(context: Any, builder: Any, kind: Kind, place: Any) -> Any:
 def _store(context: Any, builder: Any, kind: Kind, place: Any, value: Any) -> None:
     stored = _stored_type(kind)
     place = builder.bitcast(place, context.get_data_type(stored).as_pointer())
-    context.pack_value(builder, stored, context.cast(builder, value, numba_type(kind), stored), place)
+    context.pack_value(
+        builder, stored, context.cast(builder, value, numba_type(kind), stored), place
+    )
 
 
 @lower_cast(types.Integer, PointerType)

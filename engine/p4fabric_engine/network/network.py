@@ -38,7 +38,7 @@ class Message:
 
 
 class Network:
-    """What leaves a switch for its CPU takes `control_latency_ps` to reach the switch's callbacks."""
+    """What leaves a switch without a link takes `control_latency_ps` to reach its callbacks."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Network:
             "drops": new_log(),
             "outputs": new_log(),
         }
-        self.world = World.allocate(output_latency_ps=control_latency_ps, **self._memory)
+        self.world = World.allocate(0, output_latency_ps=control_latency_ps, **self._memory)
         self._first_ps = Array.allocate(int, len(switches) + len(hosts))
         self._datapaths = Array.allocate(Ref[Datapath], len(switches))
         self._datapaths.values[:] = [switch.datapath.address for switch in switches]
@@ -108,7 +108,9 @@ class Network:
         """
         if until_ps >= NEVER_PS:
             raise OverflowError(f"virtual time ends after {NEVER_PS // (60 * 10**12)} minutes")
-        self.world.stop_ps = min(until_ps, self._messages[-1].due_ps) if self._messages else until_ps
+        self.world.stop_ps = (
+            min(until_ps, self._messages[-1].due_ps) if self._messages else until_ps
+        )
         self.now_ps = max(self.now_ps, run_until(self.world, self._nodes))
         if self.world.outputs.used:
             self._collect_messages()

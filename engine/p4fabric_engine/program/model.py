@@ -145,7 +145,9 @@ class Program:
             for table in control["tables"]:
                 self._add_table(table, tuple(map(self._key, table["key"])))
         for name, value_set in self.named("parse_vsets").items():
-            self._add_table(value_set, (KeySpec(name, "ternary", value_set["compressed_bitwidth"]),))
+            self._add_table(
+                value_set, (KeySpec(name, "ternary", value_set["compressed_bitwidth"]),)
+            )
         self.registers = self.named("register_arrays")
         self.counters = _indexed(self.named("counter_arrays"))
         self.meters = _indexed(self.named("meter_arrays"))

@@ -171,8 +171,12 @@ def _fields(node: Json, calculations: dict[str, Json]) -> Iterator[FieldName]:
             yield from _fields(child, calculations)
     elif isinstance(node, dict):
         kind = node.get("type")
-        for field in (kind == "field" and node["value"], node.get("target"), node.get("result_target")):
+        for field in (
+            kind == "field" and node["value"],
+            node.get("target"),
+            node.get("result_target"),
+        ):
             if isinstance(field, list):
                 yield field[0], field[1]
-        calculation = node["value"] if kind == "calculation" else node.get("calculation")
+        calculation = node["value"] if kind == "calculation" else node.get("calculation", "")
         yield from _fields([calculations.get(calculation), *node.values()], calculations)

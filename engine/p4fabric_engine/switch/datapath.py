@@ -89,9 +89,9 @@ def _ingress(
     phv.packet_length = phv.tracked_length = packet.length
     phv.pipeline.now_ps = now_ps
     digest_bytes = call(phv.pipeline.ingress, phv.pipeline, phv, packet)
-    if phv.clone_session | phv.digest_list | phv.resubmit_list | phv.mcast_grp:
-        if _serve_ingress_requests(world, switch, packet, digest_bytes, now_ps):
-            return SwitchPort(NULL)
+    has_requests = phv.clone_session | phv.digest_list | phv.resubmit_list | phv.mcast_grp
+    if has_requests and _serve_ingress_requests(world, switch, packet, digest_bytes, now_ps):
+        return SwitchPort(NULL)
     if phv.egress_spec == DROP_PORT:
         drop(world, packet, now_ps, DropReason.INGRESS.value)
         return SwitchPort(NULL)

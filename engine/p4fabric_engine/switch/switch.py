@@ -78,7 +78,9 @@ class Switch:
         columns = self._ports.values
         columns["number"] = [*numbers, 0]
         columns["link"]["agenda"] = datapath.agenda.address
-        columns["link"]["arrival_source"] = range(FIRST_PORT_SOURCE, FIRST_PORT_SOURCE + 2 * count, 2)
+        columns["link"]["arrival_source"] = range(
+            FIRST_PORT_SOURCE, FIRST_PORT_SOURCE + 2 * count, 2
+        )
         columns["link"]["ps_per_byte"] = ps_per_byte(_UNLINKED_RATE_BPS)
         self.ports: dict[int, SwitchPort] = {n: self._ports[i] for i, n in enumerate(numbers)}
         # A live view, in the order of `ports`.
@@ -113,7 +115,11 @@ class Switch:
             content.values[:] = list(packet)
             templates[index].data, templates[index].length = content, len(packet)
         generator = self.datapath.generator
-        generator.templates, generator.count, generator.period_ps = templates, len(packets), period_ps
+        generator.templates, generator.count, generator.period_ps = (
+            templates,
+            len(packets),
+            period_ps,
+        )
         self._templates = templates, contents
         _start_generator(self.datapath, first_ps if packets else NEVER_PS)
 

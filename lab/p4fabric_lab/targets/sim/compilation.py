@@ -32,7 +32,9 @@ class CompilationNotices(logging.Handler):
         self._listening = ExitStack()
 
     def __enter__(self) -> Self:
-        self._listening.enter_context(event.install_listener("numba:run_pass", _NumbaListener(self)))
+        self._listening.enter_context(
+            event.install_listener("numba:run_pass", _NumbaListener(self))
+        )
         self._listening.callback(logger.setLevel, logger.level)
         self._listening.callback(logger.removeHandler, self)
         logger.setLevel(logging.INFO)

@@ -37,9 +37,9 @@ class SimulatedFabric:
         )
         self.ports: list[Port] = []
         for end in topology.links:
-            ends = end, end.reverse()
-            self.network.connect(*map(self.link_at, ends), end.rate_bps, end.delay_ns * PS_PER_NS)
-            self.ports += ends
+            one, other = self.link_at(end), self.link_at(end.reverse())
+            self.network.connect(one, other, end.rate_bps, end.delay_ns * PS_PER_NS)
+            self.ports += end, end.reverse()
         self.connections = {
             name: SimulatedConnection(self.network, switch, experiment.control_latency_ns)
             for name, switch in self.switches.items()

@@ -48,7 +48,9 @@ def flows_table(experiment: Experiment, traffic: Traffic) -> pa.Table:
             "proto": np.full(len(flows), UDP_PROTOCOL),
             "src_port": flows["src_port"].astype(np.int64),
             "dst_port": flows["dst_port"].astype(np.int64),
-            "size_bytes": np.where(is_udp, flows["sent_packets"] * PAYLOAD_BYTES, flows["size_bytes"]),
+            "size_bytes": np.where(
+                is_udp, flows["sent_packets"] * PAYLOAD_BYTES, flows["size_bytes"]
+            ),
             "start_ns": workload.start_ns,
             "fct_ns": pa.array(fct_ns, mask=is_udp | (flows["finish_ps"] == UNFINISHED)),
             **{
@@ -74,7 +76,9 @@ def true_losses_table(
     in_ingress = reason == DropReason.INGRESS
     looped = in_ingress & (drops["switch_hops"] >= INITIAL_TTL)
     causes = [*(_CAUSES[each] for each in DropReason), "loop"]
-    on_host_link = np.array([p.node in fabric.hosts or p.peer in fabric.hosts for p in fabric.ports])
+    on_host_link = np.array(
+        [p.node in fabric.hosts or p.peer in fabric.hosts for p in fabric.ports]
+    )
     addresses = [str(host.ip) for host in hosts]
     table = pa.table(
         {
@@ -94,7 +98,10 @@ def true_losses_table(
 
 
 def _is_denied(
-    acl: Sequence[AclRule], src: NDArray[Any], dst: NDArray[Any], numbers: Mapping[str, NDArray[Any]]
+    acl: Sequence[AclRule],
+    src: NDArray[Any],
+    dst: NDArray[Any],
+    numbers: Mapping[str, NDArray[Any]],
 ) -> NDArray[np.bool_]:
     denied = np.zeros(len(src), np.bool_)
     for rule in reversed(acl):
