@@ -9,16 +9,16 @@ const bit<2> ECN_NOT_CAPABLE = 0;
 const bit<2> ECN_CONGESTED = 3;
 
 control Ecn(inout headers_t hdr, in metadata_t meta) {
-    bit<32> excess = 0;
+    bit<32> headroom = 1;
 
     // Tofino compares wide values only with constants, hence the subtraction.
-    action mark_above(bit<32> depth) {
-        excess = (bit<32>)meta.queue_depth |-| depth;
+    action mark_from(bit<32> depth) {
+        headroom = depth |-| meta.queue_depth;
     }
 
     table thresholds {
         key = { meta.egress_port: exact @name("port"); }
-        actions = { mark_above; NoAction; }
+        actions = { mark_from; NoAction; }
         const default_action = NoAction;
         size = 512;
     }
@@ -26,7 +26,7 @@ control Ecn(inout headers_t hdr, in metadata_t meta) {
     apply {
         if (hdr.ipv4.ecn != ECN_NOT_CAPABLE) {
             thresholds.apply();
-            if (excess != 0) {
+            if (headroom == 0) {
                 hdr.ipv4.ecn = ECN_CONGESTED;
             }
         }

@@ -35,10 +35,13 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
         hdr.command.setInvalid();
     }
 
-    table fabric_ports {
-        key = { meta.ingress_port: exact @name("port"); }
-        actions = { NoAction; @defaultonly refuse_header; }
-        const default_action = refuse_header;
+    table foreign_tags {
+        key = {
+            meta.ingress_port: exact @name("port");
+            hdr.loss_tag.isValid(): exact @name("tagged");
+        }
+        actions = { refuse_header; NoAction; }
+        const default_action = NoAction;
         size = 512;
     }
 
@@ -58,7 +61,7 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
             } else {
                 answer_controller();
             }
-        } else if (hdr.loss_tag.isValid() && fabric_ports.apply().miss) {
+        } else if (foreign_tags.apply().hit) {
             // The table has dropped it.
         } else if (meta.malformed || meta.bad_checksum) {
             drop(DropReason.MALFORMED);

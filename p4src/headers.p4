@@ -39,10 +39,7 @@ header arp_h {
 // Between switches only, and always followed by IPv4: what the upstream meter recorded.
 header loss_tag_h {
     coarse_time_t time;
-    bit<8> proto;
-    bit<2> ttl;  // as the packet arrived; 3 stands for any more
-    bit<1> bank;
-    bit<21> serial;
+    bit<32> label;  // protocol:8, TTL on arrival:2 (3 stands for any more), bank:1, serial:21
 }
 
 header ipv4_h {
@@ -77,9 +74,9 @@ header udp_rest_h {
     bit<16> checksum;
 }
 
+// One field, as Tofino adds only to a whole one.
 header hpcc_h {
-    bit<4> hops;
-    bit<12> path_id;
+    bit<16> hops_and_path;  // 4 bits count the hops, and 12 are the XOR of their switches' ids
 }
 
 header hpcc_stamp_h {
@@ -162,7 +159,7 @@ struct metadata_t {
     // From the shell.
     port_t ingress_port;
     bit<48> clock;
-    bit<19> queue_depth;
+    bit<32> queue_depth;
     bit<16> frame_bytes;
 
     // To the shell; in egress it gives `egress_port`.

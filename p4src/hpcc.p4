@@ -8,6 +8,7 @@
 #include "headers.p4"
 
 const bit<4> HPCC_MAX_HOPS = 15;
+const bit<16> HPCC_ONE_HOP = 1 << 12;
 const bit<16> HPCC_STAMP_BYTES = 8;
 const bit<16> ETHERNET_BYTES = 14;
 const bit<16> LOSS_TAG_BYTES = 8;
@@ -31,9 +32,8 @@ control Hpcc(inout headers_t hdr, in metadata_t meta) {
         size = 1;
     }
 
-    action stamp(bit<12> switch_id, bit<4> speed) {
-        hdr.hpcc.hops = hdr.hpcc.hops + 1;
-        hdr.hpcc.path_id = hdr.hpcc.path_id ^ switch_id;
+    action stamp(bit<16> switch_id, bit<4> speed) {
+        hdr.hpcc.hops_and_path = hdr.hpcc.hops_and_path ^ switch_id;
         hdr.hpcc_stamp.setValid();
         hdr.hpcc_stamp.speed = speed;
         hdr.ipv4.total_length = hdr.ipv4.total_length + HPCC_STAMP_BYTES;
@@ -50,7 +50,7 @@ control Hpcc(inout headers_t hdr, in metadata_t meta) {
     apply {
         mode.apply();
         if (enabled) {
-            if (hdr.hpcc.isValid() && hdr.hpcc.hops != HPCC_MAX_HOPS) {
+            if (hdr.hpcc.isValid() && hdr.hpcc.hops_and_path[15:12] != HPCC_MAX_HOPS) {
                 ports.apply();
             }
 
@@ -65,10 +65,11 @@ control Hpcc(inout headers_t hdr, in metadata_t meta) {
             tx_bytes.apply((slot_t)meta.egress_port, frame_bytes, sent);
 
             if (hdr.hpcc_stamp.isValid()) {
-                hdr.hpcc_stamp.timestamp = meta.clock[23:0];
-                hdr.hpcc_stamp.tx_bytes = sent[26:7];
+                hdr.hpcc.hops_and_path = hdr.hpcc.hops_and_path + HPCC_ONE_HOP;
+                REPACK(hdr.hpcc_stamp.timestamp, meta.clock[23:0]);
+                REPACK(hdr.hpcc_stamp.tx_bytes, sent[26:7]);
                 hdr.hpcc_stamp.queue = meta.queue_depth[15:0];
-                if (meta.queue_depth[18:16] != 0) {
+                if (meta.queue_depth[31:16] != 0) {
                     hdr.hpcc_stamp.queue = 0xFFFF;
                 }
             }

@@ -13,14 +13,16 @@
 
 control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
     Accumulator() serials;
+    FindSlot() find_slot_in;
+    FindSlot() find_slot_out;
     PacketCount() sent;
     PacketCount() arrived;
     PacketCount() passed;
-    Meter(Target.UPSTREAM_METER) upstream;
-    Meter(Target.DOWNSTREAM_METER) downstream;
+    LossMeter(Target.UPSTREAM_METER) upstream;
+    LossMeter(Target.DOWNSTREAM_METER) downstream;
 
     bool enabled;
-    loss_tag_h own_tag = { 0, 0, 0, 0, 0 };
+    bit<1> open_bank = 0;
 
     action off() {
         enabled = false;
@@ -28,7 +30,7 @@ control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
 
     action on(bit<1> bank) {
         enabled = true;
-        own_tag.bank = bank;
+        open_bank = bank;
     }
 
     table mode {
@@ -43,37 +45,47 @@ control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
             // The serial number keeps apart packets that agree in 5-tuple and IP ID.
             bit<32> serial;
             serials.apply(0, 1, serial);
-            own_tag.serial = serial[20:0];
-            own_tag.time = COARSE(meta.clock);
-            own_tag.proto = hdr.ipv4.proto;
-            own_tag.ttl = 3;
+            bit<2> ttl = 3;
             if (hdr.ipv4.ttl[7:2] == 0) {
-                own_tag.ttl = hdr.ipv4.ttl[1:0];
+                ttl = hdr.ipv4.ttl[1:0];
             }
+            loss_mark_t own_mark = { COARSE(meta.clock), 0 };
+            REPACK(own_mark.label, hdr.ipv4.proto ++ ttl ++ open_bank ++ serial[20:0]);
 
             // A host has no meter to subtract from, so its port records the packets that did not
             // get through, where any other records those that did.
-            bool from_switch = hdr.ipv4.isValid() && hdr.loss_tag.isValid();
-            bool not_lost = meta.forward || meta.drop_reason == DropReason.ACL;
+            loss_mark_t mark = { 0, 0 };
+            bool from_switch = false;
             bool record = false;
-            if (from_switch) {
-                record = not_lost;
+            if (hdr.ipv4.isValid() && hdr.loss_tag.isValid()) {
+                mark = { hdr.loss_tag.time, hdr.loss_tag.label };
+                from_switch = true;
+                if (meta.forward || meta.drop_reason == DropReason.ACL) {
+                    record = true;
+                }
             } else if (hdr.ipv4.isValid()) {
-                hdr.loss_tag = own_tag;
-                record = !not_lost;
+                mark = own_mark;
+                if (!meta.forward && meta.drop_reason != DropReason.ACL) {
+                    record = true;
+                }
             }
-            slot_t slot_in = meta.ingress_port ++ hdr.loss_tag.bank;
+            slot_t slot_in;
+            find_slot_in.apply(hdr.command, meta.ingress_port, BANK_OF(mark), slot_in);
             arrived.apply(hdr.command, from_switch, slot_in, hdr.arrived);
             passed.apply(hdr.command, record, slot_in, hdr.passed);
-            downstream.apply(hdr, meta.ports, hdr.loss_tag, record, slot_in);
+            downstream.apply(hdr, meta.ports, mark, record, slot_in);
 
-            bool leaving = hdr.ipv4.isValid() && meta.forward;
-            slot_t slot_out = meta.egress_port ++ own_tag.bank;
+            bool leaving = false;
+            if (hdr.ipv4.isValid() && meta.forward) {
+                leaving = true;
+            }
+            slot_t slot_out;
+            find_slot_out.apply(hdr.command, meta.egress_port, open_bank, slot_out);
             sent.apply(hdr.command, leaving, slot_out, hdr.sent);
-            upstream.apply(hdr, meta.ports, own_tag, leaving, slot_out);
+            upstream.apply(hdr, meta.ports, own_mark, leaving, slot_out);
             if (leaving) {
                 hdr.ethernet.ether_type = ETHERTYPE_LOSS_TAG;
-                hdr.loss_tag = own_tag;
+                hdr.loss_tag = { own_mark.time, own_mark.label };
             }
         }
     }
@@ -81,8 +93,9 @@ control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
 
 // On a host's port, egress stands in for the downstream meter, and removes the tag.
 control LossRadarEgress(inout headers_t hdr, in metadata_t meta) {
+    FindSlot() find_slot;
     PacketCount() dequeued;
-    Meter(Target.LAST_HOP_METER) last_hop;
+    LossMeter(Target.LAST_HOP_METER) last_hop;
 
     bool enabled;
 
@@ -110,7 +123,8 @@ control LossRadarEgress(inout headers_t hdr, in metadata_t meta) {
     apply {
         mode.apply();
         if (enabled) {
-            slot_t slot = meta.egress_port ++ hdr.loss_tag.bank;
+            slot_t slot;
+            find_slot.apply(hdr.command, meta.egress_port, BANK_OF(hdr.loss_tag), slot);
             dequeued.apply(hdr.command, hdr.loss_tag.isValid(), slot, hdr.dequeued);
 
             bool to_host = false;
@@ -120,7 +134,8 @@ control LossRadarEgress(inout headers_t hdr, in metadata_t meta) {
                 }
             }
             if (to_host || hdr.command.isValid()) {
-                last_hop.apply(hdr, meta.ports, hdr.loss_tag, to_host, slot);
+                loss_mark_t mark = { hdr.loss_tag.time, hdr.loss_tag.label };
+                last_hop.apply(hdr, meta.ports, mark, to_host, slot);
             }
             if (to_host) {
                 hdr.ethernet.ether_type = ETHERTYPE_IPV4;

@@ -63,9 +63,8 @@ control Routing(inout headers_t hdr, inout metadata_t meta) {
                 flow_crc.apply(
                     0, hdr.ipv4.src, hdr.ipv4.dst, meta.ports, (bit<32>)hdr.ipv4.proto, flow);
                 flow = flow + salt;
-                bit<32> mixed;
-                mixing_crc.apply(flow, mixed);
-                bucket = mixed[15:0] & bucket_mask;
+                mixing_crc.apply(flow, bucket, _);
+                bucket = bucket & bucket_mask;
                 buckets.apply();
             }
         }

@@ -7,46 +7,56 @@
 #include "../headers.p4"
 #include "sketch.p4"
 
+// What a loss tag carries.
+struct loss_mark_t {
+    coarse_time_t time;
+    bit<32> label;
+}
+
+#define BANK_OF(mark) mark.label[21:21]
+
+// The slot that a packet is in, or that a command asks for.
+control FindSlot(in command_h command, in port_t port, in bit<1> bank, out slot_t slot) {
+    apply {
+        if (command.isValid()) {
+            REPACK(slot, command.index[9:0]);
+        } else {
+            REPACK(slot, port ++ bank);
+        }
+    }
+}
+
 // Packets in each slot. The count is never reset, and wraps.
 control PacketCount(in command_h command, in bool record, in slot_t slot, inout count_h reply) {
     Accumulator() packets;
 
     apply {
-        slot_t index = slot;
         bit<16> amount = 0;
-        if (command.isValid()) {
-            index = command.index[9:0];
-        } else if (record) {
+        if (record) {
             amount = 1;
-        }
-        if (command.isValid() && command.target == Target.LOSS_COUNTS) {
+        } else if (command.isValid() && command.target == Target.LOSS_COUNTS) {
             reply.setValid();
         }
-        packets.apply(index, amount, reply.packets);
+        packets.apply(slot, amount, reply.packets);
     }
 }
 
 // A traffic digest for each slot, in a region of three rows that the controller sizes.
-control Meter(inout headers_t hdr, in bit<32> ports, in loss_tag_h tag, in bool record,
-              in slot_t slot)(Target target) {
-    SketchHash() hasher;
+control LossMeter(inout headers_t hdr, in bit<32> ports, in loss_mark_t mark, in bool record,
+                  in slot_t slot)(Target target) {
+    SketchPlace() locate;
     SketchRow(LOSS_ROW_CELLS) row0;
     SketchRow(LOSS_ROW_CELLS) row1;
     SketchRow(LOSS_ROW_CELLS) row2;
 
-    sketch_hash_t hashes;
     Op op = Op.NONE;
     cell_index_t region_base = 0;
-    cell_index_t index0 = 0;
-    cell_index_t index1 = 0;
-    cell_index_t index2 = 0;
+    cell_index_t region_mask = 0;
 
     action region(cell_index_t base, cell_index_t mask) {
         op = Op.ADD;
         region_base = base;
-        index0 = hashes.rows01[15:0] & mask;
-        index1 = hashes.rows01[31:16] & mask;
-        index2 = hashes.rows23[15:0] & mask;
+        region_mask = mask;
     }
 
     table regions {
@@ -57,28 +67,20 @@ control Meter(inout headers_t hdr, in bit<32> ports, in loss_tag_h tag, in bool 
     }
 
     apply {
-        sketch_item_t item;
-        item.key = {
-            hdr.ipv4.src, hdr.ipv4.dst, ports, tag.proto ++ tag.ttl ++ tag.bank ++ tag.serial
-        };
-        item.value = tag.time;
-        item.tally = hdr.ipv4.id ++ 16w1;
-        hasher.apply(item.key, 0, hashes);
-
         if (record) {
             regions.apply();
-            index0 = index0 | region_base;
-            index1 = index1 | region_base;
-            index2 = index2 | region_base;
         } else if (hdr.command.isValid() && hdr.command.target == target) {
             op = hdr.command.op;
-            index0 = hdr.command.index;
-            index1 = hdr.command.index;
-            index2 = hdr.command.index;
+            region_base = hdr.command.index;
         }
-        row0.apply(op, index0, item, hdr.cell0);
-        row1.apply(op, index1, item, hdr.cell1);
-        row2.apply(op, index2, item, hdr.cell2);
+
+        sketch_item_t item = { { hdr.ipv4.src, hdr.ipv4.dst, ports, mark.label }, mark.time, 1 };
+        item.tally[31:16] = hdr.ipv4.id;
+        sketch_place_t place;
+        locate.apply(item.key, 0, region_base, region_mask, place);
+        row0.apply(op, place.row0, item, hdr.cell0);
+        row1.apply(op, place.row1, item, hdr.cell1);
+        row2.apply(op, place.row2, item, hdr.cell2);
     }
 }
 

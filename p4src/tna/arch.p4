@@ -21,6 +21,9 @@ const bit<32> LOSS_ROW_CELLS = 16384;
 #define PARSER_CHECKSUM_ADD(header) ipv4_checksum.add(header);
 #define PARSER_CHECKSUM_VERIFY(failed) failed = ipv4_checksum.verify();
 
+// Moves bits across the boundaries of containers, which only a hash unit can.
+#define REPACK(field, value) @in_hash { field = value; }
+
 // An ALU gives out one word, so a cell takes two reads: READ gives src, ports and value, and
 // READ_REST gives dst, label and tally.
 header cell_h {
@@ -34,11 +37,13 @@ struct pair_t {
     bit<32> second;
 }
 
-control Crc32OfOne(in bit<32> word, out bit<32> result) {
-    Hash<bit<32>>(HashAlgorithm_t.CRC32) crc;
+control Crc32OfOne(in bit<32> word, out bit<16> low, out bit<16> high) {
+    Hash<bit<32>>(HashAlgorithm_t.CRC32) low_crc;
+    Hash<bit<32>>(HashAlgorithm_t.CRC32) high_crc;
 
     action compute() {
-        result = crc.get({ word });
+        low = low_crc.get({ word })[15:0];
+        high = high_crc.get({ word })[31:16];
     }
 
     apply {

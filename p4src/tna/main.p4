@@ -72,7 +72,6 @@ parser ParseEgress(packet_in packet, out headers_t hdr, out metadata_t meta,
         packet.extract(intrinsic);
         meta.ports = 0;
         meta.egress_port = intrinsic.egress_port;
-        meta.queue_depth = intrinsic.deq_qdepth;
         meta.frame_bytes = intrinsic.pkt_length;
         fabric.apply(packet, hdr, meta);
         transition accept;
@@ -88,6 +87,7 @@ control egress(inout headers_t hdr, inout metadata_t meta,
 
     apply {
         meta.clock = from_parser.global_tstamp;
+        meta.queue_depth = (bit<32>)intrinsic.deq_qdepth;
         departure.apply(hdr, meta);
     }
 }

@@ -17,14 +17,19 @@ const bit<32> LOSS_ROW_CELLS = 65536;
 #define PARSER_CHECKSUM_ADD(header)
 #define PARSER_CHECKSUM_VERIFY(failed)
 
+#define REPACK(field, value) field = value
+
 // From the top: tally, value, label, ports, dst, src.
 header cell_h {
     bit<192> words;
 }
 
-control Crc32OfOne(in bit<32> word, out bit<32> result) {
+control Crc32OfOne(in bit<32> word, out bit<16> low, out bit<16> high) {
     apply {
+        bit<32> result;
         hash(result, HashAlgorithm.crc32, 32w0, { word }, 33w0x100000000);
+        low = result[15:0];
+        high = result[31:16];
     }
 }
 

@@ -82,7 +82,7 @@ control egress(inout headers_t hdr, inout metadata_t meta,
 
     apply {
         meta.clock = standard_metadata.egress_global_timestamp;
-        meta.queue_depth = standard_metadata.deq_qdepth;
+        meta.queue_depth = (bit<32>)standard_metadata.deq_qdepth;
         meta.frame_bytes = (bit<16>)standard_metadata.packet_length;
         departure.apply(hdr, meta);
     }

@@ -1,10 +1,11 @@
-"""Installs the same rules on every switch."""
+"""Installs the same rules on every switch, and has hosts' ports refuse the fabric's own tags."""
 
 from collections.abc import Sequence
 
 from p4fabric.acl import AclRule
 from p4fabric.app import App, Fabric
 from p4fabric.entries import Entry, Ternary, entry
+from p4fabric.switch import Switch
 
 
 def _entry(rule: AclRule, priority: int) -> Entry:
@@ -30,4 +31,12 @@ class Acl(App):
         self._entries = [_entry(rule, len(rules) - index) for index, rule in enumerate(rules)]
 
     async def install(self, fabric: Fabric) -> None:
-        await fabric.on_each_switch(lambda switch: switch.install("acl", self._entries))
+        async def install(switch: Switch) -> None:
+            guards = [
+                entry("foreign_tags", {"port": number, "tagged": 1}, "refuse_header")
+                for number, port in fabric.topology.ports[switch.name].items()
+                if port.peer in fabric.topology.host_by_name
+            ]
+            await switch.install("acl", self._entries + guards)
+
+        await fabric.on_each_switch(install)

@@ -24,7 +24,7 @@ class Ecn(App):
                 entry(
                     "ecn.thresholds",
                     {"port": number},
-                    "mark_above",
+                    "mark_from",
                     depth=threshold(port.rate_bps, switch.capabilities),
                 )
                 for number, port in fabric.topology.ports[switch.name].items()

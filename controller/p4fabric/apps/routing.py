@@ -37,14 +37,7 @@ class Routing(App):
         self._routes_without = lru_cache(1)(self._compute_routes)
 
     async def install(self, fabric: Fabric) -> None:
-        graph = switch_graph(self._topology)
-
-        async def install(switch: Switch) -> None:
-            ports = (entry("fabric_ports", {"port": port.number}) for port in graph[switch.name])
-            await switch.install("fabric ports", ports)
-            await self._route(switch, frozenset())
-
-        await fabric.on_each_switch(install)
+        await fabric.on_each_switch(partial(self._route, down=frozenset()))
 
     async def serve(self, fabric: Fabric) -> None:
         async def follow(switch: Switch) -> None:

@@ -29,7 +29,7 @@ async def running():
 
 
 def thresholds(depths):
-    return [entry("ecn.thresholds", {"port": p}, "mark_above", depth=d) for p, d in depths.items()]
+    return [entry("ecn.thresholds", {"port": p}, "mark_from", depth=d) for p, d in depths.items()]
 
 
 def held(fake):
