@@ -63,10 +63,6 @@ control Nothing(inout headers_t hdr, inout metadata_t meta) {
     apply { }
 }
 
-#define HASH(algorithm, fields) hash(r, HashAlgorithm.algorithm, 64w0, fields, 64w0xFFFFFFFFFFFFFFFF)
-#define WHOLE_BYTES { a, hdr.items[0].high, hdr.items[0].low, hdr.option.bytes, hdr.request.op }
-#define RAGGED { a[4:0], hdr.items[0].low, hdr.items[1].high, b[6:0] }
-
 control ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
     register<bit<72>>(4) cells;
 
@@ -90,12 +86,6 @@ control ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             12: { r = ~a & -b; }
             13: { r = a[40:3] ++ b[33:0]; }
             14: { r = (bit<72>)(int<72>)(int<5>)a[4:0]; }
-            20: { HASH(crc32, WHOLE_BYTES); }
-            21: { HASH(crc16, WHOLE_BYTES); }
-            22: { HASH(csum16, WHOLE_BYTES); }
-            23: { HASH(xor16, WHOLE_BYTES); }
-            24: { HASH(identity, RAGGED); }
-            25: { HASH(crc32, RAGGED); }
             26: { hash(r, HashAlgorithm.crc16, 16w1000, { a }, b[31:0]); }
             30: { cells.write(a[31:0], b); }
             31: { cells.read(r, a[31:0]); }
@@ -115,10 +105,28 @@ control egress(inout headers_t hdr, inout metadata_t meta, inout standard_metada
     apply { }
 }
 
+// In a checksum, unlike a call to hash(), p4c passes the fields themselves and not copies.
+#define HASH(code, algorithm, fields) \
+    update_checksum(hdr.request.op == code, fields, hdr.request.result, HashAlgorithm.algorithm)
+#define WHOLE_BYTES \
+    { hdr.request.a, hdr.items[0].high, hdr.items[0].low, hdr.option.bytes, hdr.request.op }
+#define RAGGED { hdr.request.count, hdr.items[0].low, hdr.items[1].high, hdr.request.op }
+
+control Hashes(inout headers_t hdr, inout metadata_t meta) {
+    apply {
+        HASH(20, crc32, WHOLE_BYTES);
+        HASH(21, crc16, WHOLE_BYTES);
+        HASH(22, csum16, WHOLE_BYTES);
+        HASH(23, xor16, WHOLE_BYTES);
+        HASH(24, identity, RAGGED);
+        HASH(25, crc32, RAGGED);
+    }
+}
+
 control Emit(packet_out packet, in headers_t hdr) {
     apply {
         packet.emit(hdr);
     }
 }
 
-V1Switch(Parse(), Nothing(), ingress(), egress(), Nothing(), Emit()) main;
+V1Switch(Parse(), Nothing(), ingress(), egress(), Hashes(), Emit()) main;

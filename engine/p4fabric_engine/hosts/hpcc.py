@@ -95,13 +95,13 @@ def start(sender: Sender, state: State, parameters: Parameters) -> int:
     sender.window_bytes = state.reference_window_bytes = _full_window_bytes(sender, parameters)
     state.utilisation = 1.0
     state.stage = 0
-    state.hop_count = -1
+    state.hop_count = 0
     return 0
 
 
 @EntryPoint
 def on_ack(sender: Sender, state: State, parameters: Parameters, feedback: Feedback) -> int:
-    if feedback.hop_count == state.hop_count and feedback.path_id == state.path_id:
+    if 0 < feedback.hop_count == state.hop_count and feedback.path_id == state.path_id:
         _measure_inflight(state, parameters, feedback)
         update = sender.acked_bytes > state.last_update_byte
         _compute_window(sender, state, parameters, update)

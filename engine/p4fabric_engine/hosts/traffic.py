@@ -88,14 +88,14 @@ class Traffic:
 
     def _describe_flows(self, hosts: Sequence[Host], plan: FlowPlan) -> None:
         flows, addresses = self.flows, np.array([host.ip for host in hosts])
-        line_rates = np.array([8 * PS_PER_S / host.port.ps_per_byte for host in hosts])
+        byte_times_ps = np.array([host.port.ps_per_byte for host in hosts])
         flows["number"] = np.arange(len(flows))
         flows["src_ip"], flows["dst_ip"] = addresses[plan.src], addresses[plan.dst]
         flows["dst_port"] = np.where(plan.rate_bps > 0, frames.CONSTANT_RATE_PORT, frames.DATA_PORT)
         flows["start_ps"], flows["stop_ps"] = plan.start_ps, plan.stop_ps
         flows["size_bytes"], flows["finish_ps"] = plan.size_bytes, UNFINISHED
         flows["sender"]["rate_bps"] = plan.rate_bps
-        flows["sender"]["line_rate_bps"] = line_rates[plan.src]
+        flows["sender"]["line_rate_bps"] = 8 * PS_PER_S / byte_times_ps[plan.src]
 
     def _hand_out(self, hosts: Sequence[Host], plan: FlowPlan, seed: int) -> None:
         order = np.lexsort((plan.start_ps, plan.src))

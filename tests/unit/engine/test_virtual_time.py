@@ -1,0 +1,36 @@
+import asyncio
+
+import pytest
+
+from p4fabric_engine.network.virtual_time import VirtualTimeLoop
+from support.bench import Bench
+from support.programs import config_of
+
+
+def run(bench, coroutine):
+    with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(bench.network)) as runner:
+        return runner.run(coroutine)
+
+
+def test_sleeping_moves_the_network_s_clock():
+    bench = Bench()
+    run(bench, asyncio.sleep(600))
+    assert bench.network.now_ps == 600 * 10**12
+
+
+def test_a_packet_for_python_wakes_it_after_exactly_the_control_latency():
+    bench = Bench(config_of("tap"))
+
+    async def wait():
+        arrived = asyncio.Event()
+        bench.switch.on_packet = lambda *_: arrived.set()
+        bench.switch.generate([bytes(100)], period_ps=10**12, first_ps=123_456)
+        await arrived.wait()
+        return bench.network.now_ps
+
+    assert run(bench, wait()) == 123_456 + bench.network.world.output_latency_ps
+
+
+def test_waiting_for_what_never_comes_ends_with_an_error():
+    with pytest.raises(OverflowError, match="75 minutes"):
+        run(Bench(), asyncio.Event().wait())
