@@ -39,6 +39,10 @@ control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
         size = 1;
     }
 
+    action add_tag() {
+        hdr.ethernet.ether_type = ETHERTYPE_LOSS_TAG;
+    }
+
     apply {
         mode.apply();
         if (enabled) {
@@ -84,7 +88,7 @@ control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
             sent.apply(hdr.command, leaving, slot_out, hdr.sent);
             upstream.apply(hdr, meta.ports, own_mark, leaving, slot_out);
             if (leaving) {
-                hdr.ethernet.ether_type = ETHERTYPE_LOSS_TAG;
+                add_tag();
                 hdr.loss_tag = { own_mark.time, own_mark.label };
             }
         }

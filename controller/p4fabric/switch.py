@@ -20,7 +20,7 @@ _PROBE_PAUSE_LATENCIES = 20
 
 
 class Switch:
-    """Once a call has timed out, the next ones fail at once, until a probe is answered."""
+    """Once a call has timed out, the next ones fail at once, until the switch is heard from."""
 
     def __init__(self, name: str, connection: Connection, pipeline: Pipeline) -> None:
         self.name = name
@@ -40,14 +40,13 @@ class Switch:
 
     @contextmanager
     def session(self) -> Iterator[Client]:
-        """Every call to the switch goes through here."""
+        """Every call that an app makes goes through here."""
         if not self.reachable.is_set():
             raise SwitchUnreachableError(f"{self.name} does not answer")
         try:
             yield self._client
         except SwitchUnreachableError:
-            self.reachable.clear()
-            self._lost.set()
+            self._set_reachable(False)
             raise
 
     async def install(self, owner: str, entries: Iterable[Entry]) -> None:
@@ -117,15 +116,19 @@ class Switch:
     async def listen(self) -> None:
         """Hand out what the switch sends, for ever. What nobody awaits is dropped."""
         while True:
-            await self.reachable.wait()
-            with suppress(SwitchUnreachableError), self.session() as client:
-                message = await client.receive()
-                if isinstance(message, Digest):
-                    if queue := self._digests.get(message.digest_id):
-                        for sample in message.samples:
-                            queue.put_nowait(sample)
-                elif (reply := decode_reply(message)) and reply.token in self._replies:
-                    self._replies.pop(reply.token).set_result(reply)
+            try:
+                message = await self._client.receive()
+            except SwitchUnreachableError:
+                self._set_reachable(False)
+                await self.reachable.wait()
+                continue
+            self._set_reachable(True)
+            if isinstance(message, Digest):
+                if queue := self._digests.get(message.digest_id):
+                    for sample in message.samples:
+                        queue.put_nowait(sample)
+            elif (reply := decode_reply(message)) and reply.token in self._replies:
+                self._replies.pop(reply.token).set_result(reply)
 
     async def probe(self) -> None:
         """Notice when a lost switch is back, for ever."""
@@ -134,5 +137,8 @@ class Switch:
             await asyncio.sleep(_PROBE_PAUSE_LATENCIES * self._latency_s)
             with suppress(SwitchUnreachableError):
                 await self._client.read_counter(DROP_COUNTER, [0])
-                self._lost.clear()
-                self.reachable.set()
+                self._set_reachable(True)
+
+    def _set_reachable(self, reachable: bool) -> None:
+        (self.reachable if reachable else self._lost).set()
+        (self._lost if reachable else self.reachable).clear()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 
 from p4fabric.loss.causes import Cause
+from p4fabric.loss.digest import Counts
 from p4fabric.sketch import DST, PORTS, Words
 from p4fabric.topology import Port
 from p4fabric.units import format_time
@@ -23,18 +24,20 @@ class Incident:
     last_ns: int = 0
     packets: int = 0
     flows: set[tuple[int, ...]] = field(default_factory=set)
+    in_switch: bool = False  # whether packets were lost past the link, in the next switch
     unnamed: bool = False  # whether some of its packets could not be decoded
     # By the packets that the link had ever been given at the edge of a batch, the losses so far.
     _progress: dict[int, int] = field(default_factory=dict)
 
-    def add(self, packets: int, items: Words, last_ns: int, sent: tuple[int, int]) -> None:
-        """`sent` is what the link had been given before the batch, and after it."""
+    def add(self, packets: int, items: Words, last_ns: int, batch: Counts, before: int) -> None:
+        """`before` is how many packets the link had been given before this batch."""
+        self.in_switch |= batch.lost_in_switch > 0
         self.last_ns = max(self.last_ns, last_ns)
         self.packets += packets
         self.unnamed |= len(items) < packets
         self.flows.update(zip(*items[:, : PORTS + 1].T.tolist(), strict=True))
-        self._progress = dict(list(self._progress.items())[:2]) or {sent[0]: 0}
-        self._progress[sent[1]] = self.packets
+        self._progress = dict(list(self._progress.items())[:2]) or {before: 0}
+        self._progress[before + batch.sent] = self.packets
 
     @property
     def drop_rate(self) -> float:
@@ -50,7 +53,8 @@ class Incident:
             case Cause.RANDOM:
                 trouble = f"drops about {100 * self.drop_rate:.2g}% at random"
             case Cause.BLACKHOLE:
-                trouble = f"is a black hole for {self._destinations()}"
+                where = f"inside {self.link.peer}" if self.in_switch else "on the link"
+                trouble = f"is a black hole for {self._destinations()}, {where},"
             case Cause.LOOP:
                 trouble = f"loses packets for {self._destinations()} whose TTL ran out"
             case Cause.UNKNOWN:

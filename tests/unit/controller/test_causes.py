@@ -87,7 +87,8 @@ def test_an_incident_spans_batches_and_gives_the_rate_since_it_began():
             packets,
             ONE_FLOW.repeat(packets, 0),
             (batch + 1) * 10**7,
-            (batch * SENT, (batch + 1) * SENT),
+            counts(link=packets),
+            batch * SENT,
         )
     assert [incident.describe() for incident in log.incidents] == [
         "leaf2 -> spine1 drops about 1% at random from 10 ms to 30 ms: 210 packets, 1 flow"
@@ -97,6 +98,6 @@ def test_an_incident_spans_batches_and_gives_the_rate_since_it_began():
 def test_a_quiet_spell_or_another_cause_makes_another_incident():
     log = IncidentLog(quiet_ns=100)
     for cause, time_ns in [(Cause.BLACKHOLE, 0), (Cause.LOOP, 50), (Cause.BLACKHOLE, 101)]:
-        log.incident_at(LINK, cause, time_ns).add(1, ONE_FLOW, time_ns, (0, 1))
+        log.incident_at(LINK, cause, time_ns).add(1, ONE_FLOW, time_ns, counts(switch=1), 0)
     assert len(log.incidents) == 3
-    assert "is a black hole for 10.0.2.1 " in log.incidents[0].describe()
+    assert "is a black hole for 10.0.2.1, inside spine1," in log.incidents[0].describe()

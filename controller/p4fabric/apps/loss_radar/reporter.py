@@ -77,15 +77,15 @@ class Reporter:
                 "cause": _CAUSE_NAMES[causes],
             },
         )
-        sent = (batch.sent_before, batch.sent_before + batch.counts.sent)
         for cause in map(Cause, np.unique(causes)):
             times = time_ns[causes == cause].tolist()
             incident = self._log.incident_at(batch.link, cause, times[0])
-            incident.add(len(times), lost.items[causes == cause], times[-1], sent)
+            items = lost.items[causes == cause]
+            incident.add(len(items), items, times[-1], batch.counts, batch.sent_before)
         if not lost.complete:
-            self._record_unnamed(batch, causes, sent)
+            self._record_unnamed(batch, causes)
 
-    def _record_unnamed(self, batch: Batch, causes: Ints, sent: tuple[int, int]) -> None:
+    def _record_unnamed(self, batch: Batch, causes: Ints) -> None:
         unnamed = batch.counts.lost - len(causes) if batch.counts.consistent else None
         place = link_name(batch.link)
         self._fabric.mark_gap("losses", place, batch.opened_ns, "undecoded", unnamed)
@@ -96,7 +96,8 @@ class Reporter:
             )
             cause = classify_unnamed(causes, batch.counts, was_silent)
             incident = self._log.incident_at(batch.link, cause, batch.opened_ns)
-            incident.add(unnamed, batch.lost.items[:0], batch.closed_ns, sent)
+            no_items = batch.lost.items[:0]
+            incident.add(unnamed, no_items, batch.closed_ns, batch.counts, batch.sent_before)
 
     def _evidence(self, link: Port, lost: LostPackets, time_ns: Ints) -> Evidence:
         five_tuples = np.column_stack([lost.items[:, : PORTS + 1], lost.proto.astype(np.uint32)])
