@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from finsy.proto import p4i, p4r
 
-from p4fabric_engine.p4runtime.bytestrings import decode, encode
+from p4fabric_engine.p4runtime.bytestrings import SYMBOL_BITS, decode, encode
 from p4fabric_engine.p4runtime.errors import denied, invalid
 from p4fabric_engine.switch.calls import ActionCall
 
@@ -12,8 +12,10 @@ from p4fabric_engine.switch.calls import ActionCall
 class ActionFormat:
     def __init__(self, action: p4i.Action) -> None:
         self.id, self.name = action.preamble.id, action.preamble.name
-        self._params = [(p.id, p.bitwidth, f"{self.name}'s {p.name}") for p in action.params]
-        self.widths = tuple(param.bitwidth for param in action.params)
+        self._params = [
+            (p.id, p.bitwidth or SYMBOL_BITS, f"{self.name}'s {p.name}") for p in action.params
+        ]
+        self.widths = tuple(width for _, width, _ in self._params)
 
     def decode(self, message: p4r.Action) -> ActionCall:
         params = message.params

@@ -2,6 +2,9 @@
 
 from p4fabric_engine.p4runtime.errors import invalid
 
+# P4Info gives no width to an `error` or a plain enum. p4c numbers their members in this many bits.
+SYMBOL_BITS = 32
+
 
 def decode(data: bytes, width: int, name: str) -> int:
     value = int.from_bytes(data)

@@ -14,7 +14,7 @@ from p4fabric_engine.program.model import Program
 @dataclass(frozen=True)
 class Scalar:
     member: str  # of P4Data
-    width: int = 1
+    width: int = 0
     signed: bool = False
     symbols: Mapping[int, str] | None = None  # of `error` and of enums without a width
 
@@ -33,18 +33,12 @@ class Scalar:
         return bytestrings.encode(value)
 
     def decode(self, data: p4d.P4Data, name: str) -> int:
+        """Only for the types that have a width, as p4c allows no other in a register."""
         if data.WhichOneof("data") != self.member:
             raise invalid(f"the data of {name} must be given as `{self.member}`")
         given = getattr(data, self.member)
-        if self.member == "bool":
-            return int(given)
-        if self.symbols is None:
-            decode = bytestrings.decode_signed if self.signed else bytestrings.decode
-            return decode(given, self.width, name)
-        for value, symbol in self.symbols.items():
-            if symbol == given:
-                return value
-        raise invalid(f"{given!r} is not a value of {name}")
+        decode = bytestrings.decode_signed if self.signed else bytestrings.decode
+        return decode(given, self.width, name)
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ class Digests:
             self._enabled.pop(key).stop_timer()
             return
         if digest.type is None:
-            raise unimplemented(f"{digest.name} has a field of a type that cannot be sent")
+            raise unimplemented(f"{digest.name} is not a named struct of fields with fixed widths")
         if min(config.max_timeout_ns, config.max_list_size, config.ack_timeout_ns) < 0:
             raise invalid("a digest's time-outs and list size cannot be negative")
         if change == INSERT:
@@ -132,7 +132,7 @@ class Digests:
         if digest := self._enabled.get(ack.digest_id):
             digest.release(ack.list_id)
         elif ack.digest_id not in self._digests:
-            raise invalid(f"P4Info has no digest with the id {ack.digest_id}")
+            raise invalid(f"the pipeline has no digest with the id {ack.digest_id}")
 
     def release_all(self) -> None:
         """A new primary has not heard what the last one was told."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from finsy.proto import p4i, p4r
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
-from p4fabric_engine.p4runtime.bytestrings import decode, encode
+from p4fabric_engine.p4runtime.bytestrings import SYMBOL_BITS, decode, encode
 from p4fabric_engine.p4runtime.errors import RpcError, invalid
-from p4fabric_engine.program.model import unsupported
+from p4fabric_engine.program.model import ProgramError, unsupported
 from p4fabric_engine.switch.tables import Masked, Match, Range, exactly, prefix_mask
 
 _KINDS = {
@@ -114,4 +114,6 @@ def _field(owner: str, field: p4i.MatchField) -> MatchField:
     name = f"{owner}'s {field.name or 'key'}"
     if field.match_type not in _KINDS:
         raise unsupported(f"the match kind {field.other_match_type!r} of {name}")
-    return MatchField(field.id, name, _KINDS[field.match_type], field.bitwidth)
+    if field.bitwidth < 0:
+        raise ProgramError(f"the width of {name} is negative")
+    return MatchField(field.id, name, _KINDS[field.match_type], field.bitwidth or SYMBOL_BITS)

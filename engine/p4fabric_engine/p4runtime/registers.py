@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from finsy.proto import p4r
 
-from p4fabric_engine.p4runtime.data_types import Scalar
 from p4fabric_engine.p4runtime.errors import invalid, out_of_range, unimplemented
-from p4fabric_engine.p4runtime.schema import Schema, Typed
+from p4fabric_engine.p4runtime.schema import Schema
 from p4fabric_engine.p4runtime.store import (
     MODIFY,
     Change,
@@ -34,28 +33,22 @@ class Registers:
         register = self._registers[message.register_id]
         array = self._arrays[register.name]
         indexes = select_indexes(message, array.size)
-        value = _cell_type(register).decode(message.data, register.name)
+        value = register.cell.decode(message.data, register.name)
         array[indexes.start : indexes.stop] = value
 
     def read(self, query: p4r.RegisterEntry) -> Iterator[p4r.Entity]:
         for register_id, register in self._registers.select(query.register_id):
-            array, cell_type = self._arrays[register.name], _cell_type(register)
+            array = self._arrays[register.name]
             for index in select_indexes(query, array.size):
                 entity = p4r.Entity()
                 entry = entity.register_entry
                 entry.register_id, entry.index.index = register_id, index
-                cell_type.encode(iter([array[index]]), entry.data)
+                register.cell.encode(iter([array[index]]), entry.data)
                 yield entity
 
     def changes(self) -> Iterator[p4r.Update]:
         """`RegisterSlices` has them, in far fewer messages."""
         return iter(())
-
-
-def _cell_type(register: Typed) -> Scalar:
-    if not isinstance(register.type, Scalar):
-        raise unimplemented(f"the cells of {register.name} can only be reached in slices")
-    return register.type
 
 
 class RegisterSlices:

@@ -33,7 +33,8 @@ class Replication:
         kind, list_id = _identify(message)
         lists, written = self._lists[kind], self._written[kind]
         if list_id >= lists.limit:
-            raise out_of_range(f"the id of a {kind} is below {lists.limit}, not {list_id}")
+            refusal = out_of_range if kind == _GROUP else invalid  # as on BMv2
+            raise refusal(f"the id of a {kind} is below {lists.limit}, not {list_id}")
         check_presence(change, list_id, written, kind)
         if change == DELETE:
             lists.delete(list_id)

@@ -16,7 +16,7 @@ from p4fabric_engine.p4runtime.data_types import DataType, Scalar, data_type, sc
 from p4fabric_engine.p4runtime.matches import MatchFormat
 from p4fabric_engine.p4runtime.packet_io import ControllerHeader
 from p4fabric_engine.p4runtime.store import Objects
-from p4fabric_engine.program.model import ActionSpec, Json, ProgramError, parse_program
+from p4fabric_engine.program.model import ActionSpec, Json, ProgramError, parse_program, unsupported
 
 T = TypeVar("T")
 
@@ -51,11 +51,15 @@ class ValueSetSchema:
 
 
 @dataclass(frozen=True)
-class Typed:
-    """A register or a digest."""
-
+class RegisterSchema:
     name: str
-    type: DataType | None
+    cell: Scalar
+
+
+@dataclass(frozen=True)
+class DigestSchema:
+    name: str
+    type: DataType | None  # None if its samples cannot be sent
 
 
 class Schema:
@@ -67,7 +71,7 @@ class Schema:
         self._profile_names = {
             each.preamble.id: each.preamble.name for each in info.action_profiles
         }
-        self.tables = {each.preamble.id: self._table(each) for each in info.tables}
+        self.tables = {each.preamble.id: self._table(each) for each in self._live_tables()}
         self.profiles = {each.preamble.id: self._profile(each) for each in info.action_profiles}
         self.counters = {c.preamble.id: _array(c, program.counters) for c in info.counters}
         self.meters = {m.preamble.id: _array(m, program.meters) for m in info.meters}
@@ -77,6 +81,19 @@ class Schema:
         self.packet_in = ControllerHeader("packet_in", info.controller_packet_metadata)
         self.packet_out = ControllerHeader("packet_out", info.controller_packet_metadata)
         _require_distinct(info)
+
+    def _live_tables(self) -> list[p4i.Table]:
+        """P4Info lists even a table that p4c then finds unreachable and removes from the program.
+
+        That explains a missing table only if P4Info has every table that awaits entries.
+        """
+        tables, specs = self.p4info.tables, self._program.tables
+        listed = {table.preamble.name for table in tables}
+        for name, spec in specs.items():
+            awaits_entries = spec.keys and spec.actions and "entries" not in spec.source
+            if awaits_entries and name not in listed:
+                return list(tables)
+        return [table for table in tables if table.preamble.name in specs]
 
     def _table(self, table: p4i.Table) -> TableSchema:
         name = table.preamble.name
@@ -113,7 +130,7 @@ class Schema:
         name = profile.preamble.name
         source = _find(name, self._program.action_profiles)
         _require_same(f"whether {name} has a selector", profile.with_selector, "selector" in source)
-        tables = [t for t in self.p4info.tables if t.implementation_id == profile.preamble.id]
+        tables = [t for t in self._live_tables() if t.implementation_id == profile.preamble.id]
         # A member must suit every table that could point at it.
         refs = [
             ref
@@ -124,29 +141,32 @@ class Schema:
         specs = self._program.tables[tables[0].preamble.name].actions if tables else {}
         return ProfileSchema(profile, ActionList(name, refs, self._actions), specs)
 
-    def _register(self, register: p4i.Register) -> Typed:
+    def _register(self, register: p4i.Register) -> RegisterSchema:
         name = _array(register, self._program.registers)
         cell = data_type(register.type_spec, self.p4info.type_info, self._program)
-        if isinstance(cell, Scalar) and cell.member in ("bitstring", "enum_value"):
-            width = self._program.registers[name]["bitwidth"]
-            _require_same(f"the width of {name}", cell.width, width)
-        return Typed(name, cell)
+        if not isinstance(cell, Scalar):
+            raise unsupported(f"the type of the cells of {name}")
+        _require_same(f"the width of {name}", cell.width, self._program.registers[name]["bitwidth"])
+        return RegisterSchema(name, cell)
 
     def _value_set(self, value_set: p4i.ValueSet) -> ValueSetSchema:
         name = value_set.preamble.name
         source = _find(name, self._program.named("parse_vsets"))
         key = MatchFormat(name, value_set.match)
-        width = sum(abs(field.width) for field in key.fields)
+        width = sum(field.width for field in key.fields)
         _require_same(f"the width of {name}", width, source["compressed_bitwidth"])
         return ValueSetSchema(name, key, value_set.size)
 
-    def _digest(self, digest: p4i.Digest) -> Typed:
+    def _digest(self, digest: p4i.Digest) -> DigestSchema:
         name = digest.preamble.name
+        if digest.type_spec.HasField("tuple"):
+            # p4c makes up a name for it in P4Info, and another in the program.
+            return DigestSchema(name, None)
         elements = _find(name, self._program.named("learn_lists"))["elements"]
         sample = data_type(digest.type_spec, self.p4info.type_info, self._program)
         if sample:
             _require_same(f"the number of {name}'s fields", scalar_count(sample), len(elements))
-        return Typed(name, sample)
+        return DigestSchema(name, sample)
 
 
 @lru_cache(maxsize=8)

@@ -33,7 +33,7 @@ class Objects(dict[int, T]):
         self._kind = kind
 
     def __missing__(self, object_id: int) -> T:
-        raise invalid(f"P4Info has no {self._kind} with the id {object_id}")
+        raise invalid(f"the pipeline has no {self._kind} with the id {object_id}")
 
     def select(self, object_id: int) -> Iterable[tuple[int, T]]:
         """In a read, the id 0 stands for all."""

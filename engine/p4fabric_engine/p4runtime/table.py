@@ -36,6 +36,7 @@ class _Contents(NamedTuple):
 
 
 _NO_NOTES = _Notes()
+_DEFAULT_KEY: tuple[Match, int] = ((), 0)
 
 
 class ClientTable:
@@ -110,6 +111,7 @@ class ClientTable:
             yield entity
 
     def changes(self) -> Iterator[p4r.Update]:
+        """How the entries differ from those that the program starts with."""
         table = self._table
         for key in self._initial:
             if key not in table.entries:
@@ -118,14 +120,13 @@ class ClientTable:
                 update.entity.table_entry.priority = key[1]
                 self.schema.key.encode(key[0], update.entity.table_entry.match)
                 yield update
-        initial = self._initial | {((), -1): table.initial_action}
-        for key, entry in (table.entries | {((), -1): table.default}).items():
+        initial = self._initial | {_DEFAULT_KEY: table.initial_action}
+        for key, entry in (table.entries | {_DEFAULT_KEY: table.default}).items():
             if key not in initial or entry.action != initial[key] or entry in self._notes:
                 update = p4r.Update(type=MODIFY if key in initial else INSERT)
                 self._encode(entry, update.entity.table_entry)
-                if update.entity.table_entry.is_const:
-                    continue
-                yield update
+                if not update.entity.table_entry.is_const:
+                    yield update
 
     def encode_key(self, entry: TableEntry, message: p4r.TableEntry) -> None:
         message.table_id, message.priority = self.schema.id, entry.priority

@@ -38,8 +38,12 @@ def encoded(spec, *values):
 @pytest.mark.parametrize(("spec", "value", "data"), SCALARS)
 def test_each_scalar_has_its_own_member_of_p4data(spec, value, data):
     assert encoded(spec, value) == p4d.P4Data(**data)
-    assert resolved(spec).decode(p4d.P4Data(**data), "x") == value
-    assert refusal(resolved(spec).decode, p4d.P4Data(varbit={}), "x") == "INVALID_ARGUMENT"
+
+
+def test_a_value_is_taken_only_from_the_member_of_its_type():
+    decode = resolved({"serializable_enum": {"name": "kind"}}).decode
+    assert decode(p4d.P4Data(enum_value=b"\7"), "x") == 7
+    assert refusal(decode, p4d.P4Data(bitstring=b"\7"), "x") == "INVALID_ARGUMENT"
 
 
 def test_nested_types_take_their_values_in_order():

@@ -145,6 +145,7 @@ MISMATCHES = {
         info.registers[0].type_spec.bitstring.bit, "bitwidth", 64
     ),
     "width of Parse.singles": lambda info: setattr(info.value_sets[0].match[0], "bitwidth", 8),
+    "negative": lambda info: setattr(info.value_sets[0].match[0], "bitwidth", -16),
     "sample_t's fields": lambda info: info.type_info.structs["sample_t"].members.pop(),
     "same id or name": lambda info: info.tables.append(info.tables[0]),
 }
@@ -157,6 +158,17 @@ def test_a_p4info_that_does_not_match_is_refused_with_the_cause(client, cause):
         client.set_pipeline(config=changed(MISMATCHES[cause]))
     assert caught.value.code.name == "INVALID_ARGUMENT"
     assert client.ask(Op.PREFIX, 0x100) == 1
+
+
+def test_what_p4c_lists_but_leaves_out_of_the_program_fails_only_when_used(client):
+    def add_objects(info):
+        info.tables.add(preamble={"id": 5, "name": "In.unreachable"})
+        info.digests.add(preamble={"id": 6, "name": "digest_0"}, type_spec={"tuple": {}})
+
+    client.set_pipeline(config=changed(add_objects))
+    assert refusal(client.insert, p4r.TableEntry(table_id=5)) == "INVALID_ARGUMENT"
+    assert refusal(client.insert, p4r.DigestEntry(digest_id=6)) == "UNIMPLEMENTED"
+    assert client.ask(Op.PREFIX) == NO_ROUTE
 
 
 def with_unknown_primitive():

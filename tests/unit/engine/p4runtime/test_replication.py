@@ -79,7 +79,7 @@ BAD_INSERTS = {
     "group 0": (group(0), "INVALID_ARGUMENT"),
     "session 0": (session(0), "INVALID_ARGUMENT"),
     "group beyond mcast_grp": (group(2**16), "OUT_OF_RANGE"),
-    "session beyond the last": (session(2**15), "OUT_OF_RANGE"),
+    "session beyond the last": (session(2**15), "INVALID_ARGUMENT"),
     "replica twice": (group(2, (3, 1), (b"\0\3", 1)), "INVALID_ARGUMENT"),
     "port beyond 9 bits": (group(2, (512, 0)), "INVALID_ARGUMENT"),
     "instance beyond egress_rid": (group(2, (3, 2**16)), "INVALID_ARGUMENT"),
