@@ -41,8 +41,11 @@ class LoadedProgram:
         for name, memory in memories.items():
             self._arrays[program.array_index[name]] = memory.address
         self._digests = {
-            each["id"]: (name, [program.element_bits(element) for element in each["elements"]])
-            for name, each in program.named("learn_lists").items()
+            each["id"]: (
+                each["name"],
+                [program.element_bits(element) for element in each["elements"]],
+            )
+            for each in program.source["learn_lists"]  # one for each call, so names repeat
         }
         digest_bytes = sum(byte_count(w) for _, widths in self._digests.values() for w in widths)
         self._digest = self.record.digest = Array.allocate(U8, digest_bytes)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from p4fabric.settings import Settings
 from p4fabric.topology import Port, Topology
-from p4fabric_lab.experiment import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.faults import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
 from p4fabric_lab.inputs.fields import Ends, Fraction, Instant, Name, validate_one_of
 from p4fabric_lab.inputs.nodes import find_host, find_port, find_switch
 from p4fabric_lab.inputs.place import Place

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from p4fabric.settings import Settings
 from p4fabric.topology import Port, Topology
-from p4fabric_lab.experiment import RandomDrop
+from p4fabric_lab.faults import RandomDrop
 from p4fabric_lab.inputs.cabling import Cabling, check_size
 from p4fabric_lab.inputs.fields import Delay, Fraction, Rate, validate
 from p4fabric_lab.inputs.rows import Rows

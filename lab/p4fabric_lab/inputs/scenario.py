@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from p4fabric.features import Features
 from p4fabric.settings import Settings
@@ -16,16 +16,18 @@ from p4fabric.units import SizeBytes, format_size
 from p4fabric.workload import Workload
 from p4fabric_lab import limits
 from p4fabric_lab.errors import suggest
-from p4fabric_lab.experiment import Experiment, Fault, HpccSettings
+from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.faults import Fault
 from p4fabric_lab.inputs.acl import load_rule
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import load_fault
-from p4fabric_lab.inputs.fields import Fraction, Instant, Period, Size, Whole, validate, within
+from p4fabric_lab.inputs.fields import Instant, Period, Whole, validate, within
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.sampling import choose_queue_sample_ns
 from p4fabric_lab.inputs.topologies import load_topology
 from p4fabric_lab.inputs.traffic import TrafficContext, load_traffic
+from p4fabric_lab.inputs.transport import Pfc, Transport
 from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
 
 _Buffer = Annotated[
@@ -47,34 +49,15 @@ class Scenario:
     notes: tuple[str, ...]
 
 
-class _Transport(Settings):
-    kind: str = "hpcc"
-    eta: Annotated[Fraction, Field(gt=0)] = HpccSettings.eta
-    max_stage: Annotated[Whole, Field(le=1000)] = HpccSettings.max_stage
-    additive_increase: Size | None = None
-    base_rtt: Period | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _accept_bare_kind(cls, value: object) -> object:
-        return {"kind": value} if isinstance(value, str) else value
-
-    @field_validator("kind")
-    @classmethod
-    def _check_kind(cls, kind: str) -> str:
-        if kind != "hpcc":
-            raise ValueError(f"there is no transport {kind!r}; {suggest(kind, ['hpcc'])}")
-        return kind
-
-
 class _File(Settings):
     topology: Any
     duration: Period | None = None
     seed: Whole = 1
     buffer: _Buffer = 32 * 10**6
-    pfc: bool = False
-    transport: _Transport = _Transport()
+    pfc: Pfc = False
+    transport: Transport = Transport()
     control_latency: Instant = 50_000
+    slowdown: Annotated[float, Field(ge=1, le=10**9)] = 1
     features: Features = Features()
     acl: list[Any] = Field(default_factory=list)
     record: list[Literal["queues"]] = Field(default_factory=list)
@@ -98,13 +81,6 @@ class _File(Settings):
             name: {} if given is None or given is True else None if given is False else given
             for name, given in value.items()
         }
-
-    @field_validator("pfc")
-    @classmethod
-    def _refuse_pfc(cls, pfc: bool) -> bool:
-        if pfc:
-            raise ValueError("PFC is not available; only `pfc: false` is")
-        return pfc
 
 
 def _ready_scenarios() -> dict[str, Path]:
@@ -159,21 +135,20 @@ def load_scenario(name: str, overrides: Sequence[str] = ()) -> Scenario:
     elif file.queue_interval is not None:
         notes.append(place.at("queue_interval").says("has no effect without `record: [queues]`"))
 
-    transport = file.transport
     experiment = Experiment(
         topology=topology,
         workload=workload,
         faults=tuple(faults),
         acl=tuple(acl),
         features=file.features,
-        transport=HpccSettings(
-            transport.eta, transport.max_stage, transport.additive_increase, transport.base_rtt
-        ),
+        transport=file.transport,
+        pfc=file.pfc,
         duration_ns=file.duration,
         seed=file.seed,
         buffer_bytes=file.buffer,
         control_latency_ns=file.control_latency,
         queue_sample_ns=queue_sample_ns,
+        slowdown=file.slowdown,
     )
     ideal_ns = _ideal_times(topology, workload, place.at("traffic"))
     return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes))

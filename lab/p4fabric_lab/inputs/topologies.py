@@ -5,7 +5,7 @@ from pathlib import Path
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric_lab.errors import suggest
-from p4fabric_lab.experiment import RandomDrop
+from p4fabric_lab.faults import RandomDrop
 from p4fabric_lab.inputs.cabling import Cabling, check_size
 from p4fabric_lab.inputs.document import parse_document
 from p4fabric_lab.inputs.fields import Delay, Ends, Name, Rate, validate, validate_one_of

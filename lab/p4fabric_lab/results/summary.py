@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from p4fabric_lab.experiment import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.faults import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
 from p4fabric_lab.inputs.scenario import Scenario
 from p4fabric_lab.results.database import Database, Row
 from p4fabric_lab.targets import Outcome

@@ -5,7 +5,7 @@ import pytest
 
 from p4fabric.acl import AclRule
 from p4fabric_lab.errors import BadInputError
-from p4fabric_lab.experiment import Blackhole, HpccSettings, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.faults import Blackhole, LinkDown, RandomDrop, SwitchDown
 from p4fabric_lab.inputs.scenario import load_scenario
 
 STAR = "topology: {star: {hosts: 3, rate: 1Gbps, delay: 1us}}\nduration: 1ms\n"
@@ -95,7 +95,7 @@ def test_set_changes_adds_appends_and_removes(load):
         "duration=null",
         text=text,
     ).experiment
-    assert experiment.transport == HpccSettings(eta=0.9)
+    assert (experiment.transport.kind, experiment.transport.eta) == ("hpcc", 0.9)
     assert experiment.workload.size_bytes.tolist() == [1000, 2000, 3000]
     assert (experiment.features.loss_radar, experiment.duration_ns) == (None, None)
 

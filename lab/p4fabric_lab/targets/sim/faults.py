@@ -6,7 +6,7 @@ from functools import partial
 
 from p4fabric.faults import blackhole_update
 from p4fabric.topology import Port
-from p4fabric_lab.experiment import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.faults import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
 from p4fabric_lab.targets.sim.clock import Clock
 from p4fabric_lab.targets.sim.fabric import SimulatedFabric
 

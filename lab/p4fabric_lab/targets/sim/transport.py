@@ -22,13 +22,13 @@ def start_traffic(experiment: Experiment, fabric: SimulatedFabric, clock: Clock)
     workload, settings = experiment.workload, experiment.transport
     round_trip_ns = _longest_round_trip_ns(experiment)
     control = hpcc(
-        base_rtt_ps=(settings.base_rtt_ns or round_trip_ns) * PS_PER_NS,
+        base_rtt_ps=(settings.base_rtt or round_trip_ns) * PS_PER_NS,
         speeds_bps=speed_classes(experiment.topology),
         tick_ps=CLOCK_TICK_NS * PS_PER_NS,
         queue_unit_bytes=CELL_BYTES,
         target_utilisation=settings.eta,
         max_stage=settings.max_stage,
-        additive_increase_bytes=settings.additive_increase_bytes,
+        additive_increase_bytes=settings.additive_increase,
     )
     plan = FlowPlan(
         src=workload.src,

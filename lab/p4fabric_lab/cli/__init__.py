@@ -1,0 +1,23 @@
+"""The `p4fabric` command line. Each module here declares a command, and imports what does its
+work only when it runs, so that `--help` is quick.
+"""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+from p4fabric_lab.cli.common import app
+from p4fabric_lab.errors import BadInputError, RunError
+
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
+
+
+def main() -> None:
+    try:
+        app(prog_name="p4fabric")
+    except (BadInputError, RunError, MemoryError) as error:
+        from p4fabric_lab.console import print_line
+
+        print_line(f"error: {str(error) or 'out of memory'}", "red", stderr=True)
+        sys.exit(2 if isinstance(error, BadInputError) else 1)

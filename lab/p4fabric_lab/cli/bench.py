@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from p4fabric_lab.cli.common import (
+    SCENARIO_HELP,
+    Overrides,
+    ReportFormat,
+    app,
+)
+
+
+@app.command()
+def bench(
+    scenario: Annotated[str | None, typer.Argument(metavar="SCENARIO", help=SCENARIO_HELP)] = None,
+    topology: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, help="A topology, in place of the scenario's."),
+    ] = None,
+    flows: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, help="An HPCC flow file, as the only traffic."),
+    ] = None,
+    overrides: Overrides = None,
+    output_format: Annotated[ReportFormat, typer.Option("--format")] = ReportFormat.table,
+) -> None:
+    """Time the simulator.
+
+    By default it runs hpcc-hadoop: 320 hosts at 30% load, as in the HPCC paper.
+    """
+    from p4fabric_lab.commands.bench import run_benchmarks
+
+    run_benchmarks(scenario, topology, flows, overrides or (), output_format)

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from p4fabric_lab.cli.common import (
+    RowFormat,
+    app,
+)
+
+
+@app.command()
+def query(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that a run wrote.")],
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="A DuckDB query; try SHOW TABLES.")],
+    output_format: Annotated[RowFormat, typer.Option("--format")] = RowFormat.table,
+) -> None:
+    """Query a result's tables with SQL."""
+    from p4fabric_lab.commands.query import query_result
+
+    query_result(folder, sql, output_format)

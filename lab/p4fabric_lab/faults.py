@@ -1,0 +1,44 @@
+"""What an experiment can break, and when."""
+
+from dataclasses import dataclass
+
+from p4fabric.topology import Host, Port
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Timed:
+    """In force from `at_ns` until `until_ns`, or to the end of the run."""
+
+    at_ns: int = 0
+    until_ns: int | None = None
+
+
+@dataclass(frozen=True)
+class RandomDrop(_Timed):
+    """Each packet that leaves one of `ports` is lost with probability `rate`."""
+
+    ports: tuple[Port, ...]
+    rate: float
+
+
+@dataclass(frozen=True)
+class LinkDown(_Timed):
+    """Nothing that leaves one of `ports` arrives."""
+
+    ports: tuple[Port, ...]
+
+
+@dataclass(frozen=True)
+class SwitchDown(_Timed):
+    switch: str
+
+
+@dataclass(frozen=True)
+class Blackhole(_Timed):
+    """The switch silently discards what is addressed to `dst`."""
+
+    switch: str
+    dst: Host
+
+
+Fault = RandomDrop | LinkDown | SwitchDown | Blackhole
