@@ -84,7 +84,7 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
 }
 
 // Records what arrived and what became of it.
-control Telemetry(inout headers_t hdr, in metadata_t meta) {
+control Telemetry(inout headers_t hdr, inout metadata_t meta) {
     DropCounter(DROP_REASONS) drops;
 #ifdef WITH_FLOW_RADAR
     FlowRadar() flow_radar;

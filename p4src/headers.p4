@@ -153,6 +153,7 @@ struct link_report_t {
 struct metadata_t {
     // From the parser.
     bit<32> ports;  // source, then destination; 0 if the packet has none
+    bit<1> tag_bank;
     bool malformed;
     bool bad_checksum;
 

@@ -11,7 +11,7 @@
 #include "headers.p4"
 #include "lib/meter.p4"
 
-control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
+control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
     Accumulator() serials;
     FindSlot() find_slot_in;
     FindSlot() find_slot_out;
@@ -41,6 +41,7 @@ control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
 
     action add_tag() {
         hdr.ethernet.ether_type = ETHERTYPE_LOSS_TAG;
+        meta.tag_bank = open_bank;  // v1model's egress does not parse again
     }
 
     apply {
@@ -59,10 +60,12 @@ control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
             // A host has no meter to subtract from, so its port records the packets that did not
             // get through, where any other records those that did.
             loss_mark_t mark = { 0, 0 };
+            bit<1> bank = open_bank;
             bool from_switch = false;
             bool record = false;
             if (hdr.ipv4.isValid() && hdr.loss_tag.isValid()) {
                 mark = { hdr.loss_tag.time, hdr.loss_tag.label };
+                bank = meta.tag_bank;
                 from_switch = true;
                 if (meta.forward || meta.drop_reason == DropReason.ACL) {
                     record = true;
@@ -74,7 +77,7 @@ control LossRadarIngress(inout headers_t hdr, in metadata_t meta) {
                 }
             }
             slot_t slot_in;
-            find_slot_in.apply(hdr.command, meta.ingress_port, BANK_OF(mark), slot_in);
+            find_slot_in.apply(hdr.command, meta.ingress_port, bank, slot_in);
             arrived.apply(hdr.command, from_switch, slot_in, hdr.arrived);
             passed.apply(hdr.command, record, slot_in, hdr.passed);
             downstream.apply(hdr, meta.ports, mark, record, slot_in);
@@ -128,7 +131,7 @@ control LossRadarEgress(inout headers_t hdr, in metadata_t meta) {
         mode.apply();
         if (enabled) {
             slot_t slot;
-            find_slot.apply(hdr.command, meta.egress_port, BANK_OF(hdr.loss_tag), slot);
+            find_slot.apply(hdr.command, meta.egress_port, meta.tag_bank, slot);
             dequeued.apply(hdr.command, hdr.loss_tag.isValid(), slot, hdr.dequeued);
 
             bool to_host = false;

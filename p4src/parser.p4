@@ -29,6 +29,8 @@ parser FabricParser(packet_in packet, out headers_t hdr, inout metadata_t meta) 
     }
 
     state loss_tag {
+        // Tofino would split a label that it had to take this bit from.
+        meta.tag_bank = packet.lookahead<bit<48>>()[5:5];
         packet.extract(hdr.loss_tag);
         transition ipv4;
     }

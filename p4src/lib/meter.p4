@@ -13,8 +13,6 @@ struct loss_mark_t {
     bit<32> label;
 }
 
-#define BANK_OF(mark) mark.label[21:21]
-
 // The slot that a packet is in, or that a command asks for.
 control FindSlot(in command_h command, in port_t port, in bit<1> bank, out slot_t slot) {
     apply {

@@ -3,6 +3,8 @@
 #include <arch.p4>
 #include "../fabric.p4"
 
+// Tofino 2 would carry IP options past the pipeline in a form that its assembler rejects.
+@command_line("--no-clot")
 const bit<3> LINK_REPORT = 1;
 const QueueId_t URGENT_QUEUE = 7;
 

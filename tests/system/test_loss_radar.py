@@ -71,6 +71,16 @@ def test_a_two_to_one_overload_decodes_in_full_and_is_no_fault(topology, rate, s
     assert {kind for kind, _ in findings(tables)} == {"congestion"}
 
 
+def test_an_incast_into_a_small_buffer_decodes_in_full_and_is_no_fault():
+    tables = run(
+        topology={"star": {"hosts": 65, "rate": "100Gbps", "delay": "1us"}},
+        buffer="1MB",
+        traffic=[{"incast": {"senders": 60, "size": "500KB"}}],
+    )
+    assert_exact(tables)
+    assert [kind for kind, _ in findings(tables)] == ["congestion"]
+
+
 @pytest.mark.parametrize(
     ("switch", "link"),
     [("leaf1", "h1->leaf1"), ("spine1", "leaf1->spine1"), ("leaf2", "spine1->leaf2")],

@@ -2,6 +2,7 @@
 
 A digest must hold what one link can lose in one batch. UDP does not slow down, so all of it can
 be lost; and while it overloads a port, a batch stays open as long as the queue takes to drain.
+Senders that back off lose most when many begin at once.
 """
 
 from collections import Counter, defaultdict
@@ -26,6 +27,7 @@ _PACKET_BITS = 8 * 1042
 _MIN_CELLS = 256
 _CELLS_PER_LOSS = 1.35  # three rows peel from 1.23 on
 _TWIN_CHANCE = 1e-3  # that two losses share all their cells, in a full digest
+_LINKS_PER_RTT = 16  # across a fat tree and back, with room for queues
 _RESPONSIVE_LOSS = 0.25  # of a link's rate: what senders that back off are taken to lose at most
 
 MeterName = Literal["upstream", "downstream", "last_hop"]
@@ -76,32 +78,36 @@ def make_plan(
             users[meter].append(link)
     udp_bps = _udp_load_bps(topology, workload)
 
-    def wanted(epoch_ns: int, with_queues: bool) -> dict[Port, int]:
-        cells = {}
-        for link in links:
-            lost_bps = max(udp_bps[link], _RESPONSIVE_LOSS * link.rate_bps)
-            lost_bit_ns = min(lost_bps, link.rate_bps) * epoch_ns
-            if with_queues and (excess_bps := udp_bps[link] - link.rate_bps) > 0:
-                lost_bit_ns = max(
-                    lost_bit_ns, excess_bps * (drain_ns(link, capabilities) + epoch_ns)
-                )
-            cells[link] = settings.cells or _cells_for(lost_bit_ns / 1e9 / _PACKET_BITS)
-        return cells
-
-    def fits(cells: Mapping[Port, int]) -> bool:
-        return all(_used(cells, sharers) <= ROW_CELLS for sharers in users.values())
+    def steady_cells(epoch_ns: int) -> dict[Port, int]:
+        lost_bps = {link: max(udp_bps[link], _RESPONSIVE_LOSS * link.rate_bps) for link in links}
+        return {
+            link: settings.cells or _cells_for(min(bps, link.rate_bps) * epoch_ns / 1e9)
+            for link, bps in lost_bps.items()
+        }
 
     epoch_ns = settings.epoch or usual_epoch_ns(capabilities)
-    if not settings.epoch and not settings.cells:
-        while epoch_ns // 2 >= shortest_epoch_ns(capabilities) and not fits(
-            wanted(epoch_ns, False)
-        ):
-            epoch_ns //= 2
+    cells = steady_cells(epoch_ns)
+    while (
+        not (settings.epoch or settings.cells)
+        and epoch_ns // 2 >= shortest_epoch_ns(capabilities)
+        and any(_used(cells, sharers) > ROW_CELLS for sharers in users.values())
+    ):
+        epoch_ns //= 2
+        cells = steady_cells(epoch_ns)
 
-    cells = wanted(epoch_ns, True)
+    overflow_bits = _incast_bits(topology, workload)
+    for link, bps in udp_bps.items():
+        batch_ns = drain_ns(link, capabilities) + epoch_ns
+        overflow_bits[link] += max(bps - link.rate_bps, 0) * batch_ns // 10**9
+    wanted = {link: _cells_for(bits) for link, bits in overflow_bits.items() if not settings.cells}
+    hot = {link: size for link, size in wanted.items() if size > cells[link]}
+    cells |= hot
     for sharers in users.values():
+        # Ports that are expected to overflow may have half of the meter, however many others.
+        others = [link for link in sharers if link not in hot]
         while _used(cells, sharers) > ROW_CELLS:
-            cells[max(sharers, key=cells.__getitem__)] //= 2
+            givers = others if _used(cells, others) > ROW_CELLS // 2 else sharers
+            cells[max(givers, key=cells.__getitem__)] //= 2
     return Plan(epoch_ns, _place(topology, cells))
 
 
@@ -109,7 +115,8 @@ def _used(cells: Mapping[Port, int], sharers: list[Port]) -> int:
     return _BANKS * sum(cells[link] for link in sharers)
 
 
-def _cells_for(losses: float) -> int:
+def _cells_for(lost_bits: float) -> int:
+    losses = lost_bits / _PACKET_BITS
     to_peel = losses * _CELLS_PER_LOSS / ROWS
     to_keep_apart = (losses**2 / 2 / _TWIN_CHANCE) ** (1 / ROWS)
     return power_of_two_above(max(to_peel, to_keep_apart, _MIN_CELLS))
@@ -134,6 +141,24 @@ def _place(topology: Topology, cells: Mapping[Port, int]) -> dict[Port, tuple[Re
             regions[link] += (Region(meter, port, used[meter], cells[link]),)
             used[meter] += _BANKS * cells[link]
     return regions
+
+
+def _incast_bits(topology: Topology, workload: Workload | None) -> Counter[Port]:
+    """For each link to a host, the most in the first windows of flows that start together."""
+    bits: Counter[Port] = Counter()
+    if workload is None:
+        return bits
+    uplinks = [topology.uplink(host.name) for host in topology.hosts]
+    rtt_ns = _LINKS_PER_RTT * max(link.delay_ns for link in topology.links) + 1
+    window_bits = np.array([link.rate_bps * rtt_ns / 1e9 for link in uplinks])
+    first_bits = np.minimum(8.0 * workload.size_bytes, window_bits[workload.src])
+    bursts, burst = np.unique(
+        np.column_stack([workload.dst, workload.start_ns // rtt_ns]), axis=0, return_inverse=True
+    )
+    most = np.zeros(len(uplinks))
+    np.maximum.at(most, bursts[:, 0], np.bincount(burst.ravel(), first_bits, len(bursts)))
+    bits.update({link.reverse(): int(n) for link, n in zip(uplinks, most, strict=True)})
+    return bits
 
 
 def _udp_load_bps(topology: Topology, workload: Workload | None) -> Counter[Port]:
