@@ -11,7 +11,7 @@ from p4fabric_engine.native.pool import CACHE_LINE_BYTES, Pool, give_back, new_p
 from p4fabric_engine.native.records import NULL, Record
 from p4fabric_engine.program.records import Phv
 
-NO_FLOW = -1
+NO_FLOW = NO_PORT = -1
 
 
 class Packet(Record):
@@ -44,6 +44,7 @@ def new_packet(pool: Pool, length: int, held: int) -> Packet:
     packet.held = held
     packet.capacity = capacity
     packet.flow = NO_FLOW
+    packet.last_port = NO_PORT
     packet.switch_hops = 0
     return packet
 

@@ -63,6 +63,13 @@ def _prefetch(_: Any, address: Any) -> Any:
     return types.void(types.int64), emit
 
 
+def _fence(_: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, ___: Any) -> None:
+        builder.fence("acq_rel")
+
+    return types.void(), emit
+
+
 def _move_bytes(_: Any, to: Any, source: Any, count: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
         places = [builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2]]
@@ -81,9 +88,19 @@ def _zero_bytes(_: Any, address: Any, count: Any) -> Any:
 # Calls the C function at an address, with records and integers, for an integer.
 call: Callable[..., int] = intrinsic(_call)
 prefetch: Callable[[int], None] = intrinsic(_prefetch)
+# Keeps accesses in order, for memory that the kernel shares.
+fence: Callable[[], None] = intrinsic(_fence)
 move_bytes: Callable[[int, int, int], None] = intrinsic(_move_bytes)
 zero_bytes: Callable[[int, int], None] = intrinsic(_zero_bytes)
 leading_zeros: Callable[[int], int] = _leading_zeros
-_OF_TWO_WORDS = types.int64(types.int64, types.int64)
-aligned_alloc: Callable[[int, int], int] = types.ExternalFunction("aligned_alloc", _OF_TWO_WORDS)
-realloc: Callable[[int, int], int] = types.ExternalFunction("realloc", _OF_TWO_WORDS)
+
+
+def c_function(name: str, arguments: int, returns_int: bool = False) -> Callable[..., int]:
+    """A function of the C library whose arguments are words. It returns a word, or an `int`."""
+    result = types.int32 if returns_int else types.int64
+    function: Callable[..., int] = types.ExternalFunction(name, result(*[types.int64] * arguments))
+    return function
+
+
+aligned_alloc = c_function("aligned_alloc", 2)
+realloc = c_function("realloc", 2)

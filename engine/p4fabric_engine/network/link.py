@@ -7,6 +7,7 @@ from p4fabric_engine.native.layout import Inline
 from p4fabric_engine.native.random import Generator, random_fraction
 from p4fabric_engine.native.records import NULL, Record
 from p4fabric_engine.network.agenda import NEVER_PS, Agenda, schedule
+from p4fabric_engine.network.capture import Tap, capture
 from p4fabric_engine.network.world import DropReason, World, drop
 from p4fabric_engine.packet import Packet, warm
 
@@ -27,6 +28,7 @@ class Port(Record):
     busy_until_ps: int
     loss_probability: float
     id: int
+    tap: Tap
     generator: Annotated[Generator, Inline()]
 
 
@@ -67,6 +69,8 @@ def occupy(port: Port, start_ps: int, length: int) -> None:
 def transmit(world: World, port: Port, packet: Packet, start_ps: int) -> None:
     """Put a packet on the wire. The peer has it when its last bit is in."""
     occupy(port, start_ps, packet.length)
+    if port.tap:
+        capture(port.tap, packet, start_ps)
     if port.loss_probability > 0 and random_fraction(port.generator) < port.loss_probability:
         dead = port.loss_probability >= 1
         reason = DropReason.LINK_DOWN.value if dead else DropReason.LINK_NOISE.value

@@ -1,7 +1,9 @@
 """Switches, hosts and links on one virtual clock."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +14,8 @@ from p4fabric_engine.native.layout import Ref
 from p4fabric_engine.native.log import drain, new_log
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
-from p4fabric_engine.network.agenda import NEVER_PS
+from p4fabric_engine.network.agenda import HORIZON_PS, NEVER_PS
+from p4fabric_engine.network.capture import CaptureFile
 from p4fabric_engine.network.event_loop import Nodes, run_until
 from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
 from p4fabric_engine.network.world import Drop, Output, World
@@ -23,7 +26,7 @@ from p4fabric_engine.switch.switch import MAX_PACKET_BYTES, Switch
 # The event loop moves in steps of the least delay, so it needs one that is not zero.
 MIN_DELAY_PS = 10 * PS_PER_NS
 # As in BMv2, a program may add this much to a packet.
-_HEADROOM_BYTES = 512
+HEADROOM_BYTES = 512
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,13 @@ class Network:
         control_latency_ps: int = 1000 * PS_PER_NS,
     ) -> None:
         self.switches, self.hosts, self._seed = switches, hosts, seed
-        self.now_ps = 0
+        self._now_ps = 0
+        self._captures: list[CaptureFile] = []
         self.ports: list[Port] = []  # those with a link, by id
         self._messages: list[Message] = []
         self._memory = {
-            "header_packets": new_packet_pool(_HEADROOM_BYTES),
-            "whole_packets": new_packet_pool(MAX_PACKET_BYTES + _HEADROOM_BYTES),
+            "header_packets": new_packet_pool(HEADROOM_BYTES),
+            "whole_packets": new_packet_pool(MAX_PACKET_BYTES + HEADROOM_BYTES),
             "drops": new_log(),
             "outputs": new_log(),
         }
@@ -71,20 +75,42 @@ class Network:
             first_ps=self._first_ps,
             lookahead_ps=_checked(control_latency_ps),
         )
-        agendas = [s.datapath.agenda for s in switches] + [host.nic.agenda for host in hosts]
+        self._agendas = [s.datapath.agenda for s in switches] + [host.nic.agenda for host in hosts]
         self._first_ps.values[:] = NEVER_PS
-        for index, agenda in enumerate(agendas):
+        for index, agenda in enumerate(self._agendas):
             agenda.published_ps = self._first_ps.tail(index)
         for index, switch in enumerate(switches):
             switch.datapath.index = index
 
+    @property
+    def now_ps(self) -> int:
+        return self._now_ps
+
+    def paused(self) -> AbstractContextManager[None]:
+        """No packet moves within this. In virtual time, none does while Python runs anyway."""
+        return nullcontext()
+
     def connect(self, one: Port, other: Port, rate_bps: int, delay_ps: int) -> None:
         self._nodes.lookahead_ps = min(self._nodes.lookahead_ps, _checked(delay_ps))
-        for port, peer in ((one, other), (other, one)):
-            port.peer, port.ps_per_byte, port.delay_ps = peer, ps_per_byte(rate_bps), delay_ps
-            port.id = len(self.ports)
-            port.generator.state = derive_seed(self._seed, f"port {len(self.ports)}")
-            self.ports.append(port)
+        self._lead(one, other, rate_bps, delay_ps)
+        self._lead(other, one, rate_bps, delay_ps)
+
+    def _lead(self, port: Port, peer: Port, rate_bps: float, delay_ps: int) -> None:
+        port.peer, port.ps_per_byte, port.delay_ps = peer, ps_per_byte(rate_bps), delay_ps
+        port.id = len(self.ports)
+        port.generator.state = derive_seed(self._seed, f"port {len(self.ports)}")
+        self.ports.append(port)
+
+    def capture(self, port: Port, path: Path, offset_ns: int = 0) -> None:
+        """Write to a pcap file all that a port with a link sends, lost or not, from now on."""
+        self._captures.append(CaptureFile(path, offset_ns))
+        port.tap = self._captures[-1].tap
+
+    def flush_captures(self) -> None:
+        """Until this is called, what was captured is only in memory."""
+        with self.paused():
+            for capture in self._captures:
+                capture.flush()
 
     def inject(self, switch: Switch, port: int, data: bytes) -> None:
         """Have a packet arrive now at a port that has no link, such as the CPU's."""
@@ -106,12 +132,12 @@ class Network:
 
         It stops short when a message reaches Python, and now and then so that a signal can.
         """
-        if until_ps >= NEVER_PS:
-            raise OverflowError(f"virtual time ends after {NEVER_PS // (60 * 10**12)} minutes")
+        if until_ps >= HORIZON_PS:
+            raise OverflowError(f"virtual time ends after {HORIZON_PS // (60 * 10**12)} minutes")
         self.world.stop_ps = (
             min(until_ps, self._messages[-1].due_ps) if self._messages else until_ps
         )
-        self.now_ps = max(self.now_ps, run_until(self.world, self._nodes))
+        self._now_ps = max(self._now_ps, run_until(self.world, self._nodes))
         if self.world.outputs.used:
             self._collect_messages()
         while self._messages and self._messages[-1].due_ps <= self.now_ps:
