@@ -20,6 +20,14 @@ class Phase:
     moves_packets: bool = False
 
 
+class Unwatched:
+    """The progress of a run that is one of many."""
+
+    def stage(self, text: str) -> None: ...
+
+    def advance(self, fraction: float, simulated_ns: int) -> None: ...
+
+
 class Phases:
     """A terminal gets a bar for the present phase, and a log gets a line as each begins."""
 

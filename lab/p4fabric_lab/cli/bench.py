@@ -23,12 +23,22 @@ def bench(
         typer.Option(metavar="FILE", exists=True, help="An HPCC flow file, as the only traffic."),
     ] = None,
     overrides: Overrides = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Time this in place of the simulator. May be repeated."),
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="List what --only takes.")] = False,
     output_format: Annotated[ReportFormat, typer.Option("--format")] = ReportFormat.table,
 ) -> None:
     """Time the simulator.
 
     By default it runs hpcc-hadoop: 320 hosts at 30% load, as in the HPCC paper.
     """
-    from p4fabric_lab.commands.bench import run_benchmarks
+    from p4fabric_lab.benchmarks import Request
+    from p4fabric_lab.commands.bench import file_overrides, list_benchmarks, run_benchmarks
 
-    run_benchmarks(scenario, topology, flows, overrides or (), output_format)
+    if listing:
+        list_benchmarks()
+        return
+    changes = [*file_overrides(scenario, topology, flows), *(overrides or ())]
+    run_benchmarks(only or ["simulator"], Request(scenario, changes, None), output_format)

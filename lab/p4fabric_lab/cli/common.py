@@ -25,6 +25,10 @@ Overrides = Annotated[
         help="Change the scenario: a dotted key and a YAML value. May be repeated.",
     ),
 ]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="How many runs at once. By default, one a core."),
+]
 
 
 class RowFormat(StrEnum):

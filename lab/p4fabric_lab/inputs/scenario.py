@@ -1,7 +1,7 @@
 """A scenario file, checked in full and resolved into an `Experiment`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -83,18 +83,17 @@ class _File(Settings):
         }
 
 
-def _ready_scenarios() -> dict[str, Path]:
+def _ready_folder() -> Path:
     package = Path(__file__).parents[1]
     # A wheel holds a copy of the folder that a checkout has at its top.
     folder = package / "topologies"
-    if not folder.is_dir():
-        folder = package.parents[1] / "topologies"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return folder if folder.is_dir() else package.parents[1] / "topologies"
 
 
 def _find(name: str) -> Path:
     """A file, or else the ready scenario of that name."""
-    path, ready = Path(name), _ready_scenarios()
+    path = Path(name)
+    ready = {file.stem: file for file in sorted(_ready_folder().glob("*.yaml"))}
     # Unlike Path's, these never raise, which leaves `read_text` to explain what is wrong.
     is_file, exists = os.path.isfile(path), os.path.exists(path)  # noqa: PTH110, PTH113
     if name in ready and not is_file:
@@ -110,6 +109,15 @@ def load_scenario(name: str, overrides: Sequence[str] = ()) -> Scenario:
     _check_is_scenario(document)
     for assignment in overrides:
         document = override(document, assignment)
+    return _resolve(document, path, overrides)
+
+
+def scenario_from(keys: Mapping[str, object], name: str) -> Scenario:
+    """A scenario that code writes. Its paths are relative to the ready scenarios."""
+    return _resolve(Document(dict(keys), Place.of(name)), _ready_folder() / name, ())
+
+
+def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenario:
     place = document.place
     file = validate(_File, document.value, place)
 

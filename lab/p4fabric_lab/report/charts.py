@@ -1,21 +1,21 @@
 """The report's charts. Each aggregates in SQL, so its size does not grow with the run's."""
 
+from html import escape
 from itertools import cycle, groupby
-from typing import Any
 
 from p4fabric_lab.results.database import Database, Row
-
-Figure = dict[str, Any]
+from p4fabric_lab.results.parts import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-_COLOURS = ("#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7", "#56b4e9")
+COLOURS = ("#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7", "#56b4e9")
+_DASHES = ("solid", "dash", "dot", "dashdot")
 _SIZE_BINS = 20
 _LEAST_FLOWS_IN_BIN = 10
 _QUEUE_POINTS = 500
 _LOSS_BINS = 80
 
 
-def _figure(traces: list[Figure], xaxis: Figure, yaxis: Figure, **layout: object) -> Figure | None:
+def figure(traces: list[Figure], xaxis: Figure, yaxis: Figure, **layout: object) -> Figure | None:
     if not traces:
         return None
     axis = {"gridcolor": "#e9edf2", "zeroline": False, "automargin": True}
@@ -34,18 +34,45 @@ def _figure(traces: list[Figure], xaxis: Figure, yaxis: Figure, **layout: object
     }
 
 
-def _titled(text: str, **axis: object) -> Figure:
+def titled(text: str, **axis: object) -> Figure:
     return {"title": {"text": text}, **axis}
+
+
+def bytes_axis(text: str, **axis: object) -> Figure:
+    return titled(text, exponentformat="SI", ticksuffix="B", **axis)
 
 
 def _series(rows: list[Row]) -> list[tuple[Figure, str]]:
     """A trace and its colour for each run of rows with the same `name`."""
     series = []
-    for (name, group), colour in zip(groupby(rows, lambda row: row["name"]), cycle(_COLOURS)):
+    for (name, group), colour in zip(groupby(rows, lambda row: row["name"]), cycle(COLOURS)):
         points = list(group)
-        trace = {"name": name, "x": [p["x"] for p in points], "y": [p["y"] for p in points]}
+        # plotly.js reads tags in the text that it shows.
+        trace = {
+            "name": escape(name, False),
+            "x": [p["x"] for p in points],
+            "y": [p["y"] for p in points],
+        }
         series.append((trace, colour))
     return series
+
+
+def line_chart(
+    rows: list[Row], xaxis: Figure, yaxis: Figure, mode: str = "lines", **layout: object
+) -> Figure | None:
+    """A line through `x` and `y` for each run of rows with the same `name`."""
+    dashes = (dash for dash in cycle(_DASHES) for _ in COLOURS)
+    traces = [
+        trace | {"mode": mode, "line": {"color": colour, "width": 1.6, "dash": next(dashes)}}
+        for trace, colour in _series(rows)
+    ]
+    return figure(traces, xaxis, yaxis, **layout)
+
+
+def bar_chart(rows: list[Row], xaxis: Figure, yaxis: Figure, **layout: object) -> Figure | None:
+    """Bars of height `y` at `x`, in a colour for each run of rows with the same `name`."""
+    traces = [trace | {"type": "bar", "marker": {"color": c}} for trace, c in _series(rows)]
+    return figure(traces, xaxis, yaxis, **layout)
 
 
 def slowdown_chart(database: Database) -> Figure | None:
@@ -64,10 +91,11 @@ def slowdown_chart(database: Database) -> Figure | None:
         FROM binned, (VALUES (1, 'median'), (2, '95th percentile'), (3, '99th percentile'))
                      AS percentiles(position, name)
         ORDER BY position, x""")
-    return _figure(
-        [trace | {"mode": "lines+markers", "line": {"color": c}} for trace, c in _series(rows)],
-        _titled("flow size", type="log", exponentformat="SI", ticksuffix="B"),
-        _titled("completion time / ideal"),
+    return line_chart(
+        rows,
+        bytes_axis("flow size", type="log"),
+        titled("completion time / ideal"),
+        "lines+markers",
     )
 
 
@@ -76,19 +104,12 @@ def queue_chart(database: Database, simulated_ns: int) -> Figure | None:
     rows = database.rows(f"""
         WITH deepest AS (
             SELECT node, peer, max(bytes) AS peak FROM queues GROUP BY ALL HAVING peak > 0
-            ORDER BY peak DESC, node, peer LIMIT {len(_COLOURS)})
+            ORDER BY peak DESC, node, peer LIMIT {len(COLOURS)})
         SELECT node || '->' || peer AS name, min(time_ns) / 1e6 AS x, max(bytes) AS y
         FROM queues JOIN deepest USING (node, peer)
         GROUP BY name, peak, time_ns // {simulated_ns // _QUEUE_POINTS + 1}
         ORDER BY peak DESC, name, x""")
-    return _figure(
-        [
-            trace | {"mode": "lines", "line": {"color": c, "width": 1.3}}
-            for trace, c in _series(rows)
-        ],
-        _titled("time (ms)"),
-        _titled("queue", exponentformat="SI", ticksuffix="B"),
-    )
+    return line_chart(rows, titled("time (ms)"), bytes_axis("queue"))
 
 
 def loss_chart(database: Database, table: str, simulated_ns: int) -> Figure | None:
@@ -96,16 +117,16 @@ def loss_chart(database: Database, table: str, simulated_ns: int) -> Figure | No
     rows = database.rows(f"""
         WITH worst AS (
             SELECT upstream, downstream, count(*) AS packets FROM {table} GROUP BY ALL
-            ORDER BY packets DESC, upstream, downstream LIMIT {len(_COLOURS) - 1})
+            ORDER BY packets DESC, upstream, downstream LIMIT {len(COLOURS) - 1})
         SELECT if(packets IS NULL, 'other links', upstream || '->' || downstream) AS name,
                (time_ns // {bin_ns} + 0.5) * {bin_ns} / 1e6 AS x, count(*) AS y
         FROM {table} LEFT JOIN worst USING (upstream, downstream)
         GROUP BY name, packets, x ORDER BY packets DESC NULLS LAST, name, x""")
     bar = {"type": "bar", "width": bin_ns / 1e6 * 0.9}
-    return _figure(
+    return figure(
         [trace | bar | {"marker": {"color": colour}} for trace, colour in _series(rows)],
-        _titled("time (ms)", range=[0, bin_ns * _LOSS_BINS / 1e6], hoverformat=".3f"),
-        _titled("packets lost"),
+        titled("time (ms)", range=[0, bin_ns * _LOSS_BINS / 1e6], hoverformat=".3f"),
+        titled("packets lost"),
         barmode="stack",
         height=280,
     )

@@ -6,7 +6,7 @@ from random import Random
 from statistics import fmean
 
 from p4fabric.topology import Topology
-from p4fabric_lab.report.charts import Figure
+from p4fabric_lab.results.parts import Figure
 
 _MAX_HOSTS_DRAWN = 1024
 _MAX_LINKS_DRAWN = 3000

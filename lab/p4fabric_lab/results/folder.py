@@ -60,6 +60,21 @@ def check_destination(folder: Path | None) -> None:
         raise BadInputError(f"{path}: {error.strerror}") from None
 
 
+def check_file_destination(path: Path, option: str) -> None:
+    if not os.access(path.parent, os.W_OK | os.X_OK) or not path.parent.is_dir():
+        raise BadInputError(f"{option}: {path.parent} is not a folder that can be written to")
+
+
+def write_file(path: Path, text: str) -> None:
+    """A failure leaves a former file whole."""
+    try:
+        with TemporaryDirectory(prefix=_STAGING_PREFIX, dir=path.parent) as staging:
+            (Path(staging) / path.name).write_text(text, "utf-8")
+            (Path(staging) / path.name).replace(path)
+    except OSError as error:
+        raise RunError(f"{path} could not be written: {error.strerror}") from None
+
+
 def new_folder(stem: str) -> Path:
     """Makes a folder under results/ that no other run has, even one of the same second."""
     name = f"{stem[:50]}-{datetime.now():%Y%m%d-%H%M%S}"

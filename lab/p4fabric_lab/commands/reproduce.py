@@ -1,0 +1,130 @@
+"""`p4fabric reproduce`: a paper's figures beside ours."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from p4fabric_lab import reproductions
+from p4fabric_lab.console import Grid, print_grid, print_line
+from p4fabric_lab.errors import BadInputError, suggest
+from p4fabric_lab.inputs.scenario import scenario_from
+from p4fabric_lab.plugins import load_plugin, plugin_names
+from p4fabric_lab.progress import Unwatched
+from p4fabric_lab.report.layout import render_page
+from p4fabric_lab.reproductions import Claim, ScenarioKeys, Study
+from p4fabric_lab.results.database import Database
+from p4fabric_lab.results.folder import check_file_destination, write_file
+from p4fabric_lab.results.parts import Chart, Line, Part, Section
+from p4fabric_lab.results.tables import complete_tables
+from p4fabric_lab.results.terminal import print_section
+from p4fabric_lab.targets import load_target
+from p4fabric_lab.workers import LocalWorkers, usable_cores
+
+
+@dataclass(frozen=True)
+class Chosen:
+    system: str
+    paper: str
+    study: Study
+
+    @property
+    def experiment(self) -> str:
+        return f"{self.system} {self.study.name}"
+
+
+def choose_studies(name: str | None, only: Sequence[str]) -> list[Chosen]:
+    chosen = []
+    for system in [name] if name else plugin_names(reproductions.__name__):
+        module = load_plugin(reproductions.__name__, system, "system")
+        chosen += [Chosen(system, module.PAPER, study) for study in module.STUDIES]
+    names = [each.study.name for each in chosen]
+    for asked in only:
+        if asked not in names:
+            raise BadInputError(
+                f"--only: no experiment is named {asked!r}; {suggest(asked, names)}"
+            )
+    return [each for each in chosen if not only or each.study.name in only]
+
+
+def list_studies(studies: Sequence[Chosen], output_format: str) -> None:
+    headers = ("system", "experiment", "title")
+    rows = [(each.system, each.study.name, each.study.title) for each in studies]
+    if output_format == "json":
+        print(json.dumps([dict(zip(headers, row, strict=True)) for row in rows], indent=2))
+    else:
+        print_grid(Grid(headers, rows))
+
+
+def reproduce_studies(
+    studies: Sequence[Chosen], report: Path | None, jobs: int | None, output_format: str
+) -> None:
+    if report:
+        check_file_destination(report, "--report")
+    rows, sections = [], []
+    with LocalWorkers(jobs or usable_cores()) as workers:
+        for number, each in enumerate(studies, 1):
+            print_line(f"[{number}/{len(studies)}] {each.experiment}...", "dim", stderr=True)
+            found = list(each.study.run(partial(_simulate, workers, each.experiment)))
+            claims = [_plain(claim) for claim in found if isinstance(claim, Claim)]
+            charts = [chart for chart in found if isinstance(chart, Chart)]
+            scaled = each.study.scaled
+            rows += [{"experiment": each.experiment, **asdict(c), "scaled": scaled} for c in claims]
+            sections.append(_section(each, claims, charts))
+            if output_format != "json":
+                print_section(sections[-1])
+    held = sum(bool(row["holds"]) for row in rows)
+    verdict = Line(
+        f"{held} of {len(rows)} claims hold.", "good" if held == len(rows) else "warning"
+    )
+    papers = [Line(paper) for paper in dict.fromkeys(each.paper for each in studies)]
+    overview = Section("In all", [*papers, verdict])
+    if output_format == "json":
+        print(json.dumps(rows, indent=2))
+    else:
+        print_section(overview)
+    if report:
+        title = ", ".join(dict.fromkeys(each.system for each in studies))
+        write_file(report, render_page(title, "reproduced by p4fabric", overview.parts, sections))
+        print_line(f"Report: {report}", "bold", stderr=True)
+
+
+def _simulate(
+    workers: LocalWorkers, experiment: str, scenarios: Sequence[ScenarioKeys]
+) -> list[Database]:
+    runs = [workers.submit(_tables_of, keys, experiment) for keys in scenarios]
+    return [Database(run.result()) for run in runs]
+
+
+def _tables_of(keys: ScenarioKeys, experiment: str) -> dict[str, pa.Table]:
+    scenario = scenario_from(keys, experiment)
+    return complete_tables(scenario, load_target("sim").run(scenario.experiment, Unwatched()))
+
+
+def _plain(claim: Claim) -> Claim:
+    """With values that JSON has, which NumPy's and NaN are not."""
+    ours = claim.ours
+    if ours is not None and not isinstance(ours, str | int):
+        ours = float(f"{ours:.6g}") if math.isfinite(ours) else None
+    return replace(claim, ours=ours, holds=bool(claim.holds))
+
+
+def _shown(value: float | str | None) -> str:
+    if value is None or isinstance(value, str):
+        return value or "not measured"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _section(chosen: Chosen, claims: Sequence[Claim], charts: Sequence[Chart]) -> Section:
+    rows = [
+        (c.metric, _shown(c.paper), _shown(c.ours), c.criterion, "yes" if c.holds else "NO")
+        for c in claims
+    ]
+    study = chosen.study
+    parts: list[Part] = [Line(f"Scaled: {study.scaled}")] if study.scaled else []
+    parts.append(Grid(("metric", "paper", "ours", "criterion", "holds"), rows, ("paper", "ours")))
+    return Section(f"{chosen.experiment}: {study.title}", [*parts, *charts])

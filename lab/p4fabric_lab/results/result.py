@@ -1,0 +1,65 @@
+"""From a target's outcome to all that a run leaves: tables, a summary and a report."""
+
+import shlex
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import pyarrow as pa
+
+from p4fabric_lab import views
+from p4fabric_lab.errors import RunError
+from p4fabric_lab.inputs.scenario import Scenario
+from p4fabric_lab.plugins import load_plugin, plugin_names
+from p4fabric_lab.report.layout import render_page
+from p4fabric_lab.results.database import Database
+from p4fabric_lab.results.folder import new_folder, write_result
+from p4fabric_lab.results.parts import Line, Section
+from p4fabric_lab.results.tables import complete_tables
+from p4fabric_lab.results.terminal import print_section
+from p4fabric_lab.targets import Outcome
+
+
+@dataclass(frozen=True)
+class Result:
+    """`sections` go by the names of their views, in the order to read them."""
+
+    scenario: Scenario
+    tables: dict[str, pa.Table]
+    sections: dict[str, Section]
+
+    @staticmethod
+    def of(scenario: Scenario, target: str, outcome: Outcome) -> "Result":
+        tables = complete_tables(scenario, outcome)
+        run = views.Run(scenario, target, outcome, Database(tables))
+        package = views.__name__
+        modules = {name: load_plugin(package, name, "view") for name in plugin_names(package)}
+        names = sorted(modules, key=lambda name: modules[name].ORDER)
+        sections = {name: section for name in names if (section := modules[name].view(run))}
+        return Result(scenario, tables, sections)
+
+    @property
+    def summary(self) -> dict[str, object]:
+        return {key: value for each in self.sections.values() for key, value in each.data.items()}
+
+    def report(self) -> str:
+        scenario = self.scenario
+        overview, *rest = self.sections.values()
+        lead = [*overview.parts, *(Line(note, "warning") for note in scenario.notes)]
+        options = [word for each in scenario.overrides for word in ("--set", each)]
+        footer = f"p4fabric {version('p4fabric')} ran {shlex.join([str(scenario.path), *options])}"
+        return render_page(scenario.path.stem, "p4fabric report", lead, rest, footer)
+
+    def write(self, folder: Path | None) -> Path:
+        """By default, to a new folder under results/."""
+        report = self.report()
+        try:
+            folder = folder or new_folder(self.scenario.path.stem)
+            write_result(folder, self.tables, self.summary, report)
+        except OSError as error:
+            raise RunError(f"the result could not be written: {error}") from None
+        return folder
+
+    def print(self, folder: Path) -> None:
+        for section in self.sections.values():
+            print_section(section, folder, views.TERMINAL_ROWS)
