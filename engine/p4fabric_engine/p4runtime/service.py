@@ -16,8 +16,6 @@ from p4fabric_engine.p4runtime.errors import (
 from p4fabric_engine.p4runtime.pipelines import Pipelines
 from p4fabric_engine.switch.switch import Switch
 
-API_VERSION = "1.4.1"
-
 
 class Stream:
     """One client's `StreamChannel`."""
@@ -56,14 +54,11 @@ class P4RuntimeService:
     """It takes over the switch's digests, and the packets that leave by its CPU port."""
 
     def __init__(self, network: Network, switch: Switch, device_id: int = 1) -> None:
-        self._network, self._switch = network, switch
+        self.network, self._switch, self.device_id = network, switch, device_id
         self._arbiter = Arbiter(device_id, self._on_new_primary)
         self._pipelines = Pipelines(network, switch, self._arbiter.notify_primaries)
         self._on_other_packet = switch.on_packet
         switch.on_packet, switch.on_digest = self._on_packet, self._on_digest
-
-    def capabilities(self) -> p4r.CapabilitiesResponse:
-        return p4r.CapabilitiesResponse(p4runtime_api_version=API_VERSION)
 
     def set_pipeline(self, request: p4r.SetForwardingPipelineConfigRequest) -> None:
         self._arbiter.check_primary(request)
@@ -98,7 +93,7 @@ class P4RuntimeService:
             raise failed_precondition("no pipeline is running")
         if kind == "packet":
             frame = state.schema.packet_out.wrap(request.packet)
-            self._network.inject(self._switch, self._switch.settings.cpu_port, frame)
+            self.network.inject(self._switch, self._switch.settings.cpu_port, frame)
         else:
             state.digests.acknowledge(request.digest_ack)
 

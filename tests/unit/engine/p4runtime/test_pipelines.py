@@ -201,7 +201,3 @@ def test_requests_that_say_nothing_or_ask_for_rollback_are_refused(client):
     assert refusal(write, updates=[{"type": "INSERT"}]) == "INVALID_ARGUMENT"
     assert refusal(client.write, "UNSPECIFIED", ROUTE) == "INVALID_ARGUMENT"
     assert refusal(write, atomicity="ROLLBACK_ON_ERROR") == "UNIMPLEMENTED"
-
-
-def test_the_version_served_is_1_4(client):
-    assert client.service.capabilities().p4runtime_api_version.startswith("1.4.")
