@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Literal, Protocol, cast
+from typing import TYPE_CHECKING, Literal, Protocol, cast
 
 import pyarrow as pa
 
+from p4fabric_lab.errors import BadInputError, suggest
 from p4fabric_lab.experiment import Experiment
+
+if TYPE_CHECKING:
+    from p4fabric_lab.inputs.scenario import Scenario
 
 TARGETS = ("sim",)
 Ending = Literal["duration", "finished", "stalled"]
@@ -21,15 +25,33 @@ class Progress(Protocol):
 
 
 @dataclass(frozen=True)
+class EmulatorHealth:
+    """How well a target in real time kept up. `lag_ns` is its worst, in the scenario's time."""
+
+    slowdown: float
+    dropped_packets: int
+    lag_ns: int
+    overloaded: bool
+    verdict: str
+
+
+@dataclass(frozen=True)
 class Outcome:
     tables: dict[str, pa.Table]
     simulated_ns: int
     switch_hops: int
     ended: Ending
+    emulator: EmulatorHealth | None = None
 
 
 class Target(Protocol):
     def run(self, experiment: Experiment, progress: Progress) -> Outcome: ...
+
+
+def check_target(name: str, scenario: "Scenario") -> None:
+    """Refuse, before anything starts, what the target cannot run on this machine."""
+    if name not in TARGETS:
+        raise BadInputError(f"--target: there is no target {name!r}; {suggest(name, TARGETS)}")
 
 
 def load_target(name: str) -> Target:

@@ -7,22 +7,22 @@ from functools import partial
 from p4fabric.faults import blackhole_update
 from p4fabric.topology import Port
 from p4fabric_lab.faults import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.targets.fabric import Fabric
 from p4fabric_lab.targets.sim.clock import Clock
-from p4fabric_lab.targets.sim.fabric import SimulatedFabric
 
 
 def change_times_ns(faults: Sequence[Fault]) -> list[int]:
     return sorted({t for fault in faults for t in (fault.at_ns, fault.until_ns) if t is not None})
 
 
-def schedule_faults(faults: Sequence[Fault], fabric: SimulatedFabric, clock: Clock) -> None:
+def schedule_faults(faults: Sequence[Fault], fabric: Fabric, clock: Clock) -> None:
     injector = _Injector(faults, fabric)
     for time_ns in change_times_ns(faults):
         clock.call_at(time_ns, partial(injector.enforce, time_ns))
 
 
 class _Injector:
-    def __init__(self, faults: Sequence[Fault], fabric: SimulatedFabric) -> None:
+    def __init__(self, faults: Sequence[Fault], fabric: Fabric) -> None:
         self._faults, self._fabric = faults, fabric
         self._lossy: list[Port] = []
         self._holes: dict[Blackhole, None] = {}
