@@ -1,8 +1,9 @@
 PYTHON ?= python3
+SWITCH ?= engine
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test lint p4 lock
+.PHONY: setup demo test ptf lint p4 lock
 
 setup: $(INSTALLED)
 
@@ -17,6 +18,10 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest
+
+# SWITCH=bmv2 runs the same tests on simple_switch_grpc.
+ptf: setup
+	$(BIN)/p4fabric ptf tests/ptf --switch $(SWITCH)
 
 lint: setup
 	$(BIN)/ruff check

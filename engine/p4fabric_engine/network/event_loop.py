@@ -30,7 +30,7 @@ class Nodes(Record):
 
 
 @kernel
-def _first_event_ps(nodes: Nodes) -> int:
+def first_event_ps(nodes: Nodes) -> int:
     first_ps = NEVER_PS
     for index in range(nodes.switch_count + nodes.host_count):
         first_ps = min(first_ps, nodes.first_ps[index])
@@ -43,7 +43,7 @@ def run_until(world: World, nodes: Nodes) -> int:
     enough_hops = world.switch_hops + _HOPS_PER_CALL
     end_ps = 0
     for _ in range(_WINDOWS_PER_CALL):
-        start_ps = _first_event_ps(nodes)
+        start_ps = first_event_ps(nodes)
         if start_ps >= world.stop_ps:
             return world.stop_ps
         end_ps = min(start_ps + nodes.lookahead_ps, world.stop_ps)

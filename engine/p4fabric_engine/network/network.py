@@ -15,7 +15,7 @@ from p4fabric_engine.native.log import drain, new_log
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import HORIZON_PS, NEVER_PS
-from p4fabric_engine.network.capture import CaptureFile
+from p4fabric_engine.network.capture import CaptureFile, Tap
 from p4fabric_engine.network.event_loop import Nodes, run_until
 from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
 from p4fabric_engine.network.world import Drop, Output, World
@@ -52,6 +52,7 @@ class Network:
     ) -> None:
         self.switches, self.hosts, self._seed = switches, hosts, seed
         self._now_ps = 0
+        self._taps: dict[int, Tap] = {}
         self._captures: list[CaptureFile] = []
         self.ports: list[Port] = []  # those with a link, by id
         self._messages: list[Message] = []
@@ -86,7 +87,7 @@ class Network:
     def now_ps(self) -> int:
         return self._now_ps
 
-    def paused(self) -> AbstractContextManager[None]:
+    def paused(self, *, stop_clock: bool = False) -> AbstractContextManager[None]:
         """No packet moves within this. In virtual time, none does while Python runs anyway."""
         return nullcontext()
 
@@ -103,8 +104,11 @@ class Network:
 
     def capture(self, port: Port, path: Path, offset_ns: int = 0) -> None:
         """Write to a pcap file all that a port with a link sends, lost or not, from now on."""
-        self._captures.append(CaptureFile(path, offset_ns))
-        port.tap = self._captures[-1].tap
+        self._captures.append(CaptureFile(self._tap_of(port), path, offset_ns))
+
+    def _tap_of(self, port: Port) -> Tap:
+        port.tap = self._taps.setdefault(port.address, Tap.allocate())
+        return port.tap
 
     def flush_captures(self) -> None:
         """Until this is called, what was captured is only in memory."""

@@ -1,17 +1,15 @@
 """What all nodes share: packet memory, and the logs through which Python hears from them."""
 
 from enum import IntEnum
-from typing import Annotated
 
 from p4fabric_engine.native.kernels import cold_kernel
-from p4fabric_engine.native.layout import I32, U8, U16, U32, Inline
+from p4fabric_engine.native.layout import I32, U8, U16, U32
 from p4fabric_engine.native.log import Log, append
-from p4fabric_engine.native.machine import move_bytes, zero_bytes
+from p4fabric_engine.native.machine import move_bytes
 from p4fabric_engine.native.pool import Pool
-from p4fabric_engine.native.records import Array, Record
-from p4fabric_engine.packet import NO_FLOW, Packet, first_byte, free_packet
-
-LOST_FRAME_BYTES = 108
+from p4fabric_engine.native.records import Record
+from p4fabric_engine.network.capture import record_frame
+from p4fabric_engine.packet import NO_FLOW, Packet, free_packet
 
 
 class DropReason(IntEnum):
@@ -31,16 +29,6 @@ class Drop(Record):
     is_ack: bool
     switch_hops: U8
     reason: U8
-
-
-class LostFrame(Record):
-    """A drop in real time, where only its bytes can say whose packet it was."""
-
-    time_ps: int
-    port: I32  # the last that it was sent to
-    reason: U8
-    length: U32
-    start: Annotated[Array[U8], Inline(LOST_FRAME_BYTES)]  # padded with zeros
 
 
 class Output(Record):
@@ -66,20 +54,13 @@ class World(Record):
 
 
 _DROP_BYTES = Drop.size()
-_LOST_FRAME_RECORD_BYTES = LostFrame.size()
 _OUTPUT_BYTES = Output.size()
 
 
 @cold_kernel
 def drop(world: World, packet: Packet, now_ps: int, reason: int) -> None:
     if world.lost_frames:
-        lost = LostFrame(append(world.lost_frames, _LOST_FRAME_RECORD_BYTES))
-        lost.time_ps = now_ps
-        lost.port = packet.last_port
-        lost.reason = reason
-        lost.length = packet.length
-        zero_bytes(lost.start.address, LOST_FRAME_BYTES)
-        move_bytes(lost.start.address, first_byte(packet), min(packet.held, LOST_FRAME_BYTES))
+        record_frame(world.lost_frames, packet, now_ps).reason = reason
     elif packet.flow != NO_FLOW:
         record = Drop(append(world.drops, _DROP_BYTES))
         record.time_ps = now_ps

@@ -1,0 +1,1 @@
+"""Real time: the same switches, links and hosts, on the clock and on Linux interfaces."""

@@ -1,0 +1,119 @@
+"""The thread that keeps a network up with the clock. It never takes the GIL."""
+
+from typing import Annotated
+
+from p4fabric_engine.live import linux
+from p4fabric_engine.live.linux import PollEntry, TimeSpec
+from p4fabric_engine.live.packet_io import PacketSocket, receive_frames, send_frames
+from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
+from p4fabric_engine.native.layout import U8, Inline, Ref
+from p4fabric_engine.native.machine import call
+from p4fabric_engine.native.records import Array, Record
+from p4fabric_engine.network.agenda import NEVER_PS
+from p4fabric_engine.network.event_loop import Nodes, first_event_ps
+from p4fabric_engine.network.link import PS_PER_S
+from p4fabric_engine.network.world import World
+
+# Going to sleep and waking takes about this long, so a shorter wait is spent spinning.
+_LEAST_SLEEP_NS = 5_000
+_LONGEST_SLEEP_NS = 10**9
+# What switches may have waiting for Python, as a CPU port's queue has a limit too.
+_MAX_OUTPUT_BYTES = 1 << 24
+
+
+class RealTime(Record):
+    turnstile: Annotated[Array[U8], Inline(linux.MUTEX_BYTES)]
+    mutex: Annotated[Array[U8], Inline(linux.MUTEX_BYTES)]
+    world: World
+    nodes: Nodes
+    run_until: int
+    socket_count: int
+    sockets: Array[Ref[PacketSocket]]
+    polled: Array[PollEntry]  # the sockets, and then `wake_loop`
+    wake_loop: int
+    wake_python: int
+    origin_ns: int  # on the monotonic clock
+    ps_per_ns: float  # of the network's time, in each real nanosecond
+    reached_ps: int
+    clock: Annotated[TimeSpec, Inline()]
+    sleep: Annotated[TimeSpec, Inline()]
+    wakings: Annotated[Array[int], Inline()]
+    discarded_output_bytes: int
+    stopping: bool
+
+
+@kernel
+def _clock_ns(loop: RealTime, clock: int) -> int:
+    linux.clock_gettime(clock, loop.clock.address)
+    return loop.clock.seconds * 10**9 + loop.clock.nanoseconds
+
+
+@kernel
+def _now_ps(loop: RealTime) -> int:
+    return int((_clock_ns(loop, linux.CLOCK_MONOTONIC) - loop.origin_ns) * loop.ps_per_ns)
+
+
+@kernel
+def _lock(loop: RealTime) -> None:
+    """Whoever waits holds the turnstile, so the busy side cannot take the mutex again first."""
+    linux.pthread_mutex_lock(loop.turnstile.address)
+    linux.pthread_mutex_lock(loop.mutex.address)
+    linux.pthread_mutex_unlock(loop.turnstile.address)
+
+
+@cold_kernel
+def _catch_up(loop: RealTime) -> int:
+    """Do all that is due. Returns how many real nanoseconds there are until there is more."""
+    world, wall_ns, now_ps = loop.world, _clock_ns(loop, linux.CLOCK_REALTIME), _now_ps(loop)
+    for index in range(loop.socket_count):
+        receive_frames(world, loop.sockets[index], loop.reached_ps, now_ps, wall_ns, loop.ps_per_ns)
+    waiting_bytes = world.outputs.used
+    # A frame that came a moment ago can cross a switch in this same pass.
+    world.stop_ps = now_ps = _now_ps(loop)
+    loop.reached_ps = max(loop.reached_ps, call(loop.run_until, world, loop.nodes))
+    if waiting_bytes > _MAX_OUTPUT_BYTES:
+        loop.discarded_output_bytes += world.outputs.used - waiting_bytes
+        world.outputs.used = waiting_bytes
+    elif world.outputs.used and not waiting_bytes:
+        linux.eventfd_write(loop.wake_python, 1)
+    next_ps = first_event_ps(loop.nodes)
+    for index in range(loop.socket_count):
+        next_ps = min(next_ps, send_frames(loop.sockets[index], now_ps))
+    return int(min((next_ps - _now_ps(loop)) / loop.ps_per_ns, _LONGEST_SLEEP_NS))
+
+
+@kernel
+def _sleep(loop: RealTime, wait_ns: int) -> None:
+    loop.sleep.nanoseconds = wait_ns - _LEAST_SLEEP_NS
+    if linux.ppoll(loop.polled.address, loop.socket_count + 1, loop.sleep.address, 0) <= 0:
+        return
+    for index in range(loop.socket_count):
+        # An interface that went down reports it for ever, until the error is read.
+        if loop.polled[index].happened & linux.POLLERR:
+            linux.recv(loop.polled[index].descriptor, 0, 0, linux.MSG_DONTWAIT)
+    if loop.polled[loop.socket_count].happened:
+        linux.eventfd_read(loop.wake_loop, loop.wakings.address)
+
+
+@EntryPoint
+def keep_up(loop: RealTime) -> None:
+    """Until it is told to stop, or the clock runs out."""
+    while not loop.stopping and loop.reached_ps < NEVER_PS - 2 * PS_PER_S:
+        _lock(loop)
+        wait_ns = _catch_up(loop)
+        linux.pthread_mutex_unlock(loop.mutex.address)
+        if wait_ns > _LEAST_SLEEP_NS:
+            _sleep(loop, wait_ns)
+
+
+@EntryPoint
+def pause(loop: RealTime) -> None:
+    """Stop the network at the present moment."""
+    _lock(loop)
+    _catch_up(loop)
+
+
+@EntryPoint
+def resume(loop: RealTime) -> None:
+    linux.pthread_mutex_unlock(loop.mutex.address)
+    linux.eventfd_write(loop.wake_loop, 1)
