@@ -1,10 +1,9 @@
 // The fabric on Tofino. A profile is routing and the features named by -DWITH_<FEATURE>.
+// Tofino 2 needs --no-clot, or its assembler rejects what the compiler makes of IP options.
 
 #include <arch.p4>
 #include "../fabric.p4"
 
-// Tofino 2 would carry IP options past the pipeline in a form that its assembler rejects.
-@command_line("--no-clot")
 const bit<3> LINK_REPORT = 1;
 const QueueId_t URGENT_QUEUE = 7;
 
