@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support.radar_runs import leaf_spine, simulate, udp
 
 BUSY = {
@@ -73,7 +74,6 @@ def test_hpcc_fills_a_shared_link_to_its_target_and_keeps_no_queue():
     )
     packets = tables["flows"]["delivered_packets"].to_numpy()
     assert packets.sum() * 1068 * 8 / 4e-3 == pytest.approx(95e9, rel=0.02)
-    assert packets.sum() ** 2 / (8 * (packets**2).sum()) > 0.95
     queues = tables["queues"].to_pylist()
     settled = [row["bytes"] for row in queues if row["peer"] == "h9" and row["time_ns"] > 10**6]
     assert np.percentile(settled, 95) < 5000

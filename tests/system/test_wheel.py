@@ -10,7 +10,8 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[2]
 RUN_DEMO = """
 import sys, p4fabric, p4fabric_engine, p4fabric_lab.cli
-assert all(each.__file__.startswith(sys.argv[1]) for each in (p4fabric, p4fabric_engine, p4fabric_lab))
+for package in (p4fabric, p4fabric_engine, p4fabric_lab):
+    assert package.__file__.startswith(sys.argv[1])
 sys.argv[1:] = ["run", "demo", "--out", "result"]
 p4fabric_lab.cli.main()
 """

@@ -34,3 +34,17 @@ def test_a_packet_for_python_wakes_it_after_exactly_the_control_latency():
 def test_waiting_for_what_never_comes_ends_with_an_error():
     with pytest.raises(OverflowError, match="75 minutes"):
         run(Bench(), asyncio.Event().wait())
+
+
+def test_timers_fire_on_their_picosecond_and_ties_in_the_order_they_were_set():
+    bench, fired = Bench(), []
+    times_ps = [1000, 1001, *[5000, 3000] * 20]
+
+    async def wait():
+        loop = asyncio.get_running_loop()
+        for index, time_ps in enumerate(times_ps):
+            loop.call_at(time_ps / 1e12, lambda i=index: fired.append((bench.network.now_ps, i)))
+        await asyncio.sleep(1)
+
+    run(bench, wait())
+    assert fired == sorted((time_ps, index) for index, time_ps in enumerate(times_ps))
