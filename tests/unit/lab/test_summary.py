@@ -7,12 +7,8 @@ import pyarrow as pa
 import pytest
 
 from p4fabric.tables import SCHEMAS
-from p4fabric_lab.report.page import render_report
 from p4fabric_lab.report.topology_map import tiers
-from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.sections import describe
-from p4fabric_lab.results.summary import Score, summarize
-from p4fabric_lab.results.tables import complete_tables
+from p4fabric_lab.results.result import Result
 from p4fabric_lab.targets import Outcome
 
 MARKUP = "</script><img src=x>"
@@ -35,7 +31,7 @@ def scenario(load):
     )
 
 
-def summary_of(scenario, **rows):
+def result_of(scenario, **rows):
     schemas = SCHEMAS | {"true_losses": SCHEMAS["losses"].append(pa.field("covered", pa.bool_()))}
     tables = {name: pa.Table.from_pylist(rows.get(name, []), s) for name, s in schemas.items()}
     tables["flows"] = pa.table(
@@ -49,23 +45,32 @@ def summary_of(scenario, **rows):
         }
     )
     outcome = Outcome(tables, 10**7, 100, "duration")
-    database = Database(complete_tables(scenario, outcome))
-    return summarize(scenario, "sim", outcome, database), database
+    return Result.of(scenario, "sim", outcome)
 
 
 def test_the_score_joins_multisets_on_all_but_time_and_cause(scenario):
     truth = [loss(1), loss(1), loss(2), loss(3), loss(4, upstream="h1", covered=False)]
     found = [loss(1, time_ns=9, cause="unknown"), loss(2), loss(2), loss(3, downstream="spine2")]
-    summary, _ = summary_of(scenario, true_losses=truth, losses=found)
-    assert summary.score == Score(true_losses=5, uncovered=1, matched=2, missed=2, spurious=2)
-    assert [line.tone for line in describe(summary, 10)["score"].parts] == ["warning", "warning"]
+    result = result_of(scenario, true_losses=truth, losses=found)
+    assert result.summary["score"] == {
+        "true_losses": 5,
+        "uncovered": 1,
+        "matched": 2,
+        "missed": 2,
+        "spurious": 2,
+    }
+    assert {part.tone for part in result.sections["score"].parts} == {"warning"}
 
 
 def test_unfinished_flows_are_counted_and_udp_is_not_among_them(scenario):
-    summary, _ = summary_of(scenario)
-    assert (summary.counts["finished_flows"], summary.counts["unfinished_flows"]) == (1, 1)
+    result = result_of(scenario)
+    assert (
+        result.summary["counts"]["finished_flows"],
+        result.summary["counts"]["unfinished_flows"],
+    ) == (1, 1)
     assert [
-        (row["sizes"], row["unfinished"], row["slowdown_p50"]) for row in summary.completion
+        (row["sizes"], row["unfinished"], row["slowdown_p50"])
+        for row in result.summary["completion"]
     ] == [
         ("under 10 KB", 0, pytest.approx(2, abs=0.001)),
         ("1 MB and over", 1, None),
@@ -74,10 +79,8 @@ def test_unfinished_flows_are_counted_and_udp_is_not_among_them(scenario):
 
 def test_what_the_controller_could_not_see_is_shown(scenario):
     gap = {"table_name": "losses", "place": "leaf1->spine1", "reason": "undecoded"}
-    summary, _ = summary_of(
-        scenario, gaps=[gap | {"packets": 7}, gap], flow_counts=[{"exact": False}]
-    )
-    gaps, _, inexact = describe(summary, 10)["gaps"].parts
+    result = result_of(scenario, gaps=[gap | {"packets": 7}, gap], flow_counts=[{"exact": False}])
+    gaps, _, inexact = result.sections["gaps"].parts
     assert "2 gaps (undecoded) in 1 place, of 7 packets and an unknown number" in gaps.text
     assert "1 row not marked exact" in inexact.text
 
@@ -85,14 +88,14 @@ def test_what_the_controller_could_not_see_is_shown(scenario):
 def test_the_report_marks_faults_and_keeps_text_as_text(scenario):
     finding = {"time_ns": 1, "kind": "blackhole", "place": "spine2->leaf2", "detail": MARKUP}
     scenario = replace(scenario, path=Path("<img src=x>\udcff.yaml"), notes=(MARKUP,))
-    summary, database = summary_of(scenario, findings=[finding], losses=[loss(1)])
-    page = render_report(summary, scenario.experiment.topology, database)
+    result = result_of(scenario, findings=[finding], losses=[loss(1)])
+    page = result.report()
     assert b"<img src=x>" not in page.encode()
     assert "&lt;img src=x&gt;" in page
     assert not re.search(r"<script[^>]* src=", page)
 
-    figures = json.loads(re.search(r"Object\.entries\((\{\"losses.*)\)\) \{", page)[1])
-    traces = {trace.get("name"): trace for trace in figures["topology"]["data"]}
+    topology = json.loads(re.search(r"data-figure='([^']*)'", page)[1])
+    traces = {trace.get("name"): trace for trace in topology["data"]}
     # Leaves are at height 1 and spines at 2, each a quarter of the way in from a side.
     for name, x in (("injected: link", 0.25), ("found: link", 0.75)):
         assert (traces[name]["x"], traces[name]["y"]) == ([x, x, x, None], [1, 1.5, 2, None])
