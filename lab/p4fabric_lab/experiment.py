@@ -1,6 +1,7 @@
 """A scenario with every name, file and random draw resolved: all that a target is handed."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from p4fabric.acl import AclRule
 from p4fabric.features import Features
@@ -14,8 +15,9 @@ from p4fabric_lab.inputs.transport import Pfc, Transport
 class Experiment:
     """Flows in `workload` are in order of their start, and all start before `duration_ns`.
 
-    Without a duration, the run lasts until the traffic ends or stalls. `queue_sample_ns` is None
-    unless queues are to be recorded. A target that runs in real time stretches all of time by
+    Without a duration, the run lasts until the traffic ends or stalls; `ends_early` lets it end so
+    before its duration too. `queue_sample_ns`, `throughput_sample_ns` and `pcap_folder` are None
+    unless those are to be recorded. A target that runs in real time stretches all of time by
     `slowdown`.
     """
 
@@ -32,3 +34,6 @@ class Experiment:
     control_latency_ns: int
     queue_sample_ns: int | None
     slowdown: float
+    ends_early: bool = False
+    throughput_sample_ns: int | None = None
+    pcap_folder: Path | None = None

@@ -23,8 +23,14 @@ def run(
         ),
     ] = None,
     overrides: Overrides = None,
+    pcap: Annotated[
+        bool, typer.Option("--pcap", help="Capture every port's packets, in the result's pcap/.")
+    ] = False,
 ) -> None:
-    """Run a scenario; write its tables and report."""
+    """Run a scenario; write its tables and report.
+
+    SCENARIO may also be the HPCC simulator's config.txt.
+    """
     from p4fabric_lab.commands.run import run_scenario
 
-    run_scenario(scenario, target, out, overrides or ())
+    run_scenario(scenario, target, out, overrides or (), pcap=pcap)

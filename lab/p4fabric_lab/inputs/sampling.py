@@ -1,4 +1,4 @@
-"""How often queues are sampled."""
+"""How often queues and throughput are sampled."""
 
 import numpy as np
 
@@ -12,15 +12,8 @@ _DEFAULT_SAMPLES = 2000
 _ROUND_INTERVALS_NS: list[int] = [lead * 10**power for power in range(3, 13) for lead in (1, 2, 5)]
 
 
-def choose_queue_sample_ns(
-    asked_ns: int | None,
-    topology: Topology,
-    workload: Workload,
-    duration_ns: int | None,
-    place: Place,
-) -> int:
+def choose_sample_ns(asked_ns: int | None, topology: Topology, span_ns: float, place: Place) -> int:
     """By default, the shortest round interval that keeps the table small."""
-    span_ns = duration_ns or _estimate_span_ns(topology, workload)
     ports = sum(len(topology.ports[switch]) for switch in topology.switches)
     if asked_ns is None:
         least_ns = span_ns / min(_DEFAULT_SAMPLES, _DEFAULT_ROWS / ports)
@@ -30,11 +23,15 @@ def choose_queue_sample_ns(
     return asked_ns
 
 
-def _estimate_span_ns(topology: Topology, workload: Workload) -> float:
+def expected_span_ns(
+    topology: Topology, workload: Workload, duration_ns: int | None, ends_early: bool
+) -> float:
     """The last start or stop, and then the busiest host's bytes on the slowest link."""
+    if duration_ns and not (ends_early and len(workload)):
+        return duration_ns
     busiest_bytes = max(
         np.bincount(hosts, workload.size_bytes).max() for hosts in (workload.src, workload.dst)
     )
     slowest_bps = min(link.rate_bps for link in topology.links)
     last_ns = max(workload.start_ns.max(), workload.stop_ns.max())
-    return float(last_ns + busiest_bytes * 8e9 / slowest_bps)
+    return min(float(last_ns + busiest_bytes * 8e9 / slowest_bps), duration_ns or np.inf)

@@ -24,7 +24,7 @@ from p4fabric_lab.inputs.faults import load_fault
 from p4fabric_lab.inputs.fields import Instant, Period, Whole, validate, within
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.place import Place, read_text
-from p4fabric_lab.inputs.sampling import choose_queue_sample_ns
+from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
 from p4fabric_lab.inputs.topologies import load_topology
 from p4fabric_lab.inputs.traffic import TrafficContext, load_traffic
 from p4fabric_lab.inputs.transport import Pfc, Transport
@@ -52,6 +52,7 @@ class Scenario:
 class _File(Settings):
     topology: Any
     duration: Period | None = None
+    end_early: bool = False
     seed: Whole = 1
     buffer: _Buffer = 32 * 10**6
     pfc: Pfc = False
@@ -60,7 +61,7 @@ class _File(Settings):
     slowdown: Annotated[float, Field(ge=1, le=10**9)] = 1
     features: Features = Features()
     acl: list[Any] = Field(default_factory=list)
-    record: list[Literal["queues"]] = Field(default_factory=list)
+    record: list[Literal["queues", "throughput"]] = Field(default_factory=list)
     queue_interval: Period | None = None
     traffic: list[Any] = Field(default_factory=list)
     faults: list[Any] = Field(default_factory=list)
@@ -135,10 +136,11 @@ def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenar
     if file.duration is None and not len(workload):
         raise place.error("there is nothing to run: give it `traffic`, or a `duration`")
 
-    queue_sample_ns = None
-    if "queues" in file.record:
-        queue_sample_ns = choose_queue_sample_ns(
-            file.queue_interval, topology, workload, file.duration, place.at("queue_interval")
+    sample_ns = None
+    if {"queues", "throughput"} & set(file.record):
+        span_ns = expected_span_ns(topology, workload, file.duration, file.end_early)
+        sample_ns = choose_sample_ns(
+            file.queue_interval, topology, span_ns, place.at("queue_interval")
         )
     elif file.queue_interval is not None:
         notes.append(place.at("queue_interval").says("has no effect without `record: [queues]`"))
@@ -155,7 +157,9 @@ def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenar
         seed=file.seed,
         buffer_bytes=file.buffer,
         control_latency_ns=file.control_latency,
-        queue_sample_ns=queue_sample_ns,
+        queue_sample_ns=sample_ns if "queues" in file.record else None,
+        throughput_sample_ns=sample_ns if "throughput" in file.record else None,
+        ends_early=file.end_early,
         slowdown=file.slowdown,
     )
     ideal_ns = _ideal_times(topology, workload, place.at("traffic"))

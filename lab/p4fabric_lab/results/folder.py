@@ -2,13 +2,16 @@
 
 import json
 import os
+import shutil
 import signal
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,14 +23,15 @@ FORMAT = "p4fabric-result"
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
 REPORT = "report.html"
+PCAP = "pcap"
 
 _STAGING_PREFIX = ".p4fabric-"
 _DEFAULT_PARENT = Path("results")
-_POSSIBLE_TABLES = (*SCHEMAS, "hosts", "flows", "true_losses", "queues")
+_POSSIBLE_TABLES = (*SCHEMAS, "hosts", "flows", "true_losses", "queues", "throughput", "pauses")
 
 
-def stored_tables(folder: Path) -> dict[str, Path] | None:
-    """The files of a result's tables, or None if the folder holds no result."""
+def stored_summary(folder: Path) -> dict[str, Any] | None:
+    """None if the folder holds no result."""
     try:
         summary = json.loads((folder / SUMMARY).read_text("utf-8-sig"))
     except (OSError, ValueError, RecursionError):
@@ -40,13 +44,23 @@ def stored_tables(folder: Path) -> dict[str, Path] | None:
                 f"{folder / SUMMARY}: the format is version {version}, "
                 f"and this p4fabric knows version {FORMAT_VERSION}"
             )
-        case {"format": kind, "tables": dict(tables)} if kind == FORMAT:
-            return {name: folder / _file_of(name) for name in tables if name.isidentifier()}
+        case {"format": kind, "tables": dict()} if kind == FORMAT:
+            return dict(summary)
     return None
 
 
-def check_destination(folder: Path | None) -> None:
-    """Refuses, before the run, a place where its result could not or should not go."""
+def stored_tables(folder: Path) -> dict[str, Path] | None:
+    """The files of a result's tables, or None if the folder holds no result."""
+    if (summary := stored_summary(folder)) is None:
+        return None
+    return {name: folder / _file_of(name) for name in summary["tables"] if name.isidentifier()}
+
+
+def check_destination(folder: Path | None, files: Iterable[str] = ()) -> None:
+    """Refuses, before the run, a place where its result could not or should not go.
+
+    `files` are the names, or patterns, of what it will hold besides the usual.
+    """
     path = folder or _DEFAULT_PARENT
     try:
         existing = next(p for p in (path, *path.parents) if p.exists() or p.is_symlink())
@@ -55,7 +69,7 @@ def check_destination(folder: Path | None) -> None:
         if not os.access(existing, os.W_OK | os.X_OK):
             raise BadInputError(f"{existing}: no permission to write here; choose another --out")
         if folder == existing:
-            _replaceable_files(existing, _POSSIBLE_TABLES)
+            _replaceable_files(existing, _files_of(_POSSIBLE_TABLES, files))
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}") from None
 
@@ -90,14 +104,23 @@ def new_folder(stem: str) -> Path:
 
 
 def write_result(
-    folder: Path, tables: Mapping[str, pa.Table], summary: Mapping[str, object], report: str
+    folder: Path,
+    tables: Mapping[str, pa.Table],
+    summary: Mapping[str, object],
+    report: str,
+    files: Mapping[str, str | Path] = {},
 ) -> None:
-    """Everything is written aside first, so that a failure leaves a former result whole."""
+    """Everything is written aside first, so that a failure leaves a former result whole.
+
+    Each of `files` is given as its text, or as a file to move.
+    """
+    names = _files_of(tables, files)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         **summary,
         "tables": {name: table.num_rows for name, table in sorted(tables.items())},
+        "files": sorted(files),
     }
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=_STAGING_PREFIX, dir=folder) as staging_name:
@@ -105,17 +128,25 @@ def write_result(
         for name, table in tables.items():
             with (staging / _file_of(name)).open("wb") as file:
                 pq.write_table(table, file)
-        (staging / REPORT).write_text(report, "utf-8")
+        for name, content in {REPORT: report, **files}.items():
+            (staging / name).parent.mkdir(exist_ok=True)
+            if isinstance(content, Path):
+                shutil.move(content, staging / name)
+            else:
+                (staging / name).write_text(content, "utf-8")
         (staging / SUMMARY).write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n")
         try:
-            former = _replaceable_files(folder, tables)
+            former = _replaceable_files(folder, names)
         except BadInputError as error:
             raise RunError(f"the folder changed during the run: {error}") from None
         with _uninterrupted():
-            for name in former - _files_of(tables):
+            for name in former - names:
                 (folder / name).unlink(missing_ok=True)
+            with suppress(OSError):
+                (folder / PCAP).rmdir()
             # The summary goes last, as it vouches for the rest.
-            for name in sorted(_files_of(tables), key=lambda name: name == SUMMARY):
+            for name in sorted(names, key=lambda name: name == SUMMARY):
+                (folder / name).parent.mkdir(exist_ok=True)
                 (staging / name).replace(folder / name)
 
 
@@ -123,22 +154,28 @@ def _file_of(table: str) -> str:
     return f"{table}.parquet"
 
 
-def _files_of(tables: Iterable[str]) -> set[str]:
-    return {SUMMARY, REPORT, *map(_file_of, tables)}
+def _files_of(tables: Iterable[str], files: Iterable[str]) -> set[str]:
+    return {SUMMARY, REPORT, *map(_file_of, tables), *files}
 
 
-def _replaceable_files(folder: Path, new_tables: Iterable[str]) -> set[str]:
-    """The former result's files. Refuses if writing `new_tables` could harm anything else."""
+def _replaceable_files(folder: Path, patterns: set[str]) -> set[str]:
+    """The former result's files. Refuses if writing `patterns` could harm anything else."""
     present = {path.name for path in folder.iterdir() if not path.name.startswith(_STAGING_PREFIX)}
     if not present:
         return set()
-    former = stored_tables(folder)
+    former = stored_summary(folder)
     if former is None:
         raise BadInputError(
             f"{folder}: this folder is not empty and is not a former result; choose another --out"
         )
-    ours = {name for name in _files_of(former) if not (folder / name).is_dir()}
-    if in_the_way := (present & _files_of(new_tables)) - ours:
+    captures = folder / PCAP
+    if captures.is_dir() and not captures.is_symlink():
+        present = present - {PCAP} | {f"{PCAP}/{path.name}" for path in captures.iterdir()}
+    files = former["files"] if isinstance(former.get("files"), list) else []
+    listed = _files_of(former["tables"], map(str, files))
+    ours = {name for name in listed & present if not (folder / name).is_dir()}
+    needed = patterns | {pattern.partition("/")[0] for pattern in patterns}
+    if in_the_way := {name for name in present - ours if any(fnmatchcase(name, p) for p in needed)}:
         raise BadInputError(
             f"{folder / min(in_the_way)}: this is not part of the former result, and the new one "
             "may need its name; move it, or choose another --out"

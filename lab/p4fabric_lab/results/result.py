@@ -13,7 +13,7 @@ from p4fabric_lab.inputs.scenario import Scenario
 from p4fabric_lab.plugins import load_plugin, plugin_names
 from p4fabric_lab.report.layout import render_page
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.folder import new_folder, write_result
+from p4fabric_lab.results.folder import PCAP, new_folder, write_result
 from p4fabric_lab.results.parts import Line, Section
 from p4fabric_lab.results.tables import complete_tables
 from p4fabric_lab.results.terminal import print_section
@@ -53,9 +53,12 @@ class Result:
     def write(self, folder: Path | None) -> Path:
         """By default, to a new folder under results/."""
         report = self.report()
+        files: dict[str, str | Path] = {}
+        if captures := self.scenario.experiment.pcap_folder:
+            files |= {f"{PCAP}/{path.name}": path for path in captures.iterdir()}
         try:
             folder = folder or new_folder(self.scenario.path.stem)
-            write_result(folder, self.tables, self.summary, report)
+            write_result(folder, self.tables, self.summary, report, files)
         except OSError as error:
             raise RunError(f"the result could not be written: {error}") from None
         return folder

@@ -50,8 +50,8 @@ def test_paths_are_relative_to_the_scenario(tmp_path):
         (STAR + "features: {sundial: {}}", "s.yaml:3: features.sundial: unknown key; available: "),
         (STAR + "pfc: true", "s.yaml:3: pfc: PFC is not available"),
         (
-            STAR + "transport: dcqcn",
-            "s.yaml:3: transport.kind: there is no transport 'dcqcn'",
+            STAR + "transport: dcqnc",
+            "s.yaml:3: transport.kind: there is no transport 'dcqnc'",
         ),
         (STAR + "seed: 2024-13-01", "s.yaml: invalid YAML"),
         (STAR.replace("1ms", "3601s"), "s.yaml:2: duration: 3601 s is outside the limits"),
