@@ -9,7 +9,7 @@ from p4fabric.commands import Target
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.entries import default_entry
 from p4fabric.epochs import epoch_end_ns, usual_epoch_ns
-from p4fabric.features import FlowRadarSettings
+from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.flowset import ROWS, cells_for, decode_flowset, expected_flows
 from p4fabric.registers import RegisterGroup
 from p4fabric.salts import salt

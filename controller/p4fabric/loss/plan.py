@@ -14,7 +14,7 @@ import numpy as np
 
 from p4fabric.connection import Capabilities
 from p4fabric.epochs import power_of_two_above, shortest_epoch_ns, usual_epoch_ns
-from p4fabric.features import LossRadarSettings
+from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.paths import next_hops, switch_graph
 from p4fabric.topology import Port, Topology
 from p4fabric.workload import Workload

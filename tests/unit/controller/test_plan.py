@@ -4,7 +4,8 @@ from itertools import pairwise
 import pytest
 from pydantic import ValidationError
 
-from p4fabric.features import Features, LossRadarSettings
+from p4fabric.features import Features
+from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.loss.plan import ROW_CELLS, make_plan
 from unit.controller.fakes import ASIC, BMV2, GBPS, leaf_spine, workload
 

@@ -8,7 +8,7 @@ from p4fabric.apps.loss_radar.batches import BatchCollector
 from p4fabric.apps.loss_radar.meters import Meters, open_bank, region_entries
 from p4fabric.apps.loss_radar.reporter import Reporter
 from p4fabric.entries import Entry, default_entry
-from p4fabric.features import LossRadarSettings
+from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.loss.plan import Plan, make_plan
 from p4fabric.switch import Switch
 from p4fabric.workload import Workload

@@ -1,0 +1,46 @@
+"""The apps that make up a fabric. An optional feature is a module here and a line in `Features`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from p4fabric.acl import AclRule
+from p4fabric.features.flow_radar import FlowRadarSettings
+from p4fabric.features.loss_radar import LossRadarSettings
+from p4fabric.settings import Settings
+from p4fabric.topology import Topology
+
+if TYPE_CHECKING:
+    from p4fabric.app import App
+    from p4fabric.workload import Workload
+
+
+class Features(Settings):
+    """A feature that is absent is off."""
+
+    loss_radar: LossRadarSettings | None = None
+    flow_radar: FlowRadarSettings | None = None
+
+
+def fabric_apps(
+    topology: Topology,
+    features: Features,
+    *,
+    acl: Sequence[AclRule] = (),
+    workload: "Workload | None" = None,
+    hpcc_stamps: bool = False,
+) -> "list[App]":
+    """Apps are imported here, so that reading settings loads neither P4Runtime nor Numba."""
+    from p4fabric.apps.acl import Acl
+    from p4fabric.apps.drops import Drops
+    from p4fabric.apps.ecn import Ecn
+    from p4fabric.apps.hpcc import Hpcc
+    from p4fabric.apps.liveness import Liveness
+    from p4fabric.apps.routing import Routing
+
+    apps = [Acl(acl), Routing(topology), Liveness(topology), Ecn(), Drops()]
+    if hpcc_stamps:
+        apps.append(Hpcc(topology))
+    for _, feature in features:
+        if feature is not None:
+            apps += feature.apps(topology, workload)
+    return apps

@@ -1,0 +1,32 @@
+"""What every optional feature has in common."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator, Field
+
+from p4fabric.settings import Settings
+from p4fabric.topology import Topology
+from p4fabric.units import TimeNs
+
+if TYPE_CHECKING:
+    from p4fabric.app import App
+    from p4fabric.workload import Workload
+
+
+def _power_of_two(cells: int) -> int:
+    if cells.bit_count() != 1:
+        raise ValueError(f"{cells} is not a power of two")
+    return cells
+
+
+Epoch = Annotated[TimeNs, Field(ge=10_000)]
+RowCells = Annotated[int, Field(ge=1, le=2**15), AfterValidator(_power_of_two)]
+
+
+class Feature(Settings):
+    """A feature's settings. What is left out follows from the topology, workload and target."""
+
+    @abstractmethod
+    def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
+        """Import them here, so that reading settings loads neither P4Runtime nor Numba."""

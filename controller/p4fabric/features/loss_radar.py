@@ -1,0 +1,20 @@
+"""LossRadar's settings."""
+
+from typing import TYPE_CHECKING
+
+from p4fabric.features.feature import Epoch, Feature, RowCells
+from p4fabric.topology import Topology
+
+if TYPE_CHECKING:
+    from p4fabric.app import App
+    from p4fabric.workload import Workload
+
+
+class LossRadarSettings(Feature):
+    epoch: Epoch | None = None
+    cells: RowCells | None = None  # in each row of each link's digest, as far as memory allows
+
+    def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
+        from p4fabric.apps.loss_radar import LossRadar
+
+        return [LossRadar(self, workload)]
