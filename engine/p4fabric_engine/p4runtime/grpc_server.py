@@ -1,4 +1,4 @@
-"""P4Runtime over gRPC, in plain text, for any number of devices at one address."""
+"""P4Runtime over gRPC, for any number of devices at one address."""
 
 import asyncio
 import socket
@@ -29,10 +29,14 @@ class GrpcServer:
     """Serves from `async with` on. Port 0 stands for any free one, which `address` then names."""
 
     def __init__(
-        self, services: Iterable[P4RuntimeService], host: str = "127.0.0.1", port: int = 0
+        self,
+        services: Iterable[P4RuntimeService],
+        host: str = "127.0.0.1",
+        port: int = 0,
+        credentials: grpc.ServerCredentials | None = None,
     ) -> None:
         self._servicer = _Servicer(services)
-        self._host, self.port = host, port
+        self._host, self.port, self._credentials = host, port, credentials
 
     @property
     def address(self) -> str:
@@ -55,9 +59,12 @@ class GrpcServer:
         self._server = grpc.aio.server(options=_OPTIONS)
         p4r_grpc.add_P4RuntimeServicer_to_server(self._servicer, self._server)
         try:
-            self.port = self._server.add_insecure_port(self.address)
+            if self._credentials:
+                self.port = self._server.add_secure_port(self.address, self._credentials)
+            else:
+                self.port = self._server.add_insecure_port(self.address)
         except RuntimeError as error:
-            raise OSError(f"cannot listen at {self.address}") from error
+            raise OSError("gRPC could not bind it") from error
         await self._server.start()
         return self
 

@@ -53,7 +53,10 @@ class Stream:
 class P4RuntimeService:
     """It takes over the switch's digests, and the packets that leave by its CPU port."""
 
-    def __init__(self, network: Network, switch: Switch, device_id: int = 1) -> None:
+    def __init__(
+        self, network: Network, switch: Switch, device_id: int = 1, *, has_packet_io: bool = True
+    ) -> None:
+        self._has_packet_io = has_packet_io
         self.network, self._switch, self.device_id = network, switch, device_id
         self._arbiter = Arbiter(device_id, self._on_new_primary)
         self._pipelines = Pipelines(network, switch, self._arbiter.notify_primaries)
@@ -92,13 +95,15 @@ class P4RuntimeService:
         if not state:
             raise failed_precondition("no pipeline is running")
         if kind == "packet":
+            if not self._has_packet_io:
+                raise failed_precondition("the switch has no CPU port: start it with --cpu-port")
             frame = state.schema.packet_out.wrap(request.packet)
             self.network.inject(self._switch, self._switch.settings.cpu_port, frame)
         else:
             state.digests.acknowledge(request.digest_ack)
 
     def _on_packet(self, port: int, frame: bytes) -> None:
-        if port != self._switch.settings.cpu_port:
+        if port != self._switch.settings.cpu_port or not self._has_packet_io:
             self._on_other_packet(port, frame)
         elif state := self._pipelines.running:
             message = state.schema.packet_in.unwrap(frame)
