@@ -1,0 +1,1 @@
+"""What PTF tests of a P4Runtime switch need. It takes the `ptf` extra."""

@@ -1,0 +1,100 @@
+"""A switch, its veths and PTF, in namespaces of their own.
+
+Those need no root, let any number of runs go at once, and vanish with all that is in them.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from pyroute2 import IPRoute
+
+from p4fabric.topology import CPU_PORT
+
+_SCRIPTS = sysconfig.get_path("scripts")
+
+PORTS = range(8)
+SWITCHES = {
+    "engine": (f"{_SCRIPTS}/p4fabric", "switch"),
+    "bmv2": ("simple_switch_grpc",),
+}
+# Whatever ends the caller ends the first process inside, and with it every other.
+ISOLATE = (
+    *("setpriv", "--pdeathsig", "KILL"),
+    *("unshare", "--map-root-user", "--net", "--mount", "--pid", "--kill-child"),
+)
+
+_PTF = f"{_SCRIPTS}/ptf"
+_ADDRESS = "127.0.0.1:9559"
+_MTU_BYTES = 9500
+_QUEUES = 8
+
+
+def obstacle(switch: str) -> str | None:
+    """Why this machine cannot test that switch, if it cannot."""
+    if not Path(_PTF).exists():
+        return "PTF is not installed: pip install 'p4fabric[ptf]'"
+    if not shutil.which(SWITCHES[switch][0]):
+        return f"PTF tests on {switch} need {SWITCHES[switch][0]} on PATH"
+    try:
+        trial = subprocess.run([*ISOLATE, "true"], capture_output=True, text=True, check=False)
+    except FileNotFoundError:
+        return "PTF tests need Linux, with setpriv and unshare from util-linux"
+    return f"PTF tests need user namespaces: {trial.stderr.strip()}" if trial.returncode else None
+
+
+def command(switch: str, test_dir: Path, *ptf_arguments: str) -> list[str]:
+    return [*ISOLATE, sys.executable, "-m", __name__, switch, str(test_dir), *ptf_arguments]
+
+
+def _make_cables() -> None:
+    # Or Linux would send router solicitations into every test.
+    for setting in Path("/proc/sys/net").glob("ipv6/conf/default/disable_ipv6"):
+        setting.write_text("1")
+    with IPRoute() as links:
+        links.link("set", ifname="lo", state="up")
+        for port in PORTS:
+            links.link("add", ifname=f"switch{port}", kind="veth", peer=f"ptf{port}")
+            for name in (f"switch{port}", f"ptf{port}"):
+                links.link("set", ifname=name, mtu=_MTU_BYTES, state="up")
+
+
+def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str], folder: str) -> int:
+    _make_cables()
+    switch_command = [
+        *SWITCHES[switch],
+        *(f"--interface={port}@switch{port}" for port in PORTS),
+        *("--no-p4", "--notifications-addr", f"ipc://{folder}/notifications"),
+        *("--", "--grpc-server-addr", _ADDRESS),
+        *("--cpu-port", str(CPU_PORT), "--priority-queues", str(_QUEUES)),
+    ]
+    ptf_command = [
+        *(sys.executable, _PTF, "--test-dir", test_dir),
+        *(f"--interface={port}@ptf{port}" for port in PORTS),
+        *("--log-file", f"{folder}/ptf.log", "--socket-recv-size", str(2 * _MTU_BYTES)),
+        *ptf_arguments,
+    ]
+    # BMv2 looks in /sys for its interfaces, and complains without end if they are not there.
+    subprocess.run(["mount", "-t", "sysfs", "sysfs", "/sys"], check=False)
+    tested = subprocess.Popen(switch_command, stdout=subprocess.DEVNULL)
+    tester = subprocess.Popen(ptf_command)
+    while (ended := os.wait())[0] not in (tested.pid, tester.pid):
+        pass  # as the first process of its namespace, this one inherits orphans
+    status = os.waitstatus_to_exitcode(ended[1])
+    if ended[0] == tested.pid:
+        print(f"error: the switch ended early, with status {status}", file=sys.stderr)
+        return 1
+    return status
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="p4fabric-ptf-") as _folder:
+        try:
+            sys.exit(_run_inside(sys.argv[1], sys.argv[2], sys.argv[3:], _folder))
+        except KeyboardInterrupt:
+            sys.exit(130)

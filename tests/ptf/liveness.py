@@ -1,0 +1,54 @@
+"""Heartbeats, and routes that avoid a silent link."""
+
+import time
+
+from scapy.layers.l2 import Ether
+
+from p4fabric.apps.liveness import MISSES_ALLOWED
+from p4fabric.layers.command import HEARTBEAT, Command
+from p4fabric_lab.testing.fabric import H1, SPINE1, SPINE2, FabricTest
+from p4fabric_lab.testing.p4runtime import PATIENCE_S
+from p4fabric_lab.testing.packets import H3_IP, ethernet, udp
+
+FLOWS = [bytes(ethernet() / udp(sport, dst=H3_IP)) for sport in range(2000, 2024)]
+
+
+class ATickLeavesAsAHeartbeatOnEachLinkToASwitch(FabricTest):
+    def runTest(self):
+        self.start()
+        self.tick()
+        sent = {
+            port: [Ether(frame)[Command].op for frame in frames]
+            for port, frames in self.exchange(H1).items()
+        }
+        self.assertEqual(sent, {SPINE1: [HEARTBEAT], SPINE2: [HEARTBEAT]})
+
+
+class ASilentLinkIsReportedAndAvoidedUntilItSpeaks(FabricTest):
+    def runTest(self):
+        self.start()
+        for _ in range(MISSES_ALLOWED):
+            self.period(SPINE2)
+        self.assertTrue(self.channel.digests.empty())
+        self.period(SPINE2)
+        self.expect_report(SPINE1, silent=1)
+        self.expect_paths({SPINE2})
+        self.period(SPINE1, SPINE2)
+        self.expect_report(SPINE1, silent=0)
+        self.expect_paths({SPINE1, SPINE2})
+
+    def period(self, *speakers):
+        for port in speakers:
+            self.exchange(port, ethernet() / Command(op=HEARTBEAT))
+        self.tick()
+        self.exchange(H1)
+
+    def expect_report(self, port, silent):
+        (report,) = self.next_digest().data
+        members = [int.from_bytes(member.bitstring) for member in report.struct.members]
+        self.assertEqual(members[:2], [port, silent])
+
+    def expect_paths(self, ports):
+        deadline_s = time.monotonic() + PATIENCE_S
+        while (used := set(self.exchange(H1, *FLOWS))) != ports:
+            self.assertLess(time.monotonic(), deadline_s, f"flows still take {used}")
