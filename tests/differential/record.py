@@ -1,0 +1,46 @@
+"""Writes down all that a switch makes of seeded frames, with every feature on.
+
+tests/system/test_differential.py runs this on both switches, and compares.
+"""
+
+import json
+from ipaddress import IPv4Network
+from pathlib import Path
+from random import Random
+
+from frames import frame
+from ptf.testutils import test_param_get
+
+from p4fabric.acl import AclRule
+from p4fabric.commands import Op, Target
+from p4fabric.features import Features
+from p4fabric.layers.command import Command
+from p4fabric_lab.testing.fabric import PORTS, SPINE1, SPINE2, FabricTest
+
+# Fewer than the ECN threshold, so that no mark depends on how fast a switch is.
+BURST_FRAMES = 16
+ROW_CELLS = 16
+SETTINGS = {"loss_radar": {"cells": ROW_CELLS}, "flow_radar": {"cells": ROW_CELLS}}
+ACL = [AclRule(deny=True, dst_port=23), AclRule(deny=True, src=IPv4Network("172.16.0.0/12"))]
+CELLS_IN_USE = 2 * len(PORTS) * ROW_CELLS
+
+
+class Record(FabricTest):
+    def runTest(self):  # noqa: N802
+        features = {name: SETTINGS.get(name, {}) for name in Features.model_fields}
+        self.program(features, acl=ACL, hpcc_stamps=True)
+        random, bursts = Random(test_param_get("seed")), []
+        for _ in range(test_param_get("frames") // BURST_FRAMES):
+            port = random.choice(PORTS)
+            sent = [frame(random, port in (SPINE1, SPINE2)) for _ in range(BURST_FRAMES)]
+            bursts.append({"port": port, "sent": sent, "out": self.exchange(port, *sent)})
+        cells = {
+            target.name: [self.read(target, index) for index in range(CELLS_IN_USE)]
+            for target in Target
+            if target != Target.NONE
+        }
+        record = {"bursts": bursts, "drops": self.drops(), "cells": cells}
+        Path(test_param_get("path")).write_text(json.dumps(record, default=bytes.hex))
+
+    def read(self, target, index):
+        return bytes(self.ask(Command(op=Op.READ, target=target, index=index)).payload)
