@@ -34,6 +34,22 @@ control Liveness(inout headers_t hdr, inout metadata_t meta) {
         size = 512;
     }
 
+    action show_controller() {
+        hdr.command.time = (coarse_time_t)meta.ingress_port;
+        meta.forward = true;
+        meta.urgent = true;
+        meta.egress_port = CPU_PORT;
+    }
+
+    // Link discovery: while the controller lists their mark, it is shown the heartbeats that have
+    // it. Otherwise a host could flood the CPU with them.
+    table probes {
+        key = { hdr.command.token[31:16]: exact @name("mark"); }
+        actions = { show_controller; NoAction; }
+        const default_action = NoAction;
+        size = 1;
+    }
+
     apply {
         port_t port = meta.ingress_port;
         if (hdr.command.op == Op.TICK) {
@@ -50,6 +66,8 @@ control Liveness(inout headers_t hdr, inout metadata_t meta) {
                 silent = 1;
             }
             known.apply();
+        } else {
+            probes.apply();
         }
     }
 }

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.link_state import LinkState
 from p4fabric.switch import Switch
@@ -17,11 +19,13 @@ T = TypeVar("T")
 class Fabric:
     """The switches, the time, and the place for results."""
 
-    def __init__(self, topology: Topology, switches: Mapping[str, Switch]) -> None:
+    def __init__(
+        self, topology: Topology, switches: Mapping[str, Switch], recorder: Recorder
+    ) -> None:
         self.topology = topology
         self.switches = switches
         self.links = LinkState()
-        self.recorder = Recorder()
+        self.recorder = recorder
         self.stopping = asyncio.Event()
         self._origin_s = 0.0
 
@@ -76,6 +80,9 @@ class Fabric:
 
 class App:
     """One feature's share of the controller. Override what the feature needs."""
+
+    # The tables that it fills, beyond those that every run has.
+    tables: Mapping[str, pa.Schema] = {}
 
     async def install(self, fabric: Fabric) -> None:
         """Write what must be there before any traffic."""

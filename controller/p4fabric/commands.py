@@ -28,6 +28,7 @@ class Target(IntEnum):
 
 
 class Reply(NamedTuple):
+    asked_index: int
     token: int
     coarse_time: int
     data: bytes
@@ -41,5 +42,5 @@ def decode_reply(frame: bytes) -> Reply | None:
     data_start = len(_ETHERNET) + _HEADER.size
     if len(frame) < data_start or not frame.startswith(_ETHERNET):
         return None
-    *_, token, coarse_time = _HEADER.unpack_from(frame, len(_ETHERNET))
-    return Reply(token, coarse_time, frame[data_start:])
+    *_, index, token, coarse_time = _HEADER.unpack_from(frame, len(_ETHERNET))
+    return Reply(index, token, coarse_time, frame[data_start:])

@@ -37,7 +37,7 @@ class Channel(Protocol):
 class Capabilities:
     """How targets differ."""
 
-    clock_tick_ns: int
+    clock_tick_ns: float
     queue_unit: Literal["cells", "packets"]
     buffer_bytes: int
     reads_registers: bool

@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from p4fabric.app import App, Fabric
 from p4fabric.connection import Connection, SwitchUnreachableError
-from p4fabric.p4runtime import fabric_pipeline
+from p4fabric.pipeline import Pipeline, fabric_pipeline
 from p4fabric.switch import Switch
+from p4fabric.tables import Recorder
 from p4fabric.topology import Topology
 
 
@@ -16,11 +17,15 @@ class Controller:
     """Call `program`, `start` and `finish`, in that order. All time is the event loop's."""
 
     def __init__(
-        self, topology: Topology, connections: Mapping[str, Connection], apps: Sequence[App]
+        self,
+        topology: Topology,
+        connections: Mapping[str, Connection],
+        apps: Sequence[App],
+        pipeline: Pipeline | None = None,
     ) -> None:
-        pipeline = fabric_pipeline()
+        pipeline = pipeline or fabric_pipeline()
         switches = {name: Switch(name, connections[name], pipeline) for name in topology.switches}
-        self._fabric = Fabric(topology, switches)
+        self._fabric = Fabric(topology, switches, Recorder(*(app.tables for app in apps)))
         self._apps = apps
         self._services: list[asyncio.Task[None]] = []
         self._collectors: list[asyncio.Task[None]] = []
@@ -33,6 +38,10 @@ class Controller:
                 await client.push_pipeline()
 
         await self._fabric.on_each_switch(push)
+        switches = self._fabric.switches.values()
+        self._services = [
+            asyncio.create_task(job) for s in switches for job in (s.listen(), s.probe())
+        ]
         for app in self._apps:
             await app.install(self._fabric)
 
@@ -40,9 +49,7 @@ class Controller:
         """This moment is time 0."""
         fabric = self._fabric
         fabric.start_clock()
-        services = [job for s in fabric.switches.values() for job in (s.listen(), s.probe())]
-        services += [app.serve(fabric) for app in self._apps]
-        self._services = [asyncio.create_task(job) for job in services]
+        self._services += [asyncio.create_task(app.serve(fabric)) for app in self._apps]
         self._collectors = [asyncio.create_task(app.collect(fabric)) for app in self._apps]
 
     async def finish(self) -> None:

@@ -14,7 +14,12 @@ class Ternary(NamedTuple):
     mask: int
 
 
-Match = int | Prefix | Ternary
+class Range(NamedTuple):
+    low: int
+    high: int
+
+
+Match = int | Prefix | Ternary | Range
 
 
 class Entry(NamedTuple):

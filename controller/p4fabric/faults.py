@@ -5,7 +5,7 @@ from ipaddress import IPv4Address
 from finsy.proto import p4r
 
 from p4fabric.entries import entry
-from p4fabric.p4runtime import fabric_pipeline
+from p4fabric.pipeline import fabric_pipeline
 
 BLACKHOLE_TABLE = "ingress.faults.blackhole"
 BLACKHOLE_ACTION = "ingress.faults.swallow"

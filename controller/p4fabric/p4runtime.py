@@ -1,20 +1,14 @@
-"""The adapter between names and Python values, and P4Runtime's ids and messages."""
+"""One switch's P4Runtime calls, in Python's values."""
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from pathlib import Path
-from typing import Literal
 
-from finsy.proto import p4i, p4r, rpc_code
-from google.protobuf import text_format
+from finsy.proto import p4r, rpc_code
 
 from p4fabric.connection import Channel, RequestRefusedError
-from p4fabric.entries import Entry, Prefix, Ternary
-from p4fabric.pipelines import V1MODEL
-
-Change = Literal["INSERT", "MODIFY", "DELETE"]
+from p4fabric.entries import Entry
+from p4fabric.pipeline import Change, Pipeline
 
 # gRPC returns a failed write's errors, one for each update, in metadata of limited size.
 _UPDATES_PER_WRITE = 256
@@ -23,74 +17,12 @@ _SLICE_URL = "p4fabric.dev/RegisterSlice"
 _SLICE = struct.Struct("<QQ")
 
 
-def _bytes(value: int) -> bytes:
-    return value.to_bytes((value.bit_length() + 7) // 8 or 1)
+@dataclass(frozen=True)
+class PacketIn:
+    """`metadata` has the fields of the program's `packet_in` header, if it has one."""
 
-
-def _find(name: str, preambles: Iterable[p4i.Preamble]) -> int:
-    ids = [p.id for p in preambles if p.name == name or p.name.endswith(f".{name}")]
-    if len(ids) != 1:
-        raise LookupError(f"{name!r} names {len(ids)} of the program's objects, and not one")
-    return ids[0]
-
-
-class Pipeline:
-    """A compiled program."""
-
-    def __init__(self, p4info: Path, device_config: Path) -> None:
-        self.config = p4r.ForwardingPipelineConfig(p4_device_config=device_config.read_bytes())
-        self._info = text_format.Parse(p4info.read_text(), self.config.p4info)
-        self._tables = {table.preamble.id: table for table in self._info.tables}
-        self._actions = {action.preamble.id: action for action in self._info.actions}
-        self.id_of = cache(self._id_of)
-        self._signature = cache(self._look_up_signature)
-        # Switches share most of their entries, and epochs repeat theirs.
-        self.update = lru_cache(2**14)(self._update)
-
-    def _id_of(self, kind: Literal["tables", "counters", "registers", "digests"], name: str) -> int:
-        return _find(name, (item.preamble for item in getattr(self._info, kind)))
-
-    def _look_up_signature(
-        self, table_name: str, action_name: str
-    ) -> tuple[dict[str, int], int, dict[str, int]]:
-        """The ids of a table's fields, of one of its actions, and of that action's parameters."""
-        table = self._tables[self.id_of("tables", table_name)]
-        action_id = _find(action_name, (self._actions[r.id].preamble for r in table.action_refs))
-        return (
-            {field.name: field.id for field in table.match_fields},
-            action_id,
-            {param.name: param.id for param in self._actions[action_id].params},
-        )
-
-    def _update(self, change: Change, entry: Entry) -> p4r.Update:
-        """The result is shared, and must not be changed."""
-        field_ids, action_id, param_ids = self._signature(entry.table, entry.action)
-        update = p4r.Update(type=p4r.Update.Type.Value(change))
-        message = update.entity.table_entry
-        message.table_id = self.id_of("tables", entry.table)
-        message.priority = entry.priority
-        message.is_default_action = entry.match is None
-        for name, value in entry.match or ():
-            # P4Runtime wants a field that matches anything left out.
-            if isinstance(value, int):
-                message.match.add(field_id=field_ids[name]).exact.value = _bytes(value)
-            elif isinstance(value, Prefix) and value.length:
-                lpm = message.match.add(field_id=field_ids[name]).lpm
-                lpm.value, lpm.prefix_len = _bytes(value.value), value.length
-            elif isinstance(value, Ternary) and value.mask:
-                ternary = message.match.add(field_id=field_ids[name]).ternary
-                ternary.value, ternary.mask = _bytes(value.value), _bytes(value.mask)
-        if change != "DELETE":
-            action = message.action.action
-            action.action_id = action_id
-            for name, param in entry.params:
-                action.params.add(param_id=param_ids[name], value=_bytes(param))
-        return update
-
-
-@cache
-def fabric_pipeline() -> Pipeline:
-    return Pipeline(V1MODEL / "p4info.txtpb", V1MODEL / "fabric.json")
+    frame: bytes
+    metadata: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -164,15 +96,41 @@ class Client:
         update.entity.digest_entry.config.max_list_size = 1
         await self._channel.write([update])
 
-    async def send_packet(self, frame: bytes) -> None:
-        await self._channel.send(p4r.StreamMessageRequest(packet=p4r.PacketOut(payload=frame)))
+    async def set_multicast_group(self, group_id: int, ports: Iterable[int]) -> None:
+        entity = p4r.Entity()
+        group = entity.packet_replication_engine_entry.multicast_group_entry
+        group.multicast_group_id = group_id
+        group.replicas.extend(p4r.Replica(egress_port=port, instance=1) for port in ports)
+        await self._put(entity)
 
-    async def receive(self) -> bytes | Digest:
+    async def set_clone_session(self, session_id: int, ports: Iterable[int]) -> None:
+        entity = p4r.Entity()
+        session = entity.packet_replication_engine_entry.clone_session_entry
+        session.session_id = session_id
+        session.replicas.extend(p4r.Replica(egress_port=port, instance=1) for port in ports)
+        await self._put(entity)
+
+    async def _put(self, entity: p4r.Entity) -> None:
+        try:
+            await self._channel.write([p4r.Update(type=p4r.Update.INSERT, entity=entity)])
+        except RequestRefusedError as refusal:
+            if [e.canonical_code for e in refusal.updates.values()] != [rpc_code.ALREADY_EXISTS]:
+                raise
+            await self._channel.write([p4r.Update(type=p4r.Update.MODIFY, entity=entity)])
+
+    async def ping(self) -> None:
+        await self._channel.read([])
+
+    async def send_packet(self, frame: bytes, **metadata: int) -> None:
+        packet = self.pipeline.packet_out(frame, metadata)
+        await self._channel.send(p4r.StreamMessageRequest(packet=packet))
+
+    async def receive(self) -> PacketIn | Digest:
         """The next packet or digest."""
         while True:
             message = await self._channel.receive()
             if message.HasField("packet"):
-                return message.packet.payload
+                return PacketIn(message.packet.payload, self.pipeline.metadata_of(message.packet))
             if message.HasField("digest"):
                 digest = message.digest
                 ack = p4r.DigestListAck(digest_id=digest.digest_id, list_id=digest.list_id)

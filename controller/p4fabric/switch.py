@@ -2,21 +2,37 @@
 
 import asyncio
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from p4fabric.commands import Op, Reply, Target, decode_reply, encode_command
 from p4fabric.connection import Connection, SwitchUnreachableError
 from p4fabric.entries import Entry
-from p4fabric.p4runtime import Change, Client, Digest, Pipeline
-
-DROP_COUNTER = "drops.packets"
+from p4fabric.p4runtime import Client, Digest, PacketIn
+from p4fabric.pipeline import Change, Pipeline
 
 # BMv2's packet-in queue holds 64.
 _COMMAND_WINDOW = 32
 _COMMAND_ATTEMPTS = 4
 _REPLY_TIMEOUT_LATENCIES = 250
 _PROBE_PAUSE_LATENCIES = 20
+_WAITING_PACKETS = 65_536
+
+
+class PacketQueue(asyncio.Queue[PacketIn]):
+    """The packet-ins that an app asked for. Those that find it full are counted in `dropped`."""
+
+    def __init__(self, accept: Callable[[PacketIn], bool]) -> None:
+        super().__init__(_WAITING_PACKETS)
+        self._accept = accept
+        self.dropped = 0
+
+    def offer(self, packet: PacketIn) -> None:
+        if self._accept(packet):
+            try:
+                self.put_nowait(packet)
+            except asyncio.QueueFull:
+                self.dropped += 1
 
 
 class Switch:
@@ -27,7 +43,7 @@ class Switch:
         self.driver = connection.driver
         self.capabilities = connection.driver.capabilities
         self._client = Client(connection.channel, pipeline)
-        self._latency_s = max(self.capabilities.control_latency_ns, 1000) / 1e9
+        self._latency_s = max(self.capabilities.control_latency_ns, 1) / 1e9
         self.reachable = asyncio.Event()
         self.reachable.set()
         self._lost = asyncio.Event()
@@ -35,6 +51,7 @@ class Switch:
         self._installed: dict[str, dict[object, Entry]] = {}
         self._doubtful: dict[str, list[Entry]] = {}
         self._digests: dict[int, asyncio.Queue[tuple[int, ...]]] = {}
+        self._packet_queues: list[PacketQueue] = []
         self._tokens = itertools.count()
         self._replies: dict[int, asyncio.Future[Reply]] = {}
 
@@ -79,6 +96,29 @@ class Switch:
             await client.enable_digest(digest)
         return queue
 
+    def subscribe_packets(self, accept: Callable[[PacketIn], bool] = bool) -> PacketQueue:
+        """By default, every packet-in but the replies to commands."""
+        self._packet_queues.append(PacketQueue(accept))
+        return self._packet_queues[-1]
+
+    async def send_packet(self, frame: bytes, **metadata: int) -> None:
+        """`metadata` fills in the program's `packet_out` header, if it has one."""
+        with self.session() as client:
+            await client.send_packet(frame, **metadata)
+
+    async def set_multicast_group(self, group_id: int, ports: Iterable[int]) -> None:
+        with self.session() as client:
+            await client.set_multicast_group(group_id, ports)
+
+    async def set_clone_session(self, session_id: int, ports: Iterable[int]) -> None:
+        with self.session() as client:
+            await client.set_clone_session(session_id, ports)
+
+    async def read_counter(self, name: str, indexes: Iterable[int]) -> Mapping[int, int]:
+        """Packets, by index."""
+        with self.session() as client:
+            return await client.read_counter(name, indexes)
+
     async def command(self, op: Op, target: Target, indexes: Sequence[int]) -> list[Reply]:
         """One reply for each index. Commands can be repeated safely, so lost ones are."""
         replies: list[Reply] = []
@@ -108,7 +148,7 @@ class Switch:
     async def answers(self) -> bool:
         try:
             with self.session() as client:
-                await client.read_counter(DROP_COUNTER, [0])
+                await client.ping()
         except SwitchUnreachableError:
             return False
         return True
@@ -127,8 +167,11 @@ class Switch:
                 if queue := self._digests.get(message.digest_id):
                     for sample in message.samples:
                         queue.put_nowait(sample)
-            elif (reply := decode_reply(message)) and reply.token in self._replies:
+            elif (reply := decode_reply(message.frame)) and reply.token in self._replies:
                 self._replies.pop(reply.token).set_result(reply)
+            else:
+                for packets in self._packet_queues:
+                    packets.offer(message)
 
     async def probe(self) -> None:
         """Notice when a lost switch is back, for ever."""
@@ -136,7 +179,7 @@ class Switch:
             await self._lost.wait()
             await asyncio.sleep(_PROBE_PAUSE_LATENCIES * self._latency_s)
             with suppress(SwitchUnreachableError):
-                await self._client.read_counter(DROP_COUNTER, [0])
+                await self._client.ping()
                 self._set_reachable(True)
 
     def _set_reachable(self, reachable: bool) -> None:

@@ -62,18 +62,21 @@ SCHEMAS: dict[str, pa.Schema] = {
 class Recorder:
     """Gathers rows, one at a time or by the column."""
 
-    def __init__(self) -> None:
-        self._batches: dict[str, list[pa.RecordBatch]] = {name: [] for name in SCHEMAS}
+    def __init__(self, *more_schemas: Mapping[str, pa.Schema]) -> None:
+        self._schemas = {
+            n: schema for each in (SCHEMAS, *more_schemas) for n, schema in each.items()
+        }
+        self._batches: dict[str, list[pa.RecordBatch]] = {name: [] for name in self._schemas}
 
     def add(self, table: str, /, **row: object) -> None:
         self.extend(table, {column: [value] for column, value in row.items()})
 
     def extend(self, table: str, columns: Mapping[str, object]) -> None:
-        self._batches[table].append(pa.RecordBatch.from_pydict(columns, SCHEMAS[table]))
+        self._batches[table].append(pa.RecordBatch.from_pydict(columns, self._schemas[table]))
 
     def tables(self) -> dict[str, pa.Table]:
         """Every table, in the order of its first column."""
         return {
             name: pa.Table.from_batches(self._batches[name], schema).sort_by(schema.names[0])
-            for name, schema in SCHEMAS.items()
+            for name, schema in self._schemas.items()
         }

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from p4fabric.app import App, Fabric
 from p4fabric.connection import SwitchUnreachableError
-from p4fabric.switch import DROP_COUNTER, Switch
+from p4fabric.switch import Switch
 
 
 class DropReason(IntEnum):
@@ -23,8 +23,7 @@ class Drops(App):
     async def collect(self, fabric: Fabric) -> None:
         async def read(switch: Switch) -> None:
             try:
-                with switch.session() as client:
-                    counts = await client.read_counter(DROP_COUNTER, DropReason)
+                counts = await switch.read_counter("drops.packets", DropReason)
             except SwitchUnreachableError:
                 fabric.mark_gap("drops", switch.name, 0, "unreachable")
                 return

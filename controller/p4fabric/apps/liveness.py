@@ -24,7 +24,7 @@ _AGREEMENT_PERIODS = 3
 def heartbeat_period_ns(topology: Topology, capabilities: Capabilities) -> int:
     """Long enough to cross any link, to use little of it, and for a report to be answered."""
     return max(
-        _PERIOD_TICKS * capabilities.clock_tick_ns,
+        round(_PERIOD_TICKS * capabilities.clock_tick_ns),
         2 * capabilities.control_latency_ns,
         *(link.delay_ns for link in topology.links),
         *(

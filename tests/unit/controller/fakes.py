@@ -13,7 +13,7 @@ from p4fabric.connection import (
     RequestRefusedError,
     SwitchUnreachableError,
 )
-from p4fabric.p4runtime import fabric_pipeline
+from p4fabric.pipeline import fabric_pipeline
 from p4fabric.topology import Host, Port, Topology
 from p4fabric.workload import Workload
 

@@ -10,7 +10,7 @@ from p4fabric.commands import Op, Target
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 from p4fabric.entries import entry
 from p4fabric.faults import blackhole_update
-from p4fabric.p4runtime import fabric_pipeline
+from p4fabric.pipeline import fabric_pipeline
 from p4fabric.registers import RegisterGroup
 from p4fabric.switch import Switch
 from unit.controller.fakes import ASIC, FakeSwitch
@@ -111,7 +111,7 @@ def test_a_switch_that_answers_no_packets_is_unreachable():
 
 
 def test_a_name_must_be_unique():
-    with pytest.raises(LookupError, match="names 2"):
+    with pytest.raises(LookupError, match="could be any of"):
         fabric_pipeline().id_of("tables", "loss_radar.mode")
 
 

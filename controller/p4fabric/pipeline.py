@@ -1,0 +1,127 @@
+"""A compiled program: the adapter between names and Python values, and P4Runtime's ids."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Literal
+
+from finsy.proto import p4i, p4r
+from google.protobuf import text_format
+
+from p4fabric.entries import Entry, Match, Prefix, Range, Ternary
+from p4fabric.pipelines import V1MODEL
+
+Change = Literal["INSERT", "MODIFY", "DELETE"]
+Kind = Literal["tables", "counters", "registers", "digests"]
+
+
+def _bytes(value: int) -> bytes:
+    return value.to_bytes((value.bit_length() + 7) // 8 or 1)
+
+
+def _find(name: str, preambles: Iterable[p4i.Preamble]) -> int:
+    ids = {preamble.name: preamble.id for preamble in preambles}
+    found = [full for full in ids if full == name or full.endswith(f".{name}")]
+    if len(found) != 1:
+        problem = "could be any of" if found else "is not among"
+        raise LookupError(f"{name!r} {problem} the program's: {', '.join(found or ids) or 'none'}")
+    return ids[found[0]]
+
+
+class _Ids(dict[str, int]):
+    def __missing__(self, name: str) -> int:
+        raise LookupError(f"{name!r} is not among the program's: {', '.join(self) or 'none'}")
+
+
+class Pipeline:
+    def __init__(self, p4info: Path, device_config: Path) -> None:
+        self.config = p4r.ForwardingPipelineConfig(p4_device_config=device_config.read_bytes())
+        self._info = text_format.Parse(p4info.read_text("utf-8-sig"), self.config.p4info)
+        self._tables = {table.preamble.id: table for table in self._info.tables}
+        self._actions = {action.preamble.id: action for action in self._info.actions}
+        headers = {
+            header.preamble.name: header.metadata
+            for header in self._info.controller_packet_metadata
+        }
+        self._packet_in_names = {field.id: field.name for field in headers.get("packet_in", ())}
+        self._packet_out_ids = _Ids({f.name: f.id for f in headers.get("packet_out", ())})
+        self.id_of = cache(self._id_of)
+        self._signature = cache(self._look_up_signature)
+        # Switches share most of their entries, and epochs repeat theirs.
+        self.update = lru_cache(2**14)(self._update)
+
+    def _id_of(self, kind: Kind, name: str) -> int:
+        return _find(name, (item.preamble for item in getattr(self._info, kind)))
+
+    def has_tables_of(self, other: "Pipeline") -> bool:
+        names = [{table.preamble.name for table in each._info.tables} for each in (self, other)]
+        return names[0] >= names[1]
+
+    def _look_up_signature(
+        self, table_name: str, action_name: str
+    ) -> tuple[_Ids, set[int], int, _Ids]:
+        """The ids of a table's fields, of the optional ones, of an action and of its parameters."""
+        table = self._tables[self.id_of("tables", table_name)]
+        action_id = _find(action_name, (self._actions[r.id].preamble for r in table.action_refs))
+        return (
+            _Ids({field.name: field.id for field in table.match_fields}),
+            {field.id for field in table.match_fields if field.match_type == field.OPTIONAL},
+            action_id,
+            _Ids({param.name: param.id for param in self._actions[action_id].params}),
+        )
+
+    def _update(self, change: Change, entry: Entry) -> p4r.Update:
+        """The result is shared, and must not be changed."""
+        field_ids, optional, action_id, param_ids = self._signature(entry.table, entry.action)
+        update = p4r.Update(type=p4r.Update.Type.Value(change))
+        message = update.entity.table_entry
+        message.table_id = self.id_of("tables", entry.table)
+        message.priority = entry.priority
+        message.is_default_action = entry.match is None
+        for name, value in entry.match or ():
+            _add_match(message, field_ids[name], value, field_ids[name] in optional)
+        if change != "DELETE":
+            action = message.action.action
+            action.action_id = action_id
+            for name, param in entry.params:
+                action.params.add(param_id=param_ids[name], value=_bytes(param))
+        return update
+
+    def packet_out(self, frame: bytes, metadata: Mapping[str, int]) -> p4r.PacketOut:
+        packet = p4r.PacketOut(payload=frame)
+        for name, value in metadata.items():
+            packet.metadata.add(metadata_id=self._packet_out_ids[name], value=_bytes(value))
+        return packet
+
+    def metadata_of(self, packet: p4r.PacketIn) -> dict[str, int]:
+        names = self._packet_in_names
+        return {
+            names[field.metadata_id]: int.from_bytes(field.value)
+            for field in packet.metadata
+            if field.metadata_id in names
+        }
+
+
+def _add_match(entry: p4r.TableEntry, field_id: int, value: Match, is_optional: bool) -> None:
+    """P4Runtime wants a field that matches anything left out."""
+    if isinstance(value, int):
+        field = entry.match.add(field_id=field_id)
+        (field.optional if is_optional else field.exact).value = _bytes(value)
+    elif isinstance(value, Prefix):
+        if value.length:
+            lpm = entry.match.add(field_id=field_id).lpm
+            lpm.value, lpm.prefix_len = _bytes(value.value), value.length
+    elif isinstance(value, Ternary):
+        if value.mask:
+            ternary = entry.match.add(field_id=field_id).ternary
+            ternary.value, ternary.mask = _bytes(value.value), _bytes(value.mask)
+    elif isinstance(value, Range):
+        ends = entry.match.add(field_id=field_id).range
+        ends.low, ends.high = _bytes(value.low), _bytes(value.high)
+    else:
+        raise TypeError(f"a match is an int, a Prefix, a Ternary or a Range, not {value!r}")
+
+
+@cache
+def fabric_pipeline() -> Pipeline:
+    return Pipeline(V1MODEL / "p4info.txtpb", V1MODEL / "fabric.json")
