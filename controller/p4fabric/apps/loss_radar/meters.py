@@ -55,11 +55,11 @@ class Clock:
 
     time_ns: int
     coarse_time: int
-    tick_ns: int
+    tick_ns: float
 
     def time_of(self, earlier_coarse_times: Ints) -> Ints:
         age = (self.coarse_time - earlier_coarse_times) % 2**32
-        times: Ints = (self.time_ns - age * COARSE_TICKS * self.tick_ns).clip(0)
+        times: Ints = (self.time_ns - age * COARSE_TICKS * self.tick_ns).clip(0).astype(np.int64)
         return times
 
 
