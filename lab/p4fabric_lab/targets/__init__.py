@@ -12,7 +12,8 @@ from p4fabric_lab.experiment import Experiment
 if TYPE_CHECKING:
     from p4fabric_lab.inputs.scenario import Scenario
 
-TARGETS = ("sim",)
+EMULATED_TARGETS = ("live", "bmv2")
+TARGETS = ("sim", *EMULATED_TARGETS)
 Ending = Literal["duration", "finished", "stalled"]
 
 
@@ -52,6 +53,10 @@ def check_target(name: str, scenario: "Scenario") -> None:
     """Refuse, before anything starts, what the target cannot run on this machine."""
     if name not in TARGETS:
         raise BadInputError(f"--target: there is no target {name!r}; {suggest(name, TARGETS)}")
+    if name in EMULATED_TARGETS:
+        from p4fabric_lab.targets.emulation.refusals import check_emulation
+
+        check_emulation(name, scenario)
 
 
 def load_target(name: str) -> Target:

@@ -1,7 +1,7 @@
 """The course of a run, which is the same on every target. Its time is the event loop's."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, Protocol, cast
 
 import pyarrow as pa
@@ -12,12 +12,13 @@ from p4fabric_engine.hosts.go_back_n import MAX_BACKOFF
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.targets import Ending, Outcome, Progress
+from p4fabric_lab.targets import EmulatorHealth, Ending, Outcome, Progress
+from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
-from p4fabric_lab.targets.faults import change_times_ns, schedule_faults
-from p4fabric_lab.targets.sim.clock import Clock
+from p4fabric_lab.targets.faults import Injector, change_times_ns
 from p4fabric_lab.targets.sim.transport import start_traffic
-from p4fabric_lab.targets.truth import flows_table
+from p4fabric_lab.targets.throughput import ThroughputSampler
+from p4fabric_lab.targets.truth import directed_links, flows_table
 
 _LEAST_STEP_NS = 20_000
 # The end is looked for this many times as the run doubles in length.
@@ -35,6 +36,8 @@ class Witness(Protocol):
 
     def tables(self, traffic: Traffic) -> dict[str, pa.Table]: ...
 
+    def health(self) -> EmulatorHealth | None: ...
+
 
 async def program_fabric(experiment: Experiment, fabric: Fabric) -> Controller:
     workload, topology = experiment.workload, experiment.topology
@@ -42,13 +45,20 @@ async def program_fabric(experiment: Experiment, fabric: Fabric) -> Controller:
         topology,
         experiment.features,
         acl=experiment.acl,
-        workload=workload,
+        workload=workload if len(workload) else None,
         hpcc_stamps=bool((workload.rate_bps == 0).any()),
     )
     controller = Controller(topology, fabric.connect(), apps)
     await controller.program()
     fabric.specialise()
     return controller
+
+
+def capture_links(fabric: Fabric, clock: Clock, folder: Path) -> None:
+    """A file for each direction of each link, whose times are those of the tables."""
+    for link in directed_links(fabric.topology):
+        path = folder / f"{link.node}_to_{link.peer}.pcap"
+        fabric.network.capture(fabric.link_at(link), path, -(clock.origin_ps // PS_PER_NS))
 
 
 async def conduct(
@@ -58,32 +68,36 @@ async def conduct(
     call_witness: Callable[[Clock], Witness],
     *,
     activity: str,
-    standstill: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Outcome:
-    """Within `standstill`, the network's time must not pass."""
     progress.stage("Programming the fabric")
     controller = await program_fabric(experiment, fabric)
-    with standstill():
+    with fabric.network.paused(stop_clock=True):
         clock = Clock(fabric.network)
         traffic = start_traffic(experiment, cast(Any, fabric), clock)
-        schedule_faults(experiment.faults, fabric, clock)
+        sampler = ThroughputSampler(traffic, clock, experiment.throughput_sample_ns)
+        Injector(experiment.faults, fabric, clock)
+        if experiment.pcap_folder:
+            capture_links(fabric, clock, experiment.pcap_folder)
         witness = call_witness(clock)
         controller.start()
     progress.stage(activity)
-    ended = await _await_end(experiment, traffic, clock, progress)
-    with standstill():
-        simulated_ns = clock.now_ns
+    ended = await _await_end(experiment, fabric, traffic, clock, progress)
+    with fabric.network.paused(stop_clock=True):
+        simulated_ns = min(clock.now_ns, experiment.duration_ns or clock.now_ns)
         traffic.stop(fabric.network.now_ps)
     await witness.await_last_packet()
+    fabric.network.flush_captures()
+    throughput = sampler.tables()
 
     progress.stage("Collecting the last epoch")
     await controller.finish()
     tables = {
         **controller.tables(),
+        **throughput,
         **witness.tables(traffic),
         "flows": flows_table(experiment, traffic),
     }
-    return Outcome(tables, simulated_ns, witness.switch_hops, ended)
+    return Outcome(tables, simulated_ns, witness.switch_hops, ended, witness.health())
 
 
 def step_ns(elapsed_ns: int) -> int:
@@ -91,12 +105,15 @@ def step_ns(elapsed_ns: int) -> int:
 
 
 async def _await_end(
-    experiment: Experiment, traffic: Traffic, clock: Clock, progress: Progress
+    experiment: Experiment, fabric: Fabric, traffic: Traffic, clock: Clock, progress: Progress
 ) -> Ending:
     if (duration_ns := experiment.duration_ns) is not None:
         while clock.now_ns < duration_ns:
+            if experiment.ends_early and not traffic.unfinished_flows:
+                return "finished"
             await clock.sleep_until(min(duration_ns, clock.now_ns + step_ns(clock.now_ns)))
-            progress.advance(clock.now_ns / duration_ns, clock.now_ns)
+            fabric.network.flush_captures()
+            progress.advance(min(1, clock.now_ns / duration_ns), clock.now_ns)
         return "duration"
     # A stalled flow gets two more tries after the last fault has come or gone.
     longest_timeout_ns = (traffic.timeout_ps << MAX_BACKOFF) // PS_PER_NS
@@ -105,5 +122,6 @@ async def _await_end(
         if traffic.stalled_flows == traffic.unfinished_flows and clock.now_ns > settled_ns:
             return "stalled"
         await clock.sleep_until(clock.now_ns + step_ns(clock.now_ns))
+        fabric.network.flush_captures()
         progress.advance(1 - traffic.unfinished_flows / len(traffic.flows), clock.now_ns)
     return "finished"

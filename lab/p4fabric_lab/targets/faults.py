@@ -7,30 +7,30 @@ from functools import partial
 from p4fabric.faults import blackhole_update
 from p4fabric.topology import Port
 from p4fabric_lab.faults import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
-from p4fabric_lab.targets.sim.clock import Clock
 
 
 def change_times_ns(faults: Sequence[Fault]) -> list[int]:
     return sorted({t for fault in faults for t in (fault.at_ns, fault.until_ns) if t is not None})
 
 
-def schedule_faults(faults: Sequence[Fault], fabric: Fabric, clock: Clock) -> None:
-    injector = _Injector(faults, fabric)
-    for time_ns in change_times_ns(faults):
-        clock.call_at(time_ns, partial(injector.enforce, time_ns))
+class Injector:
+    """It follows the faults' times from when it is made. After a change to `faults`, `enforce`."""
 
-
-class _Injector:
-    def __init__(self, faults: Sequence[Fault], fabric: Fabric) -> None:
-        self._faults, self._fabric = faults, fabric
+    def __init__(self, faults: Sequence[Fault], fabric: Fabric, clock: Clock) -> None:
+        self.faults, self._fabric = list(faults), fabric
         self._lossy: list[Port] = []
         self._holes: dict[Blackhole, None] = {}
+        # In real time, a timer would let the first packets by.
+        self.enforce(0)
+        for time_ns in filter(None, change_times_ns(faults)):
+            clock.call_at(time_ns, partial(self.enforce, time_ns))
 
     def enforce(self, time_ns: int) -> None:
         active = [
             fault
-            for fault in self._faults
+            for fault in self.faults
             if fault.at_ns <= time_ns and (fault.until_ns is None or time_ns < fault.until_ns)
         ]
         self._set_losses(active)

@@ -10,7 +10,7 @@ from p4fabric.topology import Port, Topology
 from p4fabric_engine.switch.switch import Switch
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.limits import MAX_QUEUE_ROWS
-from p4fabric_lab.targets.sim.clock import Clock
+from p4fabric_lab.targets.clock import Clock
 
 
 def queue_ports(topology: Topology) -> list[Port]:

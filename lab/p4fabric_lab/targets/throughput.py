@@ -5,7 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from p4fabric_engine.hosts.traffic import Traffic
-from p4fabric_lab.targets.sim.clock import Clock
+from p4fabric_lab.targets.clock import Clock
 
 
 class ThroughputSampler:

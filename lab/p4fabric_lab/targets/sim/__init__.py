@@ -12,8 +12,8 @@ from p4fabric_lab.targets import Outcome, Progress
 
 def run(experiment: Experiment, progress: Progress) -> Outcome:
     # The course uses modules of this package, so it cannot be imported along with it.
+    from p4fabric_lab.targets.compilation import CompilationNotices
     from p4fabric_lab.targets.course import conduct
-    from p4fabric_lab.targets.sim.compilation import CompilationNotices
     from p4fabric_lab.targets.sim.fabric import SimulatedFabric
     from p4fabric_lab.targets.sim.witness import SimulatorWitness
 

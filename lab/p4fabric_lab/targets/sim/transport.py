@@ -11,7 +11,7 @@ from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.paths import PAYLOAD_BYTES, ideal_fct_ns, shortest_paths
-from p4fabric_lab.targets.sim.clock import Clock
+from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.sim.fabric import CLOCK_TICK_NS, SimulatedFabric
 
 _LEAST_TIMEOUT_NS = 1_000_000

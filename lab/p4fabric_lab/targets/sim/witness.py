@@ -7,9 +7,9 @@ from p4fabric_engine.hosts.frames import ACK_PORT, INITIAL_TTL, UDP_PROTOCOL
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.course import step_ns
 from p4fabric_lab.targets.queues import QueueSampler
-from p4fabric_lab.targets.sim.clock import Clock
 from p4fabric_lab.targets.sim.fabric import SimulatedFabric
 from p4fabric_lab.targets.truth import PACKET, true_losses_table
 
@@ -28,6 +28,9 @@ class SimulatorWitness:
         self._sampler.stop()
         while self._fabric.network.host_packets_in_flight:
             await clock.sleep_until(clock.now_ns + step_ns(clock.now_ns - stopped_ns))
+
+    def health(self) -> None:
+        """Virtual time waits for everything."""
 
     def tables(self, traffic: Traffic) -> dict[str, pa.Table]:
         drops = self._fabric.network.take_drops()

@@ -1,0 +1,65 @@
+"""The controller's way to an emulated switch: gRPC, which a fault can cut."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from finsy.proto import p4r
+
+from p4fabric.connection import Capabilities, SwitchUnreachableError
+from p4fabric.grpc_channel import GrpcChannel
+
+_ELECTION_ID = 1
+# A first run compiles while switches wait for their answers to be heard.
+_TIMEOUT_REAL_S = 120.0
+
+
+@dataclass(frozen=True)
+class FixedFunctions:
+    """What a target does without the controller's channel."""
+
+    capabilities: Capabilities
+    generate: Callable[[Sequence[bytes], int], Awaitable[None]]
+    write: Callable[[p4r.WriteRequest], object]
+
+
+class EmulatedConnection(GrpcChannel):
+    """`Channel`, `Driver` and `Backdoor`. While `is_cut`, nothing passes either way."""
+
+    def __init__(self, name: str, address: str, device_id: int, fixed: FixedFunctions) -> None:
+        super().__init__(address, device_id, election_id=_ELECTION_ID, timeout_s=_TIMEOUT_REAL_S)
+        self._name, self._fixed = name, fixed
+        self.capabilities = fixed.capabilities
+        self.is_cut = False
+
+    async def write(self, updates: Sequence[p4r.Update]) -> None:
+        self._check_reachable()
+        await super().write(updates)
+
+    async def read(self, entities: Sequence[p4r.Entity]) -> list[p4r.Entity]:
+        self._check_reachable()
+        return await super().read(entities)
+
+    async def send(self, message: p4r.StreamMessageRequest) -> None:
+        self._check_reachable()
+        await super().send(message)
+
+    async def receive(self) -> p4r.StreamMessageResponse:
+        while True:
+            message = await super().receive()
+            if not self.is_cut:
+                return message
+
+    async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
+        self._check_reachable()
+        await self._fixed.generate(packets, period_ns)
+
+    def write_at_once(self, updates: Sequence[p4r.Update]) -> None:
+        self._fixed.write(
+            p4r.WriteRequest(
+                device_id=self._device_id, election_id=self._election_id, updates=updates
+            )
+        )
+
+    def _check_reachable(self) -> None:
+        if self.is_cut:
+            raise SwitchUnreachableError(f"{self._name} does not answer")

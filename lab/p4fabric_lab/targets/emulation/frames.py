@@ -1,0 +1,47 @@
+"""Tells whose a frame is from its first bytes, which is all that survives a veth."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from p4fabric_engine.network.link import PS_PER_NS
+from p4fabric_lab.targets.truth import PACKET
+
+_ETHERNET_BYTES = 14
+_IPV4, _LOSS_TAG, _LOSS_TAG_BYTES = 0x0800, 0x88B5, 8
+_PROTOCOLS_WITH_PORTS = (6, 17)
+_FRAGMENT_OFFSET = 0x1FFF
+
+
+def _number(frames: NDArray[np.void], offset: NDArray[Any] | int, size: int) -> NDArray[np.int64]:
+    rows, value = np.arange(len(frames)), np.zeros(len(frames), np.int64)
+    for index in range(size):
+        value = value << 8 | frames["start"][rows, offset + index]
+    return value
+
+
+def host_frames(frames: NDArray[np.void]) -> NDArray[np.void]:
+    """Of the engine's `FrameRecord`s, those that carry IPv4, as heartbeats do not."""
+    return frames[np.isin(_number(frames, _ETHERNET_BYTES - 2, 2), (_IPV4, _LOSS_TAG))]
+
+
+def identify(
+    frames: NDArray[np.void], link_of_port: NDArray[np.int32], origin_ps: int
+) -> NDArray[np.void]:
+    """`host_frames`, as an array of `PACKET`."""
+    is_tagged = _number(frames, _ETHERNET_BYTES - 2, 2) == _LOSS_TAG
+    ip = _ETHERNET_BYTES + _LOSS_TAG_BYTES * is_tagged
+    packets = np.zeros(len(frames), PACKET)
+    packets["time_ns"] = (frames["time_ps"] - origin_ps) // PS_PER_NS
+    packets["link"] = link_of_port[frames["port"]]
+    packets["ip_id"] = _number(frames, ip + 4, 2)
+    packets["expired"] = _number(frames, ip + 8, 1) <= 1
+    packets["proto"] = _number(frames, ip + 9, 1)
+    packets["src_ip"], packets["dst_ip"] = _number(frames, ip + 12, 4), _number(frames, ip + 16, 4)
+    is_first = _number(frames, ip + 6, 2) & _FRAGMENT_OFFSET == 0
+    has_ports = is_first & np.isin(packets["proto"], _PROTOCOLS_WITH_PORTS)
+    ports = ip + 4 * (_number(frames, ip, 1) & 0xF)
+    packets["src_port"] = _number(frames, ports, 2) * has_ports
+    packets["dst_port"] = _number(frames, ports + 2, 2) * has_ports
+    return packets

@@ -1,0 +1,61 @@
+"""Tells the emulator's failings apart from the emulated network's."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from p4fabric.topology import Port
+from p4fabric.units import format_time
+from p4fabric_engine.network.link import PS_PER_NS
+from p4fabric_lab.paths import Integers
+from p4fabric_lab.targets import EmulatorHealth
+from p4fabric_lab.targets.emulation.fabric import LATE_REAL_NS, EmulatedFabric
+
+_TOLERATED_LATE_SHARE = 0.05
+_NAMED_LINKS = 3
+
+
+def drops_table(drops: Counter[Port]) -> pa.Table:
+    return pa.table(
+        {
+            "upstream": pa.array([link.node for link in drops], pa.string()),
+            "downstream": pa.array([link.peer for link in drops], pa.string()),
+            "packets": pa.array(drops.values(), pa.int64()),
+        }
+    )
+
+
+def assess(
+    fabric: EmulatedFabric, drops: Counter[Port], switch_lags_ns: Integers | None = None
+) -> EmulatorHealth:
+    """`switch_lags_ns` has how late each packet left a switch that is not the engine's."""
+    slowdown = fabric.experiment.slowdown
+    counts = [interface.counts() for interface, _ in fabric.interfaces]
+    late_share = sum(c.late for c in counts) / max(1, sum(c.sent for c in counts))
+    lag_ns = max(c.max_lag_ps for c in counts) // PS_PER_NS
+    if switch_lags_ns is not None and len(switch_lags_ns):
+        late_share = max(late_share, float(np.mean(switch_lags_ns * slowdown > LATE_REAL_NS)))
+        lag_ns = max(lag_ns, int(switch_lags_ns.max()))
+
+    troubles = []
+    if drops:
+        worst = [f"{link.node}->{link.peer}" for link, _ in drops.most_common(_NAMED_LINKS)]
+        troubles.append(
+            f"It dropped {drops.total():,} packets itself, on {', '.join(worst)}"
+            f"{' and more' if len(drops) > _NAMED_LINKS else ''}. They are no loss of the "
+            "network's, though the controller may report them as such."
+        )
+    if late_share > _TOLERATED_LATE_SHARE:
+        troubles.append(
+            f"It sent {late_share:.0%} of packets over {format_time(LATE_REAL_NS / slowdown)} "
+            "late, so times are too long."
+        )
+    if troubles:
+        remedy = f"Lower the rates, or try `--set slowdown={2 * slowdown:.0f}`."
+        verdict = " ".join(["The emulator was overloaded.", *troubles, remedy])
+    else:
+        verdict = (
+            f"The emulator kept up: it dropped nothing, and was at most {format_time(lag_ns)} late."
+        )
+    return EmulatorHealth(slowdown, drops.total(), lag_ns, bool(troubles), verdict)

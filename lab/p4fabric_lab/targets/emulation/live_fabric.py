@@ -1,0 +1,100 @@
+"""The engine's switches, all in one thread, behind one gRPC server."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from finsy.proto import p4r
+
+from p4fabric.connection import Capabilities
+from p4fabric.topology import CPU_PORT, Port
+from p4fabric_engine.network import link
+from p4fabric_engine.network.link import PS_PER_NS
+from p4fabric_engine.p4runtime.grpc_server import GrpcServer
+from p4fabric_engine.p4runtime.service import P4RuntimeService
+from p4fabric_engine.switch.switch import Switch, SwitchSettings
+from p4fabric_engine.switch.traffic_manager import CELL_BYTES
+from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.targets.emulation.connection import EmulatedConnection, FixedFunctions
+from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
+from p4fabric_lab.targets.sim.fabric import CLOCK_TICK_NS
+
+_GRPC_PORT = 9559
+
+
+class LiveFabric(EmulatedFabric):
+    """Links between switches go through the kernel only where a user may want to watch them."""
+
+    tick_ps = CLOCK_TICK_NS * PS_PER_NS
+    queue_unit_bytes = CELL_BYTES
+
+    def __init__(self, experiment: Experiment, *, linux_hosts: bool) -> None:
+        topology = experiment.topology
+        settings = SwitchSettings(
+            cpu_port=CPU_PORT,
+            buffer_bytes=experiment.buffer_bytes,
+            clock_tick_ns=CLOCK_TICK_NS,
+            queue_unit="cells",
+        )
+        self._switches = {
+            name: Switch(name, topology.ports[name], settings, experiment.seed)
+            for name in topology.switches
+        }
+        super().__init__(experiment, list(self._switches.values()), linux_hosts=linux_hosts)
+
+    def _lay(self, end: Port) -> None:
+        ends = [port for port in (end, end.reverse()) if port.node in self._switches]
+        for port in ends:
+            self.senders[port] = self._port(port)
+        if len(ends) == 2 and not self.linux_hosts:
+            one, other = map(self._port, ends)
+            self.network.connect(one, other, end.rate_bps, end.delay_ns * PS_PER_NS)
+            return
+        self.testbed.cable(end)
+        for port in ends:
+            incoming = port.reverse()
+            interface = self._open(self.testbed.interface(port), incoming)
+            inward = self._no_line() if incoming in ends else self._line(incoming)
+            self.network.join(self._port(port), interface, self._line(port), inward)
+            self.senders.setdefault(incoming, interface.port)
+
+    def _port(self, port: Port) -> link.Port:
+        return self._switches[port.node].ports[port.number].link
+
+    @asynccontextmanager
+    async def _serving(self) -> AsyncIterator[None]:
+        services = {
+            name: P4RuntimeService(self.network, switch, device_id)
+            for device_id, (name, switch) in enumerate(self._switches.items(), 1)
+        }
+        async with GrpcServer(services.values(), port=_GRPC_PORT) as server:
+            for name, service in services.items():
+                fixed = self._fixed_functions(self._switches[name], service)
+                connection = EmulatedConnection(name, server.address, service.device_id, fixed)
+                self.connections[name] = connection
+            yield
+
+    def _fixed_functions(self, switch: Switch, service: P4RuntimeService) -> FixedFunctions:
+        network = self.network
+
+        async def generate(packets: Sequence[bytes], period_ns: int) -> None:
+            with network.paused():
+                switch.generate(packets, period_ns * PS_PER_NS, network.now_ps)
+
+        def write(request: p4r.WriteRequest) -> None:
+            with network.paused():
+                service.write(request)
+
+        capabilities = Capabilities(
+            clock_tick_ns=switch.settings.clock_tick_ns,
+            queue_unit=switch.settings.queue_unit,
+            buffer_bytes=switch.settings.buffer_bytes,
+            reads_registers=True,
+            control_latency_ns=self.control_latency_ns,
+        )
+        return FixedFunctions(capabilities, generate, write)
+
+    def specialise(self) -> None:
+        with self.network.paused(stop_clock=True):
+            for switch in self._switches.values():
+                if switch.loaded:
+                    switch.loaded.specialise()

@@ -1,0 +1,31 @@
+"""What an emulation cannot do is refused before anything starts."""
+
+from p4fabric.units import format_time
+from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.inputs.scenario import Scenario
+from p4fabric_lab.targets.emulation.pace import bmv2_frame_bytes, too_fast
+from p4fabric_lab.targets.emulation.requirements import obstacle
+
+# Python takes the samples, and is not more punctual than this.
+_LEAST_THROUGHPUT_SAMPLE_REAL_NS = 50_000_000
+
+
+def check_emulation(target: str, scenario: Scenario) -> None:
+    experiment, place = scenario.experiment, Place.of(scenario.path)
+    if experiment.pfc:
+        raise place.at("pfc").error(f"{target} has no PFC; only sim does")
+    if advice := too_fast(target, experiment):
+        raise place.at("traffic").error(advice)
+    slowest_bps = min(link.rate_bps for link in experiment.topology.links)
+    frame_bits = 8 * bmv2_frame_bytes(experiment, linux_hosts=True)
+    if target == "bmv2" and slowest_bps / experiment.slowdown < frame_bits:
+        raise place.at("slowdown").error("it leaves a link under BMv2's least, a packet a second")
+    least_ns = _LEAST_THROUGHPUT_SAMPLE_REAL_NS / experiment.slowdown
+    if (experiment.throughput_sample_ns or least_ns) < least_ns:
+        raise place.at("record").error(
+            f"{target} cannot sample throughput more often than every {format_time(least_ns)}; "
+            "raise the interval, or the slowdown"
+        )
+    if reason := obstacle(target):
+        raise BadInputError(f"--target: {target} {reason}")

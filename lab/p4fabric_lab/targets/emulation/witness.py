@@ -1,0 +1,130 @@
+"""The truth about an emulation, from the frames that the engine dropped or passed on."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from p4fabric_engine.hosts.traffic import Traffic
+from p4fabric_engine.network.link import PS_PER_NS
+from p4fabric_engine.network.world import DropReason
+from p4fabric_lab.limits import MAX_HPCC_PATH_SWITCHES, MAX_QUEUE_ROWS
+from p4fabric_lab.paths import Integers
+from p4fabric_lab.targets import EmulatorHealth
+from p4fabric_lab.targets.clock import Clock
+from p4fabric_lab.targets.emulation.bmv2_fabric import Bmv2Fabric
+from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
+from p4fabric_lab.targets.emulation.frames import host_frames, identify
+from p4fabric_lab.targets.emulation.health import assess, drops_table
+from p4fabric_lab.targets.emulation.journeys import Journeys
+from p4fabric_lab.targets.emulation.testbed import FABRIC_MTU
+from p4fabric_lab.targets.queues import queue_ports, queues_table
+from p4fabric_lab.targets.truth import directed_links, true_losses_table
+
+
+class EmulatorWitness:
+    """Every frame is traced only if queues are recorded, or the switches are BMv2."""
+
+    def __init__(self, fabric: EmulatedFabric, clock: Clock) -> None:
+        self._fabric, self._experiment, self._clock = fabric, fabric.experiment, clock
+        self._bmv2 = fabric if isinstance(fabric, Bmv2Fabric) else None
+        self._links = directed_links(fabric.topology)
+        self._numbers = {link: number for number, link in enumerate(self._links)}
+        self._link_of_port = np.zeros(len(fabric.network.ports), np.int32)
+        for interface, incoming in fabric.interfaces:
+            self._link_of_port[interface.port.id] = self._numbers[incoming]
+        for name, host in fabric.hosts.items():
+            self._link_of_port[host.port.id] = self._numbers[fabric.topology.uplink(name)]
+        for link, port in fabric.senders.items():
+            self._link_of_port[port.id] = self._numbers[link]
+            if self._bmv2 or self._experiment.queue_sample_ns:
+                fabric.network.trace(port)
+        self._lost = fabric.network.take_lost_frames()[:0]
+        self._traced = self._lost.copy()
+        self._stopped_ns = 0
+
+    @property
+    def switch_hops(self) -> int:
+        if not self._bmv2:
+            return self._fabric.network.world.switch_hops
+        to_switch = np.array([link.peer not in self._fabric.hosts for link in self._links])
+        return int(to_switch[self._link_of_port[self._traced["port"]]].sum())
+
+    async def await_last_packet(self) -> None:
+        """Until none has been seen for as long as one takes to cross the fabric."""
+        fabric, clock = self._fabric, self._clock
+        self._stopped_ns = clock.now_ns
+        hop_ns = max(link.delay_ns + FABRIC_MTU * 8e9 / link.rate_bps for link in self._links)
+        hops = min(len(fabric.topology.switches), MAX_HPCC_PATH_SWITCHES) + 1
+        before, seen = -1, self._sightings()
+        while seen != before:
+            await clock.sleep_until(clock.now_ns + fabric.jitter_ns + round(hops * hop_ns))
+            before, seen = seen, self._sightings()
+
+    def _sightings(self) -> int:
+        fabric, network = self._fabric, self._fabric.network
+        if len(lost := host_frames(network.take_lost_frames())):
+            self._lost = np.concatenate([self._lost, lost])
+        if len(traced := host_frames(network.take_traced_frames())):
+            self._traced = np.concatenate([self._traced, traced])
+        at_hosts = (face for face, incoming in fabric.interfaces if incoming.peer in fabric.hosts)
+        return len(self._lost) + len(self._traced) + sum(f.counts().received for f in at_hosts)
+
+    def _identify(self, frames: NDArray[np.void]) -> NDArray[np.void]:
+        return identify(frames, self._link_of_port, self._clock.origin_ps)
+
+    @cached_property
+    def _journeys(self) -> Journeys:
+        frames, ports = self._traced, self._fabric.network.ports
+        lengths = frames["length"].astype(np.int64)
+        flight_ps = (
+            np.array([port.delay_ps for port in ports])[frames["port"]]
+            + np.array([port.ps_per_byte for port in ports])[frames["port"]] * lengths
+        )
+        arrivals_ps = frames["time_ps"] - self._clock.origin_ps + flight_ps.round().astype(np.int64)
+        return Journeys(
+            self._fabric.topology, self._identify(frames), lengths, arrivals_ps // PS_PER_NS
+        )
+
+    def tables(self, traffic: Traffic) -> dict[str, pa.Table]:
+        drops = self._fabric.emulator_drops()
+        lost, reasons = self._identify(self._lost), self._lost["reason"]
+        if self._bmv2:
+            gone, met_full = self._journeys.vanished(lost, self._bmv2.queue_packets)
+            # Where the emulator lost packets too, nothing tells them from a black hole's.
+            is_certain = met_full | ~np.isin(gone["link"], [self._numbers[link] for link in drops])
+            causes = np.where(met_full, DropReason.QUEUE, DropReason.INGRESS)
+            lost = np.concatenate([lost, gone[is_certain]])
+            reasons = np.concatenate([reasons, causes[is_certain]])
+        order = np.argsort(lost["time_ns"], kind="stable")
+        return {
+            "true_losses": true_losses_table(self._experiment, lost[order], reasons[order]),
+            "emulator_drops": drops_table(drops),
+            **self._queues(),
+        }
+
+    def _queues(self) -> dict[str, pa.Table]:
+        if not (period_ns := self._experiment.queue_sample_ns):
+            return {}
+        ports = queue_ports(self._fabric.topology)
+        while self._stopped_ns // period_ns * len(ports) > MAX_QUEUE_ROWS:
+            period_ns *= 2
+        times_ns = np.arange(0, self._stopped_ns + 1, period_ns)
+        backlogs = [self._journeys.backlog_bytes(self._numbers[port], times_ns) for port in ports]
+        return {"queues": queues_table(self._fabric.topology, period_ns, np.stack(backlogs, 1))}
+
+    def health(self) -> EmulatorHealth:
+        return assess(self._fabric, self._fabric.emulator_drops(), self._switch_lags_ns())
+
+    def _switch_lags_ns(self) -> Integers | None:
+        if not (bmv2 := self._bmv2):
+            return None
+        return np.concatenate(
+            [
+                self._journeys.excess_stays_ns(
+                    number, 1e9 / bmv2.real_packets_per_s(link) / self._experiment.slowdown
+                )
+                for link, number in self._numbers.items()
+            ]
+        )
