@@ -32,6 +32,7 @@ lint: setup
 # Needs p4c-bm2-ss on PATH, or Docker.
 p4: setup
 	$(BIN)/python -m p4fabric.build
+	$(BIN)/python -m p4fabric.build examples/spray/spray.p4
 	$(BIN)/python tests/support/programs.py
 
 # Needs uv on PATH.

@@ -1,5 +1,10 @@
-"""Compiles p4src into the package's data: `python -m p4fabric.build`, from a checkout's root."""
+"""Runs p4c, from PATH or else from its official image.
 
+`python -m p4fabric.build NAME.p4` writes NAME.json and NAME.p4info.txtpb beside it. Without a
+file, from a checkout's root, it compiles p4src into the package's data.
+"""
+
+import argparse
 import hashlib
 import json
 import os
@@ -62,6 +67,10 @@ class Compiled:
     p4info: str
     compiler: str
 
+    def save(self, config: Path, p4info: Path) -> None:
+        config.write_text(json.dumps(self.program, separators=(",", ":")) + "\n")
+        p4info.write_text(self.p4info)
+
 
 def compile_v1model(sources: Path, *arguments: str) -> Compiled:
     """Run p4c in `sources`, with arguments that end in the main file's name."""
@@ -76,14 +85,24 @@ def compile_v1model(sources: Path, *arguments: str) -> Compiled:
 
 def build(sources: Path, destination: Path) -> None:
     compiled = compile_v1model(sources, "--Werror", "-I", "v1model", "v1model/main.p4")
-    (destination / "p4info.txtpb").write_text(compiled.p4info)
-    program = json.dumps(compiled.program, separators=(",", ":"))
-    (destination / "fabric.json").write_text(program + "\n")
+    compiled.save(destination / "fabric.json", destination / "p4info.txtpb")
     provenance = {"source_sha256": source_hash(sources), "compiler": compiled.compiler}
     (destination / "build.json").write_text(json.dumps(provenance, indent=2) + "\n")
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m p4fabric.build", description=__doc__)
+    parser.add_argument("source", nargs="?", type=Path)
+    if source := parser.parse_args().source:
+        if not source.is_file() or source.suffix != ".p4":
+            parser.error(f"{source} is not a .p4 file")
+        compiled = compile_v1model(source.parent.resolve(), f"./{source.name}")
+        compiled.save(source.with_suffix(".json"), source.with_suffix(".p4info.txtpb"))
+    elif Path("p4src").is_dir():
+        build(Path("p4src").resolve(), V1MODEL)
+    else:
+        parser.error("name a .p4 file, or run this from the root of a checkout")
+
+
 if __name__ == "__main__":
-    if not Path("p4src").is_dir():
-        sys.exit("There is no p4src here; run this from the root of a checkout.")
-    build(Path("p4src").resolve(), V1MODEL)
+    main()

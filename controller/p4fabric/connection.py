@@ -19,6 +19,10 @@ class RequestRefusedError(Exception):
         self.updates = updates or {}
 
 
+class PipelineRefusedError(RequestRefusedError):
+    """The switch will not run that program."""
+
+
 class Channel(Protocol):
     """A P4Runtime session as the primary client of one switch. It fills in the ids."""
 

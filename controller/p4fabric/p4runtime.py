@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from finsy.proto import p4r, rpc_code
 
-from p4fabric.connection import Channel, RequestRefusedError
+from p4fabric.connection import Channel, PipelineRefusedError, RequestRefusedError
 from p4fabric.entries import Entry
 from p4fabric.pipeline import Change, Pipeline
 
@@ -39,7 +39,10 @@ class Client:
         self.pipeline = pipeline
 
     async def push_pipeline(self) -> None:
-        await self._channel.set_pipeline(self.pipeline.config)
+        try:
+            await self._channel.set_pipeline(self.pipeline.config)
+        except RequestRefusedError as refusal:
+            raise PipelineRefusedError(str(refusal)) from None
 
     async def write(self, changes: Sequence[tuple[Change, Entry]]) -> None:
         updates = [self.pipeline.update(change, entry) for change, entry in changes]

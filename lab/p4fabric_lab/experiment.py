@@ -8,6 +8,7 @@ from p4fabric.features import Features
 from p4fabric.topology import Topology
 from p4fabric.workload import Workload
 from p4fabric_lab.faults import Fault
+from p4fabric_lab.inputs.programs import Program
 from p4fabric_lab.inputs.transport import Pfc, Transport
 
 
@@ -37,3 +38,10 @@ class Experiment:
     ends_early: bool = False
     throughput_sample_ns: int | None = None
     pcap_folder: Path | None = None
+    program: Program | None = None
+    apps: tuple[Path, ...] = ()
+
+    @property
+    def runs_fabric(self) -> bool:
+        """Whether the program is the fabric's, or made from it."""
+        return self.program is None or self.program.extends_fabric

@@ -32,7 +32,5 @@ def p4info_of(name):
 if __name__ == "__main__":
     for source in sorted(SOURCES.glob("*.p4")):
         compiled = compile_v1model(SOURCES, source.name)
-        program = {**compiled.program, "source_sha256": _source_hash(source.stem)}
-        text = json.dumps(program, separators=(",", ":"))
-        (COMPILED / f"{source.stem}.json").write_text(text + "\n")
-        (COMPILED / f"{source.stem}.txtpb").write_text(compiled.p4info)
+        compiled.program["source_sha256"] = _source_hash(source.stem)
+        compiled.save(COMPILED / f"{source.stem}.json", COMPILED / f"{source.stem}.txtpb")

@@ -17,13 +17,14 @@ from p4fabric.workload import Workload
 from p4fabric_lab import limits
 from p4fabric_lab.errors import suggest
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.faults import Fault
+from p4fabric_lab.faults import Fault, LinkDown, RandomDrop, SwitchDown
 from p4fabric_lab.inputs.acl import load_rule
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import load_fault
 from p4fabric_lab.inputs.fields import Instant, Period, Whole, validate, within
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.inputs.programs import check_app_file, load_program
 from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
 from p4fabric_lab.inputs.topologies import load_topology
 from p4fabric_lab.inputs.traffic import TrafficContext, load_traffic
@@ -60,13 +61,15 @@ class _File(Settings):
     control_latency: Instant = 50_000
     slowdown: Annotated[float, Field(ge=1, le=10**9)] = 1
     features: Features = Features()
+    program: Any = None
+    apps: list[str] = Field(default_factory=list)
     acl: list[Any] = Field(default_factory=list)
     record: list[Literal["queues", "throughput"]] = Field(default_factory=list)
     queue_interval: Period | None = None
     traffic: list[Any] = Field(default_factory=list)
     faults: list[Any] = Field(default_factory=list)
 
-    @field_validator("acl", "record", "traffic", "faults", mode="before")
+    @field_validator("apps", "acl", "record", "traffic", "faults", mode="before")
     @classmethod
     def _accept_no_items(cls, value: object) -> object:
         """YAML reads a list whose items are all commented out as null."""
@@ -161,7 +164,10 @@ def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenar
         throughput_sample_ns=sample_ns if "throughput" in file.record else None,
         ends_early=file.end_early,
         slowdown=file.slowdown,
+        program=None if file.program is None else load_program(file.program, path.parent, place.at("program")),
+        apps=tuple(check_app_file(name, path.parent, place.at("apps", index)) for index, name in enumerate(file.apps)),
     )
+    _check_program_suffices(experiment, place)
     ideal_ns = _ideal_times(topology, workload, place.at("traffic"))
     return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes))
 
@@ -171,6 +177,17 @@ def _check_is_scenario(document: Document) -> None:
         raise document.place.error("expected a scenario, with keys such as topology and traffic")
     if "topology" not in document.value and document.value.keys() & {*GENERATORS, "switches"}:
         raise document.place.error("this is a topology; run a scenario that names it as `topology`")
+
+
+def _check_program_suffices(experiment: Experiment, place: Place) -> None:
+    if experiment.runs_fabric:
+        return
+    needs = [place.at("features", name) for name, on in experiment.features if on is not None]
+    needs += [place.at("acl")] if experiment.acl else []
+    if not all(isinstance(f, RandomDrop | LinkDown | SwitchDown) for f in experiment.faults):
+        needs.append(place.at("faults"))
+    if needs:
+        raise needs[0].error("this asks for tables of the fabric's program, which `program` lacks")
 
 
 def _ideal_times(topology: Topology, workload: Workload, place: Place) -> Integers:

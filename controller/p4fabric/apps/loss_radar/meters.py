@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from p4fabric.app import Fabric
 from p4fabric.commands import COARSE_TICKS, Op, Target
 from p4fabric.entries import Entry, default_entry, entry
