@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from finsy.proto import p4i, p4r
 from google.protobuf import text_format
@@ -11,6 +11,7 @@ from google.protobuf import text_format
 from p4fabric.entries import Entry, Match, Prefix, Range, Ternary
 from p4fabric.pipelines import V1MODEL
 
+T = TypeVar("T")
 Change = Literal["INSERT", "MODIFY", "DELETE"]
 Kind = Literal["tables", "counters", "registers", "digests"]
 
@@ -28,8 +29,8 @@ def _find(name: str, preambles: Iterable[p4i.Preamble]) -> int:
     return ids[found[0]]
 
 
-class _Ids(dict[str, int]):
-    def __missing__(self, name: str) -> int:
+class _ByName(dict[str, T]):
+    def __missing__(self, name: str) -> T:
         raise LookupError(f"{name!r} is not among the program's: {', '.join(self) or 'none'}")
 
 
@@ -44,7 +45,7 @@ class Pipeline:
             for header in self._info.controller_packet_metadata
         }
         self._packet_in_names = {field.id: field.name for field in headers.get("packet_in", ())}
-        self._packet_out_ids = _Ids({f.name: f.id for f in headers.get("packet_out", ())})
+        self._packet_out_ids = _ByName({f.name: f.id for f in headers.get("packet_out", ())})
         self.id_of = cache(self._id_of)
         self._signature = cache(self._look_up_signature)
         # Switches share most of their entries, and epochs repeat theirs.
@@ -59,27 +60,26 @@ class Pipeline:
 
     def _look_up_signature(
         self, table_name: str, action_name: str
-    ) -> tuple[_Ids, set[int], int, _Ids]:
-        """The ids of a table's fields, of the optional ones, of an action and of its parameters."""
+    ) -> tuple[_ByName[p4i.MatchField], int, _ByName[int]]:
+        """A table's fields, and the ids of one of its actions and of that action's parameters."""
         table = self._tables[self.id_of("tables", table_name)]
         action_id = _find(action_name, (self._actions[r.id].preamble for r in table.action_refs))
         return (
-            _Ids({field.name: field.id for field in table.match_fields}),
-            {field.id for field in table.match_fields if field.match_type == field.OPTIONAL},
+            _ByName({field.name: field for field in table.match_fields}),
             action_id,
-            _Ids({param.name: param.id for param in self._actions[action_id].params}),
+            _ByName({param.name: param.id for param in self._actions[action_id].params}),
         )
 
     def _update(self, change: Change, entry: Entry) -> p4r.Update:
         """The result is shared, and must not be changed."""
-        field_ids, optional, action_id, param_ids = self._signature(entry.table, entry.action)
+        fields, action_id, param_ids = self._signature(entry.table, entry.action)
         update = p4r.Update(type=p4r.Update.Type.Value(change))
         message = update.entity.table_entry
         message.table_id = self.id_of("tables", entry.table)
         message.priority = entry.priority
         message.is_default_action = entry.match is None
         for name, value in entry.match or ():
-            _add_match(message, field_ids[name], value, field_ids[name] in optional)
+            _add_match(message, fields[name], value)
         if change != "DELETE":
             action = message.action.action
             action.action_id = action_id
@@ -102,22 +102,25 @@ class Pipeline:
         }
 
 
-def _add_match(entry: p4r.TableEntry, field_id: int, value: Match, is_optional: bool) -> None:
+def _add_match(entry: p4r.TableEntry, field: p4i.MatchField, value: Match) -> None:
     """P4Runtime wants a field that matches anything left out."""
     if isinstance(value, int):
-        field = entry.match.add(field_id=field_id)
-        (field.optional if is_optional else field.exact).value = _bytes(value)
+        match = entry.match.add(field_id=field.id)
+        (match.optional if field.match_type == field.OPTIONAL else match.exact).value = _bytes(
+            value
+        )
     elif isinstance(value, Prefix):
         if value.length:
-            lpm = entry.match.add(field_id=field_id).lpm
+            lpm = entry.match.add(field_id=field.id).lpm
             lpm.value, lpm.prefix_len = _bytes(value.value), value.length
     elif isinstance(value, Ternary):
         if value.mask:
-            ternary = entry.match.add(field_id=field_id).ternary
+            ternary = entry.match.add(field_id=field.id).ternary
             ternary.value, ternary.mask = _bytes(value.value), _bytes(value.mask)
     elif isinstance(value, Range):
-        ends = entry.match.add(field_id=field_id).range
-        ends.low, ends.high = _bytes(value.low), _bytes(value.high)
+        if value != (0, 2**field.bitwidth - 1):
+            ends = entry.match.add(field_id=field.id).range
+            ends.low, ends.high = _bytes(value.low), _bytes(value.high)
     else:
         raise TypeError(f"a match is an int, a Prefix, a Ternary or a Range, not {value!r}")
 

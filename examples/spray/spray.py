@@ -7,6 +7,7 @@ from p4fabric.entries import Entry, Range, entry
 from p4fabric.paths import next_hops, switch_graph
 
 DICE_FACES = 256
+TABLES = {"sent": pa.schema({"node": pa.string(), "peer": pa.string(), "packets": pa.int64()})}
 
 
 def route(dst: int, share: int, shares: int, action: str, **params: int) -> Entry:
@@ -15,7 +16,7 @@ def route(dst: int, share: int, shares: int, action: str, **params: int) -> Entr
 
 
 class Spray(App):
-    tables = {"sent": pa.schema({"node": pa.string(), "peer": pa.string(), "packets": pa.int64()})}
+    tables = TABLES
 
     async def install(self, fabric: Fabric) -> None:
         topology, graph = fabric.topology, switch_graph(fabric.topology)

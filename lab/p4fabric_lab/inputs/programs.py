@@ -1,6 +1,7 @@
 """A scenario's `program` and `apps`: a user's own compiled P4, and controller apps for it."""
 
 import json
+import re
 import runpy
 import traceback
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from p4fabric.settings import Settings
 from p4fabric_lab.inputs.fields import validate
 from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.results.folder import BUILT_IN_TABLES
 
 if TYPE_CHECKING:
     from p4fabric.app import App
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 # What p4c's documentation and the P4 tutorials call the P4Info of NAME.json.
 _P4INFO_SUFFIXES = (".p4info.txtpb", ".p4.p4info.txtpb", ".txtpb", ".p4info.txt", ".p4.p4info.txt")
+_TABLE_NAME = re.compile(r"[a-z][a-z0-9_]{0,62}")
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,12 @@ def _p4info_beside(config: Path, place: Place) -> Path:
 def check_app_file(name: str, folder: Path, place: Place) -> Path:
     path = (folder / name).absolute()
     read_text(path, place)
-    load_apps(path)
+    for table in (table for app in load_apps(path) for table in app.tables):
+        if not _TABLE_NAME.fullmatch(table) or table in BUILT_IN_TABLES:
+            raise Place.of(path).error(
+                f"a table cannot be called {table!r}: use a new name of lower-case letters, "
+                "digits and underscores"
+            )
     return path
 
 
@@ -103,10 +111,12 @@ def place_of_failure(error: BaseException, path: Path) -> Place | None:
     """The last line of a user's file that ran before the error, if any did."""
     if isinstance(error, SyntaxError) and error.filename == str(path):
         return Place.of(path, error.lineno)
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename == str(path)]
+    frames = [
+        each for each in traceback.extract_tb(error.__traceback__) if each.filename == str(path)
+    ]
     return Place.of(path, frames[-1].lineno) if frames else None
 
 
 def describe(error: BaseException) -> str:
     text = error.msg if isinstance(error, SyntaxError) else error
-    return "\n".join((f"{type(error).__name__}: {text}", *getattr(error, "__notes__", ())))
+    return "; ".join((f"{type(error).__name__}: {text}", *getattr(error, "__notes__", ())))

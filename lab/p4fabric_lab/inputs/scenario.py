@@ -164,8 +164,13 @@ def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenar
         throughput_sample_ns=sample_ns if "throughput" in file.record else None,
         ends_early=file.end_early,
         slowdown=file.slowdown,
-        program=None if file.program is None else load_program(file.program, path.parent, place.at("program")),
-        apps=tuple(check_app_file(name, path.parent, place.at("apps", index)) for index, name in enumerate(file.apps)),
+        program=None
+        if file.program is None
+        else load_program(file.program, path.parent, place.at("program")),
+        apps=tuple(
+            check_app_file(name, path.parent, place.at("apps", index))
+            for index, name in enumerate(file.apps)
+        ),
     )
     _check_program_suffices(experiment, place)
     ideal_ns = _ideal_times(topology, workload, place.at("traffic"))

@@ -27,7 +27,7 @@ PCAP = "pcap"
 
 _STAGING_PREFIX = ".p4fabric-"
 _DEFAULT_PARENT = Path("results")
-_POSSIBLE_TABLES = (*SCHEMAS, "hosts", "flows", "true_losses", "queues", "throughput", "pauses")
+BUILT_IN_TABLES = (*SCHEMAS, "hosts", "flows", "true_losses", "queues", "throughput", "pauses")
 
 
 def stored_summary(folder: Path) -> dict[str, Any] | None:
@@ -69,7 +69,7 @@ def check_destination(folder: Path | None, files: Iterable[str] = ()) -> None:
         if not os.access(existing, os.W_OK | os.X_OK):
             raise BadInputError(f"{existing}: no permission to write here; choose another --out")
         if folder == existing:
-            _replaceable_files(existing, _files_of(_POSSIBLE_TABLES, files))
+            _replaceable_files(existing, _files_of(BUILT_IN_TABLES, files))
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}") from None
 

@@ -9,14 +9,17 @@ from numba.core import event
 from p4fabric_engine.compiler.jit import logger
 from p4fabric_lab.targets import Progress
 
+_SUBJECTS = {"p4fabric_engine": "engine", "p4fabric": "decoders"}
+
 
 class _NumbaListener(event.Listener):  # type: ignore[misc]
     def __init__(self, notices: "CompilationNotices") -> None:
         self._notices = notices
 
     def on_start(self, started: Any) -> None:
-        is_engine = started.data["module"].startswith("p4fabric_engine")
-        self._notices.interrupt(f"Compiling the {'engine' if is_engine else 'decoders'}")
+        # Numba also compiles parts of itself, on behalf of ours.
+        if subject := _SUBJECTS.get(started.data["module"].partition(".")[0]):
+            self._notices.interrupt(f"Compiling the {subject}")
 
     def on_end(self, ended: Any) -> None:
         """Many passes make one compilation, which is over when the run goes on."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from typing import Any, Protocol, cast
 
 import pyarrow as pa
@@ -14,6 +16,8 @@ from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets import EmulatorHealth, Ending, Outcome, Progress
 from p4fabric_lab.targets.clock import Clock
+from p4fabric_lab.inputs.programs import load_apps
+from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.fabric import Fabric
 from p4fabric_lab.targets.faults import Injector, change_times_ns
 from p4fabric_lab.targets.sim.transport import start_traffic
@@ -48,8 +52,11 @@ async def program_fabric(experiment: Experiment, fabric: Fabric) -> Controller:
         workload=workload if len(workload) else None,
         hpcc_stamps=bool((workload.rate_bps == 0).any()),
     )
-    controller = Controller(topology, fabric.connect(), apps)
-    await controller.program()
+    apps = [*(apps if experiment.runs_fabric else ()), *chain(*map(load_apps, experiment.apps))]
+    pipeline = experiment.program.pipeline() if experiment.program else None
+    controller = Controller(topology, fabric.connect(), apps, pipeline)
+    with blaming_users_files(experiment):
+        await controller.program()
     fabric.specialise()
     return controller
 
@@ -90,7 +97,8 @@ async def conduct(
     throughput = sampler.tables()
 
     progress.stage("Collecting the last epoch")
-    await controller.finish()
+    with blaming_users_files(experiment):
+        await controller.finish()
     tables = {
         **controller.tables(),
         **throughput,
