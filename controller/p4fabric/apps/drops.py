@@ -6,6 +6,8 @@ from p4fabric.app import App, Fabric
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.switch import Switch
 
+DROP_COUNTER = "drops.packets"
+
 
 class DropReason(IntEnum):
     """As in p4src/headers.p4."""
@@ -23,7 +25,7 @@ class Drops(App):
     async def collect(self, fabric: Fabric) -> None:
         async def read(switch: Switch) -> None:
             try:
-                counts = await switch.read_counter("drops.packets", DropReason)
+                counts = await switch.read_counter(DROP_COUNTER, DropReason)
             except SwitchUnreachableError:
                 fabric.mark_gap("drops", switch.name, 0, "unreachable")
                 return

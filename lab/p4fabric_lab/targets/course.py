@@ -1,9 +1,8 @@
 """The course of a run, which is the same on every target. Its time is the event loop's."""
 
 from collections.abc import Callable
-from pathlib import Path
-from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
+from pathlib import Path
 from typing import Any, Protocol, cast
 
 import pyarrow as pa
@@ -14,10 +13,10 @@ from p4fabric_engine.hosts.go_back_n import MAX_BACKOFF
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.targets import EmulatorHealth, Ending, Outcome, Progress
-from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.inputs.programs import load_apps
+from p4fabric_lab.targets import EmulatorHealth, Ending, Outcome, Progress
 from p4fabric_lab.targets.blame import blaming_users_files
+from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 from p4fabric_lab.targets.faults import Injector, change_times_ns
 from p4fabric_lab.targets.sim.transport import start_traffic

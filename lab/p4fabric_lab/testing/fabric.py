@@ -12,13 +12,13 @@ from ptf.testutils import send_packet
 from scapy.layers.l2 import ARP, Ether
 
 import p4fabric.layers  # noqa: F401 (so that frames are dissected)
-from p4fabric.apps.drops import DropReason
+from p4fabric.apps.drops import DROP_COUNTER, DropReason
 from p4fabric.connection import Capabilities, Connection
 from p4fabric.controller import Controller
 from p4fabric.features import Features, fabric_apps
 from p4fabric.layers.command import Command
-from p4fabric.p4runtime import Client, fabric_pipeline
-from p4fabric.switch import DROP_COUNTER
+from p4fabric.p4runtime import Client
+from p4fabric.pipeline import fabric_pipeline
 from p4fabric.topology import Host, Port, Topology
 from p4fabric_lab.testing.p4runtime import PATIENCE_S, P4RuntimeTest
 from p4fabric_lab.testing.packets import H1_IP, H2_IP, H3_IP, ROUTER_MAC

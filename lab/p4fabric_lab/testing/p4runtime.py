@@ -16,7 +16,8 @@ from ptf.testutils import test_param_get
 import ptf
 from p4fabric.entries import Entry
 from p4fabric.grpc_channel import GrpcChannel
-from p4fabric.p4runtime import Client, Pipeline
+from p4fabric.p4runtime import Client
+from p4fabric.pipeline import Pipeline
 
 T = TypeVar("T")
 
