@@ -5,13 +5,13 @@ import json
 from dataclasses import replace
 
 import pytest
-from support.radar_runs import leaf_spine
 
 from p4fabric.apps.discovery import Discovery
 from p4fabric.controller import Controller
 from p4fabric_engine.network.virtual_time import VirtualTimeLoop
 from p4fabric_lab.inputs.scenario import load_scenario
 from p4fabric_lab.targets.sim.fabric import SimulatedFabric
+from support.radar_runs import leaf_spine
 
 
 @pytest.fixture
