@@ -2,20 +2,16 @@
 
 import csv
 import json
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
-import pyarrow.dataset as ds
 
 from p4fabric_lab.console import Grid, print_grid, print_line
 from p4fabric_lab.errors import BadInputError
-from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.folder import SUMMARY, stored_tables
+from p4fabric_lab.results.stored import open_result
 
 _MAX_TABLE_ROWS = 1000
 _BATCH_ROWS = 10_000
@@ -26,7 +22,7 @@ Cells = Sequence[str | None]
 
 
 def query_result(folder: Path, sql: str, output_format: str) -> None:
-    database = _open(folder)
+    database = open_result(folder)
     try:
         statements = database.connection.extract_statements(sql)
         if not statements or statements[-1].type.name not in _QUERIES:
@@ -39,21 +35,6 @@ def query_result(folder: Path, sql: str, output_format: str) -> None:
         if isinstance(error, duckdb.CatalogException):
             message += f" The tables are: {', '.join(database.names)}."
         raise BadInputError(message) from None
-
-
-def _open(folder: Path) -> Database:
-    paths = stored_tables(folder)
-    if paths is None:
-        raise BadInputError(f"{folder}: not a result; expected a folder with a run's {SUMMARY}")
-    parquet, tables = ds.ParquetFileFormat(), {}
-    for name, path in paths.items():
-        try:
-            # Opened here, since DuckDB would take a folder's name for a pattern.
-            fragment = parquet.make_fragment(pa.OSFile(os.fsencode(path)))
-            tables[name] = ds.FileSystemDataset([fragment], fragment.physical_schema, parquet)
-        except (OSError, pa.ArrowException):
-            print_line(f"note: {path} is missing or damaged", "yellow", stderr=True)
-    return Database(tables)
 
 
 def _fetch(relation: duckdb.DuckDBPyRelation, conversion: str) -> Iterator[Cells]:

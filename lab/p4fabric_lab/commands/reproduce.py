@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -44,11 +46,18 @@ def choose_studies(name: str | None, only: Sequence[str]) -> list[Chosen]:
         chosen += [Chosen(system, module.PAPER, study) for study in module.STUDIES]
     names = [each.study.name for each in chosen]
     for asked in only:
-        if asked not in names:
+        if not any(_is_part_of(name, asked) for name in names):
             raise BadInputError(
                 f"--only: no experiment is named {asked!r}; {suggest(asked, names)}"
             )
-    return [each for each in chosen if not only or each.study.name in only]
+    return [
+        each for each in chosen if not only or any(_is_part_of(each.study.name, a) for a in only)
+    ]
+
+
+def _is_part_of(name: str, asked: str) -> bool:
+    """2.9ab is part of 2.9, and 2.10 is not part of 2.1."""
+    return asked in (name, re.sub(r"(?<=\d)[a-z]+$", "", name))
 
 
 def list_studies(studies: Sequence[Chosen], output_format: str) -> None:
@@ -67,9 +76,10 @@ def reproduce_studies(
         check_file_destination(report, "--report")
     rows, sections = [], []
     with LocalWorkers(jobs or usable_cores()) as workers:
+        runs = _Runs(workers)
         for number, each in enumerate(studies, 1):
             print_line(f"[{number}/{len(studies)}] {each.experiment}...", "dim", stderr=True)
-            found = list(each.study.run(partial(_simulate, workers, each.experiment)))
+            found = list(each.study.run(partial(runs.simulate, each)))
             claims = [_plain(claim) for claim in found if isinstance(claim, Claim)]
             charts = [chart for chart in found if isinstance(chart, Chart)]
             scaled = each.study.scaled
@@ -93,11 +103,21 @@ def reproduce_studies(
         print_line(f"Report: {report}", "bold", stderr=True)
 
 
-def _simulate(
-    workers: LocalWorkers, experiment: str, scenarios: Sequence[ScenarioKeys]
-) -> list[Database]:
-    runs = [workers.submit(_tables_of, keys, experiment) for keys in scenarios]
-    return [Database(run.result()) for run in runs]
+class _Runs:
+    """Figures of one paper share runs, so each is kept until the next paper."""
+
+    def __init__(self, workers: LocalWorkers) -> None:
+        self._workers, self._system = workers, ""
+        self._started: dict[str, Future[dict[str, pa.Table]]] = {}
+
+    def simulate(self, chosen: Chosen, scenarios: Sequence[ScenarioKeys]) -> list[Database]:
+        if chosen.system != self._system:
+            self._system, self._started = chosen.system, {}
+        for keys in scenarios:
+            if repr(keys) not in self._started:
+                run = self._workers.submit(_tables_of, keys, chosen.experiment)
+                self._started[repr(keys)] = run
+        return [Database(self._started[repr(keys)].result()) for keys in scenarios]
 
 
 def _tables_of(keys: ScenarioKeys, experiment: str) -> dict[str, pa.Table]:

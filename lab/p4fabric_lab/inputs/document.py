@@ -81,6 +81,15 @@ def override(document: Document, assignment: str) -> Document:
     return Document(value, Place(origin))
 
 
+def split_values(text: str, option: str) -> list[str]:
+    """The text of each of A,B, where a comma inside brackets or quotes does not count."""
+    listed = f"[{text}]"
+    _, root = _parse_yaml(listed, option)
+    if not isinstance(root, SequenceNode):
+        return []
+    return [listed[node.start_mark.index : node.end_mark.index] for node in root.value]
+
+
 def _parse_json(text: str, path: Path) -> Any:
     def refuse_duplicates(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)

@@ -16,6 +16,20 @@ class _Link(Settings):
     error_rate: Fraction
 
 
+def with_rate_unit(rate: str) -> str:
+    """ns-3 reads a bare number as bits a second."""
+    return f"{rate}bps" if rate[-1].isdecimal() else rate
+
+
+def node_numbers(topology: Topology) -> dict[str, int]:
+    """Those of its topology.txt, if it has one. Otherwise hosts count from 0, then switches."""
+    names = [*topology.host_by_name, *topology.switches]
+    written = {name: int(name[1:]) for name in names if name[1:].isdecimal()}
+    if sorted(written.values()) == list(range(len(names))):
+        return written
+    return {name: number for number, name in enumerate(names)}
+
+
 def read_hpcc_topology(rows: Rows, notes: list[str]) -> tuple[Topology, list[RandomDrop]]:
     header = rows.take("its counts of nodes, switches and links")
     if len(header) == 4:
@@ -43,8 +57,7 @@ def read_hpcc_topology(rows: Rows, notes: list[str]) -> tuple[Topology, list[Ran
     error_rates = []
     for row in rows.take_declared(links, "links", "node node rate delay error_rate", notes):
         node_word, peer_word, rate, delay, error_rate = row
-        # ns-3 reads a bare number as bits a second.
-        rate = f"{rate}bps" if rate[-1].isdecimal() else rate
+        rate = with_rate_unit(rate)
         link = validate(_Link, {"rate": rate, "delay": delay, "error_rate": error_rate}, rows.place)
         ends = names[node_id(node_word)], names[node_id(peer_word)]
         cabling.add_link(ends, link.rate, link.delay, rows.place)

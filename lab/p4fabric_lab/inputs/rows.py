@@ -1,12 +1,30 @@
 """Text files of numbers in columns, as the HPCC simulator and its relatives write them."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from math import isfinite
 from pathlib import Path
 
 from p4fabric_lab.inputs.place import Place
+
+
+def parse_number(word: str, what: str, place: Callable[[], Place]) -> float:
+    """`place` is asked for only on failure, as a file may hold millions of numbers."""
+    try:
+        value = float(word)
+    except ValueError:
+        value = -1
+    if value < 0 or not isfinite(value):
+        raise place().error(f"{what} should be a number, 0 or more, not {word[:40]!r}")
+    return value
+
+
+def parse_whole(word: str, what: str, place: Callable[[], Place]) -> int:
+    value = parse_number(word, what, place)
+    if not value.is_integer():
+        raise place().error(f"{what} should be a whole number, not {word[:40]!r}")
+    return int(value)
 
 
 class Rows:
@@ -50,19 +68,10 @@ class Rows:
             raise self.place.error(f"expected '{columns}', not {reprlib.repr(' '.join(row))}")
 
     def number(self, word: str, what: str) -> float:
-        try:
-            value = float(word)
-        except ValueError:
-            value = -1
-        if value < 0 or not isfinite(value):
-            raise self.place.error(f"{what} should be a number, 0 or more, not {word[:40]!r}")
-        return value
+        return parse_number(word, what, lambda: self.place)
 
     def whole(self, word: str, what: str) -> int:
-        value = self.number(word, what)
-        if not value.is_integer():
-            raise self.place.error(f"{what} should be a whole number, not {word[:40]!r}")
-        return int(value)
+        return parse_whole(word, what, lambda: self.place)
 
     def _split(self, text: str) -> Iterator[list[str]]:
         for line, content in enumerate(text.splitlines(), 1):

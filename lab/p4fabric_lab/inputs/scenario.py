@@ -23,11 +23,13 @@ from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import load_fault
 from p4fabric_lab.inputs.fields import Instant, Period, Whole, validate, within
 from p4fabric_lab.inputs.generators import GENERATORS
+from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_key
+from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.programs import check_app_file, load_program
 from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
 from p4fabric_lab.inputs.topologies import load_topology
-from p4fabric_lab.inputs.traffic import TrafficContext, load_traffic
+from p4fabric_lab.inputs.traffic import Flows, TrafficContext, load_traffic
 from p4fabric_lab.inputs.transport import Pfc, Transport
 from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
 
@@ -40,7 +42,8 @@ _Buffer = Annotated[
 class Scenario:
     """`notes` tell of input that was accepted but has no effect.
 
-    `ideal_fct_ns` has an element for each flow, which is 0 for UDP.
+    `ideal_fct_ns` has an element for each flow, which is 0 for UDP. `exports` are the files to
+    write in the HPCC simulator's formats.
     """
 
     path: Path
@@ -48,6 +51,8 @@ class Scenario:
     experiment: Experiment
     ideal_fct_ns: Integers
     notes: tuple[str, ...]
+    flows: Flows
+    exports: tuple[str, ...]
 
 
 class _File(Settings):
@@ -64,7 +69,9 @@ class _File(Settings):
     program: Any = None
     apps: list[str] = Field(default_factory=list)
     acl: list[Any] = Field(default_factory=list)
-    record: list[Literal["queues", "throughput"]] = Field(default_factory=list)
+    record: list[Literal["queues", "throughput", "fct.txt", "pfc.txt"]] = Field(
+        default_factory=list
+    )
     queue_interval: Period | None = None
     traffic: list[Any] = Field(default_factory=list)
     faults: list[Any] = Field(default_factory=list)
@@ -107,25 +114,43 @@ def _find(name: str) -> Path:
     return path
 
 
-def load_scenario(name: str, overrides: Sequence[str] = ()) -> Scenario:
-    path = _find(name)
-    document = parse_document(read_text(path, Place.of("")), path)
-    _check_is_scenario(document)
-    for assignment in overrides:
+def load_scenario(
+    name: str, overrides: Sequence[str] = (), also_record: Sequence[str] = ()
+) -> Scenario:
+    path, changes = _find(name), list(overrides)
+    text = read_text(path, Place.of(""))
+    notes: list[str] = []
+    if is_hpcc_config(text, path):
+        config = HpccConfig(text, path, notes)
+        for assignment in overrides:
+            if is_hpcc_key(assignment.partition("=")[0]):
+                set_hpcc_key(config, assignment)
+                changes.remove(assignment)
+        document = hpcc_scenario(config, notes)
+    else:
+        document = parse_document(text, path)
+        _check_is_scenario(document)
+    for assignment in changes:
         document = override(document, assignment)
-    return _resolve(document, path, overrides)
+    return _resolve(document, path, overrides, notes, also_record)
 
 
 def scenario_from(keys: Mapping[str, object], name: str) -> Scenario:
     """A scenario that code writes. Its paths are relative to the ready scenarios."""
-    return _resolve(Document(dict(keys), Place.of(name)), _ready_folder() / name, ())
+    return _resolve(Document(dict(keys), Place.of(name)), _ready_folder() / name, (), [], ())
 
 
-def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenario:
+def _resolve(
+    document: Document,
+    path: Path,
+    overrides: Sequence[str],
+    notes: list[str],
+    also_record: Sequence[str],
+) -> Scenario:
     place = document.place
     file = validate(_File, document.value, place)
+    record = {*file.record, *also_record}
 
-    notes: list[str] = []
     topology, error_rates = load_topology(file.topology, path.parent, place.at("topology"), notes)
     faults: list[Fault] = [*error_rates]
     for index, value in enumerate(file.faults):
@@ -140,7 +165,7 @@ def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenar
         raise place.error("there is nothing to run: give it `traffic`, or a `duration`")
 
     sample_ns = None
-    if {"queues", "throughput"} & set(file.record):
+    if {"queues", "throughput"} & record:
         span_ns = expected_span_ns(topology, workload, file.duration, file.end_early)
         sample_ns = choose_sample_ns(
             file.queue_interval, topology, span_ns, place.at("queue_interval")
@@ -160,8 +185,8 @@ def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenar
         seed=file.seed,
         buffer_bytes=file.buffer,
         control_latency_ns=file.control_latency,
-        queue_sample_ns=sample_ns if "queues" in file.record else None,
-        throughput_sample_ns=sample_ns if "throughput" in file.record else None,
+        queue_sample_ns=sample_ns if "queues" in record else None,
+        throughput_sample_ns=sample_ns if "throughput" in record else None,
         ends_early=file.end_early,
         slowdown=file.slowdown,
         program=None
@@ -174,7 +199,8 @@ def _resolve(document: Document, path: Path, overrides: Sequence[str]) -> Scenar
     )
     _check_program_suffices(experiment, place)
     ideal_ns = _ideal_times(topology, workload, place.at("traffic"))
-    return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes))
+    exports = tuple(sorted(name for name in record if name.endswith(".txt")))
+    return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes), workload, exports)
 
 
 def _check_is_scenario(document: Document) -> None:

@@ -12,14 +12,26 @@ from pydantic import model_validator
 
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
-from p4fabric.units import format_rate, format_size, format_time
+from p4fabric.units import format_rate
 from p4fabric.workload import Workload
 from p4fabric_lab.inputs.fields import Count, Fraction, Instant, Name, Rate, Size, validate_one_of
+from p4fabric_lab.inputs.hpcc_flows import read_hpcc_flows
 from p4fabric_lab.inputs.nodes import find_host
-from p4fabric_lab.inputs.place import Place, read_text
-from p4fabric_lab.inputs.rows import Rows
+from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.sizes import load_sizes
-from p4fabric_lab.limits import MAX_FLOW_BYTES, MAX_FLOWS, MAX_TIME_NS
+from p4fabric_lab.limits import MAX_FLOWS
+
+# The HPCC simulator's scripts tell the two kinds of flow apart by these.
+_ORDINARY_PORT = 100
+_INCAST_PORT = 200
+
+
+@dataclass(frozen=True)
+class Flows(Workload):
+    """With what fct.txt says of each: its port, and the HPCC simulator's clock at our time 0."""
+
+    hpcc_port: NDArray[np.int64]
+    hpcc_origin_ns: NDArray[np.int64]
 
 
 @dataclass
@@ -64,18 +76,20 @@ def _flows(
     size_bytes: ArrayLike = 0,
     rate_bps: ArrayLike = 0,
     stop_ns: ArrayLike = 0,
-) -> Workload:
-    columns = np.broadcast_arrays(src, dst, start_ns, size_bytes, rate_bps, stop_ns)
-    return Workload(*(column.astype(np.int64).ravel() for column in columns))
+    hpcc_port: ArrayLike = _ORDINARY_PORT,
+    hpcc_origin_ns: ArrayLike = 0,
+) -> Flows:
+    columns = np.broadcast_arrays(
+        src, dst, start_ns, size_bytes, rate_bps, stop_ns, hpcc_port, hpcc_origin_ns
+    )
+    return Flows(*(column.astype(np.int64).ravel() for column in columns))
 
 
 class _Item(Settings):
     start: Instant = 0
 
     @abstractmethod
-    def draw(
-        self, context: TrafficContext, random: np.random.Generator, place: Place
-    ) -> Workload: ...
+    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows: ...
 
 
 class _Pair(_Item):
@@ -93,7 +107,7 @@ class _Pair(_Item):
 class _Flow(_Pair):
     size: Size
 
-    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Workload:
+    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
         return _flows(*self._ends(context, place), self.start, self.size)
 
 
@@ -101,7 +115,7 @@ class _Udp(_Pair):
     rate: Rate
     stop: Instant | None = None
 
-    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Workload:
+    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
         src, dst = self._ends(context, place)
         if self.rate > (link_bps := context.host_rates_bps[src]):
             cause = (
@@ -137,7 +151,7 @@ class _Poisson(_Arrivals):
     sizes: str
     load: Fraction
 
-    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Workload:
+    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
         rates_bps = context.host_rates_bps
         hosts = len(rates_bps)
         if hosts < 2:
@@ -157,7 +171,7 @@ class _Incast(_Arrivals):
     load: Fraction | None = None
     dst: Name | None = None
 
-    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Workload:
+    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
         hosts = len(context.topology.hosts)
         if self.senders >= hosts:
             cause = (
@@ -184,11 +198,11 @@ class _Incast(_Arrivals):
             dst[:] = context.host_index(self.dst, place.at("dst"))
         others = [random.choice(hosts - 1, self.senders, replace=False) for _ in starts_ns]
         src = (dst + 1 + np.reshape(others, (-1, self.senders))) % hosts
-        return _flows(src, dst, starts_ns[:, np.newaxis], self.size)
+        return _flows(src, dst, starts_ns[:, np.newaxis], self.size, hpcc_port=_INCAST_PORT)
 
 
 class _File(_Item):
-    """The HPCC simulator's flow.txt. Its priority groups and ports are not used."""
+    """The HPCC simulator's flow.txt."""
 
     path: str
 
@@ -197,34 +211,17 @@ class _File(_Item):
     def _accept_bare_path(cls, value: object) -> object:
         return {"path": value} if isinstance(value, str) else value
 
-    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Workload:
-        path = context.folder / self.path
-        rows = Rows(read_text(path, place), path)
-        header = rows.take("its number of flows")
-        rows.check_columns(header, "number_of_flows")
-        count = rows.whole(header[0], "the number of flows")
-        context.check_room(count, rows.place)
-
-        def host(word: str) -> int:
-            index = context.host_indexes.get(f"h{word}")
-            if index is None:
-                return context.host_index(f"h{rows.whole(word, 'a host')}", rows.place)
-            return index
-
-        table = np.empty((count, 4))
-        columns = "src dst priority port size_in_bytes start_in_seconds"
-        for index, row in enumerate(rows.take_declared(count, "flows", columns, context.notes)):
-            src, dst, size = host(row[0]), host(row[1]), rows.whole(row[4], "the size")
-            if src == dst:
-                raise rows.place.error(f"host {row[0]} is both the source and the destination")
-            if not 1 <= size <= MAX_FLOW_BYTES:
-                raise rows.place.error(f"a flow has from 1 B to {format_size(MAX_FLOW_BYTES)}")
-            table[index] = src, dst, rows.number(row[5], "the start"), size
-        sources, destinations, starts_s, sizes_bytes = table.T
-        offsets_s = starts_s - starts_s.min(initial=np.inf)
-        if offsets_s.max(initial=0) > (MAX_TIME_NS - self.start) / 1e9:
-            raise Place.of(path).error(f"flows must start within {format_time(MAX_TIME_NS)}")
-        return _flows(sources, destinations, self.start + np.rint(offsets_s * 1e9), sizes_bytes)
+    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
+        file = read_hpcc_flows(context.folder / self.path, context.topology, place, context.notes)
+        context.check_room(len(file.src), place)
+        return _flows(
+            file.src,
+            file.dst,
+            self.start + file.start_ns,
+            file.size_bytes,
+            hpcc_port=file.port,
+            hpcc_origin_ns=max(0, file.origin_ns - self.start),
+        )
 
 
 _KINDS: dict[str, type[_Item]] = {
@@ -238,7 +235,7 @@ _KINDS: dict[str, type[_Item]] = {
 
 def load_traffic(
     items: Sequence[object], context: TrafficContext, seed: int, place: Place
-) -> Workload:
+) -> Flows:
     """Each item has a random stream of its own, so that changing one leaves the others alone."""
     parts = [_flows([], [], [])]
     for index, value in enumerate(items):
@@ -250,7 +247,7 @@ def load_traffic(
             context.notes.append(here.says("yields no flows"))
     columns = {
         field.name: np.concatenate([getattr(part, field.name) for part in parts])
-        for field in fields(Workload)
+        for field in fields(Flows)
     }
     order = np.argsort(columns["start_ns"], kind="stable")
     if context.duration_ns is not None:
@@ -259,4 +256,4 @@ def load_traffic(
             note = f"flows that would start after the duration are left out: {late:,}"
             context.notes.append(place.says(note))
         order = order[in_time]
-    return Workload(**{name: column[order] for name, column in columns.items()})
+    return Flows(**{name: column[order] for name, column in columns.items()})

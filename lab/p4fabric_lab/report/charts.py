@@ -58,12 +58,18 @@ def _series(rows: list[Row]) -> list[tuple[Figure, str]]:
 
 
 def line_chart(
-    rows: list[Row], xaxis: Figure, yaxis: Figure, mode: str = "lines", **layout: object
+    rows: list[Row],
+    xaxis: Figure,
+    yaxis: Figure,
+    mode: str = "lines",
+    shape: str = "linear",
+    **layout: object,
 ) -> Figure | None:
     """A line through `x` and `y` for each run of rows with the same `name`."""
+    line = {"width": 1.6, "shape": shape}
     dashes = (dash for dash in cycle(_DASHES) for _ in COLOURS)
     traces = [
-        trace | {"mode": mode, "line": {"color": colour, "width": 1.6, "dash": next(dashes)}}
+        trace | {"mode": mode, "line": line | {"color": colour, "dash": next(dashes)}}
         for trace, colour in _series(rows)
     ]
     return figure(traces, xaxis, yaxis, **layout)
@@ -75,24 +81,26 @@ def bar_chart(rows: list[Row], xaxis: Figure, yaxis: Figure, **layout: object) -
     return figure(traces, xaxis, yaxis, **layout)
 
 
-def slowdown_chart(database: Database) -> Figure | None:
-    """Bins hold equal numbers of flows, as in the HPCC paper's figures."""
-    finished = database.row("SELECT count(fct_ns) AS flows FROM flows")["flows"]
+def slowdown_by_size(database: Database, where: str = "true") -> list[Row]:
+    """Percentiles at sizes `x`. Bins hold equal numbers of flows, as in the HPCC paper."""
+    chosen = f"FROM flows WHERE fct_ns IS NOT NULL AND ({where})"
+    finished = database.row(f"SELECT count(*) AS flows {chosen}")["flows"]
     bins = min(_SIZE_BINS, max(1, finished // _LEAST_FLOWS_IN_BIN))
-    rows = database.rows(f"""
+    return database.rows(f"""
         WITH ranked AS (
-            SELECT size_bytes, fct_ns / ideal_fct_ns AS slowdown,
+            SELECT size_bytes, round(fct_ns / ideal_fct_ns, 3) AS slowdown,
                    floor(cume_dist() OVER (ORDER BY size_bytes) * {bins} - 1e-9) AS bin
-            FROM flows WHERE fct_ns IS NOT NULL),
-        binned AS (
-            SELECT median(size_bytes) AS x, quantile_cont(slowdown, [0.5, 0.95, 0.99]) AS ys
-            FROM ranked GROUP BY bin)
-        SELECT name, x, round(ys[position], 3) AS y
-        FROM binned, (VALUES (1, 'median'), (2, '95th percentile'), (3, '99th percentile'))
-                     AS percentiles(position, name)
-        ORDER BY position, x""")
+            {chosen})
+        SELECT median(size_bytes) AS x, median(slowdown) AS p50,
+               quantile_cont(slowdown, 0.95) AS p95, quantile_cont(slowdown, 0.99) AS p99
+        FROM ranked GROUP BY bin ORDER BY x""")
+
+
+def slowdown_chart(database: Database) -> Figure | None:
+    bins = slowdown_by_size(database)
+    names = {"p50": "median", "p95": "95th percentile", "p99": "99th percentile"}
     return line_chart(
-        rows,
+        [{"name": names[key], "x": row["x"], "y": row[key]} for key in names for row in bins],
         bytes_axis("flow size", type="log"),
         titled("completion time / ideal"),
         "lines+markers",

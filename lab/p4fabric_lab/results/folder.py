@@ -6,6 +6,7 @@ import shutil
 import signal
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
 from itertools import count
@@ -24,10 +25,30 @@ FORMAT_VERSION = 1
 SUMMARY = "summary.json"
 REPORT = "report.html"
 PCAP = "pcap"
+RUNS = "runs"
 
 _STAGING_PREFIX = ".p4fabric-"
-_DEFAULT_PARENT = Path("results")
-BUILT_IN_TABLES = (*SCHEMAS, "hosts", "flows", "true_losses", "queues", "throughput", "pauses")
+DEFAULT_PARENT = Path("results")
+BUILT_IN_TABLES = (
+    *SCHEMAS,
+    "hosts",
+    "flows",
+    "true_losses",
+    "queues",
+    "throughput",
+    "pauses",
+    RUNS,
+)
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Each of `files` is given as its text, or as a file to move."""
+
+    tables: Mapping[str, pa.Table]
+    summary: Mapping[str, object]
+    report: str
+    files: Mapping[str, str | Path] = field(default_factory=dict)
 
 
 def stored_summary(folder: Path) -> dict[str, Any] | None:
@@ -61,7 +82,7 @@ def check_destination(folder: Path | None, files: Iterable[str] = ()) -> None:
 
     `files` are the names, or patterns, of what it will hold besides the usual.
     """
-    path = folder or _DEFAULT_PARENT
+    path = folder or DEFAULT_PARENT
     try:
         existing = next(p for p in (path, *path.parents) if p.exists() or p.is_symlink())
         if not existing.is_dir():
@@ -93,32 +114,33 @@ def new_folder(stem: str) -> Path:
     """Makes a folder under results/ that no other run has, even one of the same second."""
     name = f"{stem[:50]}-{datetime.now():%Y%m%d-%H%M%S}"
     attempts = count(2)
-    folder = _DEFAULT_PARENT / name
+    folder = DEFAULT_PARENT / name
     while True:
         try:
             folder.mkdir(parents=True)
         except FileExistsError:
-            folder = _DEFAULT_PARENT / f"{name}-{next(attempts)}"
+            folder = DEFAULT_PARENT / f"{name}-{next(attempts)}"
+        except OSError as error:
+            raise RunError(f"the result could not be written: {error}") from None
         else:
             return folder
 
 
-def write_result(
-    folder: Path,
-    tables: Mapping[str, pa.Table],
-    summary: Mapping[str, object],
-    report: str,
-    files: Mapping[str, str | Path] = {},
-) -> None:
-    """Everything is written aside first, so that a failure leaves a former result whole.
+def write_result(folder: Path, contents: Contents) -> None:
+    """Everything is written aside first, so that a failure leaves a former result whole."""
+    try:
+        _write(folder, contents)
+    except OSError as error:
+        raise RunError(f"the result could not be written: {error}") from None
 
-    Each of `files` is given as its text, or as a file to move.
-    """
+
+def _write(folder: Path, contents: Contents) -> None:
+    tables, files = contents.tables, contents.files
     names = _files_of(tables, files)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        **summary,
+        **contents.summary,
         "tables": {name: table.num_rows for name, table in sorted(tables.items())},
         "files": sorted(files),
     }
@@ -128,7 +150,7 @@ def write_result(
         for name, table in tables.items():
             with (staging / _file_of(name)).open("wb") as file:
                 pq.write_table(table, file)
-        for name, content in {REPORT: report, **files}.items():
+        for name, content in {REPORT: contents.report, **files}.items():
             (staging / name).parent.mkdir(exist_ok=True)
             if isinstance(content, Path):
                 shutil.move(content, staging / name)

@@ -1,4 +1,4 @@
-"""What a summary or a page is made of. The terminal shows all but charts."""
+"""What a summary or a page is made of. The terminal shows lines, grids and queries."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -43,7 +43,14 @@ class Tile:
     tone: Tone = "plain"
 
 
-Part = Line | Grid | Query | Chart | Tile
+@dataclass(frozen=True)
+class Links:
+    """Other pages of a result, by their titles."""
+
+    paths: Mapping[str, str]
+
+
+Part = Line | Grid | Query | Chart | Tile | Links
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from p4fabric_lab import views
-from p4fabric_lab.errors import RunError
 from p4fabric_lab.inputs.scenario import Scenario
 from p4fabric_lab.plugins import load_plugin, plugin_names
 from p4fabric_lab.report.layout import render_page
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.folder import PCAP, new_folder, write_result
+from p4fabric_lab.results.folder import PCAP, Contents
+from p4fabric_lab.results.hpcc_outputs import WRITERS
 from p4fabric_lab.results.parts import Line, Section
 from p4fabric_lab.results.tables import complete_tables
 from p4fabric_lab.results.terminal import print_section
@@ -42,26 +42,21 @@ class Result:
     def summary(self) -> dict[str, object]:
         return {key: value for each in self.sections.values() for key, value in each.data.items()}
 
-    def report(self) -> str:
+    def report(self, script_path: str | None = None) -> str:
         scenario = self.scenario
         overview, *rest = self.sections.values()
         lead = [*overview.parts, *(Line(note, "warning") for note in scenario.notes)]
         options = [word for each in scenario.overrides for word in ("--set", each)]
         footer = f"p4fabric {version('p4fabric')} ran {shlex.join([str(scenario.path), *options])}"
-        return render_page(scenario.path.stem, "p4fabric report", lead, rest, footer)
+        return render_page(scenario.path.stem, "p4fabric report", lead, rest, footer, script_path)
 
-    def write(self, folder: Path | None) -> Path:
-        """By default, to a new folder under results/."""
-        report = self.report()
-        files: dict[str, str | Path] = {}
+    def contents(self, script_path: str | None = None) -> Contents:
+        files: dict[str, str | Path] = {
+            name: WRITERS[name](self.scenario, self.tables) for name in self.scenario.exports
+        }
         if captures := self.scenario.experiment.pcap_folder:
             files |= {f"{PCAP}/{path.name}": path for path in captures.iterdir()}
-        try:
-            folder = folder or new_folder(self.scenario.path.stem)
-            write_result(folder, self.tables, self.summary, report, files)
-        except OSError as error:
-            raise RunError(f"the result could not be written: {error}") from None
-        return folder
+        return Contents(self.tables, self.summary, self.report(script_path), files)
 
     def print(self, folder: Path) -> None:
         for section in self.sections.values():

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from p4fabric_lab.errors import BadInputError, RunError
-from p4fabric_lab.results.folder import check_destination, new_folder, write_result
+from p4fabric_lab.results.folder import Contents, check_destination, new_folder, write_result
 
 TABLE = pa.table({"n": [1, 2]})
 
@@ -17,14 +17,14 @@ def contents(folder):
 
 @pytest.fixture
 def former(tmp_path):
-    write_result(tmp_path / "out", {"flows": TABLE, "queues": TABLE}, {}, "old")
+    write_result(tmp_path / "out", Contents({"flows": TABLE, "queues": TABLE}, {}, "old"))
     return tmp_path / "out"
 
 
 def test_replacing_a_result_removes_our_files_and_keeps_the_users(former):
     (former / "mine.parquet").write_text("mine")
     check_destination(former)
-    write_result(former, {"flows": TABLE.slice(1)}, {}, "new")
+    write_result(former, Contents({"flows": TABLE.slice(1)}, {}, "new"))
     assert set(contents(former)) == {"flows.parquet", "mine.parquet", "report.html", "summary.json"}
     assert pq.read_table(former / "flows.parquet").to_pydict() == {"n": [2]}
     assert json.loads((former / "summary.json").read_text())["tables"] == {"flows": 1}
@@ -36,7 +36,7 @@ def test_a_folder_of_someone_elses_is_refused(tmp_path, name):
     with pytest.raises(BadInputError, match="not a former result"):
         check_destination(tmp_path)
     with pytest.raises(RunError):
-        write_result(tmp_path, {"flows": TABLE}, {}, "new")
+        write_result(tmp_path, Contents({"flows": TABLE}, {}, "new"))
     assert contents(tmp_path) == {name: b'{"tables": {}}'}
 
 
@@ -65,8 +65,8 @@ def test_a_failure_while_writing_leaves_the_former_result_whole(former, monkeypa
 
     before = contents(former)
     monkeypatch.setattr(Path, "write_text", fail)
-    with pytest.raises(failure):
-        write_result(former, {"flows": TABLE.slice(1)}, {}, "new")
+    with pytest.raises(RunError if failure is OSError else failure):
+        write_result(former, Contents({"flows": TABLE.slice(1)}, {}, "new"))
     assert contents(former) == before
 
 
@@ -75,3 +75,15 @@ def test_runs_in_the_same_second_get_folders_of_their_own(tmp_path, monkeypatch)
     folders = {new_folder("demo") for _ in range(3)}
     assert len(folders) == 3
     assert folders == set(Path("results").iterdir())
+
+
+def test_captures_are_replaced_with_their_result_and_a_users_own_are_kept(former, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / name).write_text(name)
+        write_result(former, Contents({}, {}, "", {f"pcap/{name}.pcap": tmp_path / name}))
+    assert [path.read_text() for path in (former / "pcap").iterdir()] == ["b"]
+    (former / "pcap/mine.pcap").write_text("mine")
+    with pytest.raises(BadInputError, match=r"mine\.pcap: this is not part of the former result"):
+        check_destination(former, ["pcap/*.pcap"])
+    write_result(former, Contents({}, {}, ""))
+    assert [path.name for path in (former / "pcap").iterdir()] == ["mine.pcap"]

@@ -7,7 +7,7 @@ import pytest
 
 from p4fabric_lab.commands.query import query_result
 from p4fabric_lab.errors import BadInputError
-from p4fabric_lab.results.folder import write_result
+from p4fabric_lab.results.folder import Contents, write_result
 
 TEXTS = ['a,"b"\nc', "[red]x[/red]", None]
 
@@ -15,7 +15,7 @@ TEXTS = ['a,"b"\nc', "[red]x[/red]", None]
 @pytest.fixture
 def folder(tmp_path):
     folder = tmp_path / "it's [a] *result* \udcff"
-    write_result(folder, {"flows": pa.table({"n": [1, 2, 3], "text": TEXTS})}, {}, "")
+    write_result(folder, Contents({"flows": pa.table({"n": [1, 2, 3], "text": TEXTS})}, {}, ""))
     return folder
 
 

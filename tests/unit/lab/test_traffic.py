@@ -109,7 +109,7 @@ def test_impossible_traffic_is_refused(refusal, item, cause):
         ("file: f.txt", FLOWS[:-5], "f.txt:3: expected 'src dst"),
         ("file: f.txt", FLOWS.replace("4 3", "9 3"), "f.txt:3: unknown host 'h9'"),
         ("file: f.txt", FLOWS.replace("70 2", "70 nan"), "f.txt:3: the start should be a number"),
-        ("file: f.txt", "99999999999\n", "f.txt:1: about 99,999,999,999 flows are over"),
+        ("file: f.txt", "99999999999\n", "f.txt:1: 99,999,999,999 flows are over"),
         (poisson("f.txt"), "0 0\n100 60\n", "f.txt:2: the last cumulative share must be"),
         (poisson("f.txt"), "0 0\n100 60\n50 100\n", "f.txt:3: sizes and cumulative shares must"),
     ],
