@@ -139,10 +139,11 @@ enum bit<8> DropReason {
     ACL = 4,
     TTL_EXPIRED = 5,
     NO_ROUTE = 6,
-    ARP_IGNORED = 7
+    ARP_IGNORED = 7,
+    ACL_UNINTENDED = 8
 }
 
-const bit<32> DROP_REASONS = 8;
+const bit<32> DROP_REASONS = 9;
 
 struct link_report_t {
     bit<16> port;
@@ -154,6 +155,7 @@ struct metadata_t {
     // From the parser.
     bit<32> ports;  // source, then destination; 0 if the packet has none
     bit<1> tag_bank;
+    bit<1> syn;
     bool malformed;
     bool bad_checksum;
 

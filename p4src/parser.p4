@@ -58,9 +58,14 @@ parser FabricParser(packet_in packet, out headers_t hdr, inout metadata_t meta) 
         transition select(hdr.ipv4.more_fragments, hdr.ipv4.fragment_offset, hdr.ipv4.proto) {
             (0, 0, PROTO_UDP): udp;
             (1, 0, PROTO_UDP): ports;
-            (_, 0, PROTO_TCP): ports;
+            (_, 0, PROTO_TCP): tcp;
             default: accept;
         }
+    }
+
+    state tcp {
+        meta.syn = packet.lookahead<bit<112>>()[1:1];
+        transition ports;
     }
 
     state ports {

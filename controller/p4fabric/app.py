@@ -1,19 +1,32 @@
 """What an app is, and what it is given."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from p4fabric.acl import AclRule
 from p4fabric.connection import SwitchUnreachableError
+from p4fabric.detours import Detours
 from p4fabric.link_state import LinkState
 from p4fabric.switch import Switch
 from p4fabric.tables import Recorder
 from p4fabric.topology import Topology
 
 T = TypeVar("T")
+
+
+async def first_of(*conditions: Coroutine[Any, Any, object]) -> bool:
+    """Wait for any one of them. Returns whether the first has come about."""
+    tasks = [asyncio.create_task(condition) for condition in conditions]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return tasks[0].done()
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 class Fabric:
@@ -25,6 +38,8 @@ class Fabric:
         self.topology = topology
         self.switches = switches
         self.links = LinkState()
+        self.detours = Detours()
+        self.acl: Sequence[AclRule] = ()  # what every switch was given
         self.recorder = recorder
         self.stopping = asyncio.Event()
         self._origin_s = 0.0
@@ -47,13 +62,7 @@ class Fabric:
 
     async def wait_for(self, condition: Coroutine[Any, Any, object]) -> bool:
         """False if the controller began to stop before the condition came about."""
-        tasks = [asyncio.create_task(condition), asyncio.create_task(self.stopping.wait())]
-        try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            return tasks[0].done()
-        finally:
-            for task in tasks:
-                task.cancel()
+        return await first_of(condition, self.stopping.wait())
 
     async def insist(self, switch: Switch, call: Callable[[], Awaitable[T]]) -> T:
         """Repeat a call whenever its switch is back. It fails only if the controller stops."""

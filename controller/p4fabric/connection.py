@@ -1,6 +1,6 @@
 """All that the controller knows of a target: P4Runtime, and a driver for fixed functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -58,7 +58,12 @@ class Driver(Protocol):
         """Have these packets enter from the CPU port once in every period, from now on."""
 
 
+# For each port and queue that holds packets: the bytes that have ever left it, and those it holds.
+Backlogs = Mapping[tuple[int, int], tuple[int, int]]
+
+
 @dataclass(frozen=True)
 class Connection:
     channel: Channel
     driver: Driver
+    read_backlogs: Callable[[], Awaitable[Backlogs]] | None = None  # if the target can tell

@@ -41,6 +41,7 @@ class Switch:
     def __init__(self, name: str, connection: Connection, pipeline: Pipeline) -> None:
         self.name = name
         self.driver = connection.driver
+        self.read_backlogs = connection.read_backlogs
         self.capabilities = connection.driver.capabilities
         self._client = Client(connection.channel, pipeline)
         self._latency_s = max(self.capabilities.control_latency_ns, 1) / 1e9

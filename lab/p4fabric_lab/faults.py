@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from p4fabric.acl import AclRule
 from p4fabric.topology import Host, Port
 
 
@@ -41,4 +42,23 @@ class Blackhole(_Timed):
     dst: Host
 
 
-Fault = RandomDrop | LinkDown | SwitchDown | Blackhole
+@dataclass(frozen=True)
+class Loop(_Timed):
+    """What is addressed to `dst` leaves by each of `ports`, which form a ring."""
+
+    ports: tuple[Port, ...]
+    dst: Host
+
+
+@dataclass(frozen=True)
+class FlippedBit(_Timed):
+    """The switch's copy of `acl[index]` is wrong in one bit of `field`."""
+
+    switch: str
+    acl: tuple[AclRule, ...]
+    index: int
+    field: str
+    bit: int
+
+
+Fault = RandomDrop | LinkDown | SwitchDown | Blackhole | Loop | FlippedBit

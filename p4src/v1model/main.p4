@@ -6,6 +6,8 @@
 
 #include <arch.p4>
 #include "../fabric.p4"
+#include "../diagnosis.p4"
+#include "../faults.p4"
 
 const bit<3> TOP_PRIORITY = 7;
 
@@ -26,31 +28,15 @@ control VerifyIpv4(inout headers_t hdr, inout metadata_t meta) {
     }
 }
 
-// For experiments: a switch that forgets where a packet was going, and tells nobody.
-control Faults(in headers_t hdr, inout metadata_t meta) {
-    action swallow() {
-        meta.forward = false;
-    }
-
-    table blackhole {
-        key = { hdr.ipv4.dst: exact @name("dst"); }
-        actions = { swallow; NoAction; }
-        const default_action = NoAction;
-        size = 1024;
-    }
-
-    apply {
-        if (hdr.ipv4.isValid()) {
-            blackhole.apply();
-        }
-    }
-}
-
 control ingress(inout headers_t hdr, inout metadata_t meta,
                 inout standard_metadata_t standard_metadata) {
     Forwarding() forwarding;
     Faults() faults;
+    Probes() probes;
+    AclAudit() acl_audit;
+    BlackBoxExit() box_exit;
     Telemetry() telemetry;
+    BlackBoxEntrance() box_entrance;
 
     apply {
         meta.ingress_port = standard_metadata.ingress_port;
@@ -58,9 +44,21 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         meta.malformed = meta.malformed || standard_metadata.parser_error != error.NoError;
         meta.bad_checksum = standard_metadata.checksum_error == 1;
 
+        bool is_probe;
+        port_t probe_port;
+        probes.apply(hdr, meta, is_probe, probe_port);
         forwarding.apply(hdr, meta);
         faults.apply(hdr, meta);
-        telemetry.apply(hdr, meta);
+        if (is_probe) {
+            meta.egress_port = probe_port;
+            meta.urgent = true;
+        } else {
+            acl_audit.apply(hdr, meta);
+            box_exit.apply(hdr, meta);
+            telemetry.apply(hdr, meta);
+            meta.ingress_port = standard_metadata.ingress_port;
+            box_entrance.apply(hdr, meta);
+        }
 
         if (meta.link_changed) {
             digest(1, meta.link_report);

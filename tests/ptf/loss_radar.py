@@ -5,7 +5,7 @@ from ipaddress import IPv4Address
 from scapy.layers.l2 import Ether
 
 from p4fabric.acl import AclRule
-from p4fabric.entries import entry
+from p4fabric.faults import black_hole_entry
 from p4fabric.layers.loss_radar import LossTag
 from p4fabric_lab.testing.fabric import H1, H2, SPINE1, SWITCH, TOPOLOGY, FabricTest
 from p4fabric_lab.testing.packets import H2_IP, H3_IP, aged, at_h2, ethernet, udp
@@ -50,7 +50,7 @@ class WhatTheSwitchSwallowsIsNamedButNotWhatItDeliversOrDenies(LossTest):
     def runTest(self):
         self.start(ON, acl=[AclRule(deny=True, dst_port=23)])
         self.exchange(H1, ethernet() / udp(id=1), ethernet() / udp(dport=23, id=2))
-        self.insert(entry("faults.blackhole", {"dst": int(IPv4Address(H2_IP))}, "swallow"))
+        self.insert(black_hole_entry(IPv4Address(H2_IP)))
         twins = [ethernet() / udp(id=3)] * 2
         self.assertEqual(self.exchange(H1, *twins, ethernet() / udp(id=4)), {})
         self.assertEqual(self.losses(), [("h1", SWITCH, ip_id) for ip_id in (3, 3, 4)])

@@ -19,6 +19,7 @@ class DropReason(IntEnum):
     TTL_EXPIRED = 5
     NO_ROUTE = 6
     ARP_IGNORED = 7
+    ACL_UNINTENDED = 8
 
 
 class Drops(App):

@@ -2,9 +2,11 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
-from p4fabric.app import App, Fabric
+from p4fabric.app import App, Fabric, first_of
+from p4fabric.detours import Detour
 from p4fabric.entries import Entry, Prefix, entry
 from p4fabric.paths import leaf_prefixes, next_hops, switch_graph
 from p4fabric.salts import salt
@@ -16,6 +18,11 @@ Group = tuple[int, ...]  # port numbers
 # When buckets cannot be shared out evenly, a port has at least this many, and at most one more
 # than another.
 _BUCKETS_PER_PORT = 16
+
+
+class _Obstacles(NamedTuple):
+    down: frozenset[Port] = frozenset()
+    detours: tuple[Detour, ...] = ()
 
 
 def bucket_count(ports: int) -> int:
@@ -37,34 +44,40 @@ class Routing(App):
         self._routes_without = lru_cache(1)(self._compute_routes)
 
     async def install(self, fabric: Fabric) -> None:
-        await fabric.on_each_switch(partial(self._route, down=frozenset()))
+        await fabric.on_each_switch(partial(self._route, obstacles=_Obstacles()))
 
     async def serve(self, fabric: Fabric) -> None:
+        async def reroute(switch: Switch) -> _Obstacles:
+            obstacles = _Obstacles(fabric.links.down, fabric.detours.in_force)
+            await self._route(switch, obstacles)
+            return obstacles
+
         async def follow(switch: Switch) -> None:
-            routed_around: frozenset[Port] = frozenset()
-
-            async def reroute() -> frozenset[Port]:
-                down = fabric.links.down
-                await self._route(switch, down)
-                return down
-
+            known = _Obstacles()
             while True:
-                await fabric.links.differs_from(routed_around)
-                routed_around = await fabric.insist(switch, reroute)
+                await first_of(
+                    fabric.links.differs_from(known.down),
+                    fabric.detours.differs_from(known.detours),
+                )
+                known = await fabric.insist(switch, partial(reroute, switch))
 
         await fabric.on_each_switch(follow)
 
-    def _compute_routes(self, down: frozenset[Port]) -> dict[str, dict[Prefix, Group]]:
-        graph = switch_graph(self._topology, down)
-        routes: dict[str, dict[Prefix, Group]] = {name: {} for name in graph}
+    def _compute_routes(self, obstacles: _Obstacles) -> dict[str, dict[Prefix, Group]]:
+        """A switch that a detour would cut off keeps its way, until that joins a clear one."""
+        graph_without = cache(partial(switch_graph, self._topology))
+        routes: dict[str, dict[Prefix, Group]] = {name: {} for name in self._topology.switches}
         for leaf, prefixes in self._prefixes.items():
-            for switch, ports in next_hops(graph, leaf).items():
+            hops = next_hops(graph_without(obstacles.down), leaf)
+            if avoided := [each.ports for each in obstacles.detours if each.applies_to(leaf)]:
+                hops |= next_hops(graph_without(obstacles.down.union(*avoided)), leaf)
+            for switch, ports in hops.items():
                 routes[switch] |= dict.fromkeys(prefixes, tuple(port.number for port in ports))
         return routes
 
-    async def _route(self, switch: Switch, down: frozenset[Port]) -> None:
+    async def _route(self, switch: Switch, obstacles: _Obstacles) -> None:
         """Groups are made before any route uses them, and removed after the last has left."""
-        routes = self._routes_without(down)[switch.name]
+        routes = self._routes_without(obstacles)[switch.name]
         ids = self._group_ids[switch.name]
         taken = set(ids.values())
         free_ids = (group_id for group_id in itertools.count() if group_id not in taken)

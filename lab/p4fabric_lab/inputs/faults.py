@@ -1,12 +1,17 @@
 """The items of a scenario's `faults`."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Annotated, Literal
 
+from pydantic import Field
+
+from p4fabric.acl import AclRule
 from p4fabric.settings import Settings
 from p4fabric.topology import Port, Topology
-from p4fabric_lab.faults import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
-from p4fabric_lab.inputs.fields import Ends, Fraction, Instant, Name, validate_one_of
+from p4fabric_lab.faults import Blackhole, Fault, FlippedBit, LinkDown, Loop, RandomDrop, SwitchDown
+from p4fabric_lab.inputs.fields import Count, Ends, Fraction, Instant, Name, Whole, validate_one_of
 from p4fabric_lab.inputs.nodes import find_host, find_port, find_switch
 from p4fabric_lab.inputs.place import Place
 
@@ -16,7 +21,7 @@ class _Fault(Settings):
     until: Instant | None = None
 
     @abstractmethod
-    def locate(self, topology: Topology, place: Place) -> Fault: ...
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault: ...
 
 
 class _LinkFault(_Fault):
@@ -31,19 +36,19 @@ class _LinkFault(_Fault):
 class _RandomDrop(_LinkFault):
     rate: Fraction
 
-    def locate(self, topology: Topology, place: Place) -> Fault:
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
         return RandomDrop(self._ports(topology, place), self.rate)
 
 
 class _LinkDown(_LinkFault):
-    def locate(self, topology: Topology, place: Place) -> Fault:
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
         return LinkDown(self._ports(topology, place))
 
 
 class _SwitchDown(_Fault):
     switch: Name
 
-    def locate(self, topology: Topology, place: Place) -> Fault:
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
         return SwitchDown(find_switch(topology, self.switch, place.at("switch")))
 
 
@@ -51,9 +56,43 @@ class _Blackhole(_Fault):
     switch: Name
     dst: Name
 
-    def locate(self, topology: Topology, place: Place) -> Fault:
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
         switch = find_switch(topology, self.switch, place.at("switch"))
         return Blackhole(switch, find_host(topology, self.dst, place.at("dst")))
+
+
+class _Loop(_Fault):
+    switches: Annotated[list[Name], Field(min_length=2)]
+    dst: Name
+
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
+        ring, at_ring = self.switches, place.at("switches")
+        for index, name in enumerate(ring):
+            if find_switch(topology, name, at_ring.at(index)) in ring[:index]:
+                raise at_ring.at(index).error(f"{name} is in the loop twice")
+        hops = zip(ring, [*ring[1:], ring[0]], strict=True)
+        ports = tuple(find_port(topology, node, peer, at_ring) for node, peer in hops)
+        return Loop(ports, find_host(topology, self.dst, place.at("dst")))
+
+
+class _FlippedBit(_Fault):
+    switch: Name
+    rule: Count
+    field: Literal["src", "dst", "proto", "src_port", "dst_port", "action"]
+    bit: Annotated[Whole, Field(le=31)] = 0
+
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
+        switch = find_switch(topology, self.switch, place.at("switch"))
+        if self.rule > len(acl):
+            raise place.at("rule").error(f"rules count from 1, and `acl` has {len(acl)}")
+        rule = acl[self.rule - 1]
+        mask = 1 if self.field == "action" else rule.ternary(self.field).mask
+        if not mask:
+            raise place.at("field").error(f"rule {self.rule} ({rule}) has no {self.field}")
+        if not mask >> self.bit & 1:
+            bits = f"{(mask & -mask).bit_length() - 1} to {mask.bit_length() - 1}"
+            raise place.at("bit").error(f"rule {self.rule}'s {self.field} has only bits {bits}")
+        return FlippedBit(switch, tuple(acl), self.rule - 1, self.field, self.bit)
 
 
 _KINDS: dict[str, type[_Fault]] = {
@@ -61,11 +100,13 @@ _KINDS: dict[str, type[_Fault]] = {
     "blackhole": _Blackhole,
     "link_down": _LinkDown,
     "switch_down": _SwitchDown,
+    "loop": _Loop,
+    "flipped_bit": _FlippedBit,
 }
 
 
-def load_fault(value: object, topology: Topology, place: Place) -> Fault:
+def load_fault(value: object, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
     fault, place = validate_one_of(_KINDS, value, place)
     if fault.until is not None and fault.until <= fault.at:
         raise place.at("until").error("a fault must end after it begins (`at`)")
-    return replace(fault.locate(topology, place), at_ns=fault.at, until_ns=fault.until)
+    return replace(fault.locate(topology, acl, place), at_ns=fault.at, until_ns=fault.until)

@@ -152,12 +152,12 @@ def _resolve(
     record = {*file.record, *also_record}
 
     topology, error_rates = load_topology(file.topology, path.parent, place.at("topology"), notes)
+    acl = [load_rule(value, topology, place.at("acl", i)) for i, value in enumerate(file.acl)]
     faults: list[Fault] = [*error_rates]
     for index, value in enumerate(file.faults):
-        faults.append(load_fault(value, topology, place.at("faults", index)))
+        faults.append(load_fault(value, topology, acl, place.at("faults", index)))
         if file.duration is not None and faults[-1].at_ns >= file.duration:
             notes.append(place.at("faults", index).says("begins only after the duration"))
-    acl = [load_rule(value, topology, place.at("acl", i)) for i, value in enumerate(file.acl)]
 
     context = TrafficContext(topology, file.duration, path.parent, notes)
     workload = load_traffic(file.traffic, context, file.seed, place.at("traffic"))

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from p4fabric.faults import blackhole_update
+from p4fabric.acl import AclRule, acl_entries
+from p4fabric.entries import Entry
+from p4fabric.faults import black_hole_entry, misroute_entry, updates_between
 from p4fabric.topology import Port
-from p4fabric_lab.faults import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.faults import Blackhole, Fault, FlippedBit, LinkDown, Loop, RandomDrop, SwitchDown
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 
@@ -21,7 +23,7 @@ class Injector:
     def __init__(self, faults: Sequence[Fault], fabric: Fabric, clock: Clock) -> None:
         self.faults, self._fabric = list(faults), fabric
         self._lossy: list[Port] = []
-        self._holes: dict[Blackhole, None] = {}
+        self._entries = _entries(faults, active=[])
         # In real time, a timer would let the first packets by.
         self.enforce(0)
         for time_ns in filter(None, change_times_ns(faults)):
@@ -34,7 +36,7 @@ class Injector:
             if fault.at_ns <= time_ns and (fault.until_ns is None or time_ns < fault.until_ns)
         ]
         self._set_losses(active)
-        self._set_black_holes(active)
+        self._set_tables(active)
         dead = {fault.switch for fault in active if isinstance(fault, SwitchDown)}
         for name, connection in self._fabric.connections.items():
             connection.is_cut = name in dead
@@ -56,13 +58,32 @@ class Injector:
             case SwitchDown():
                 own = self._fabric.topology.ports[fault.switch].values()
                 return [*own, *(port.reverse() for port in own)]
-            case Blackhole():
+            case Blackhole() | Loop() | FlippedBit():
                 return []
 
-    def _set_black_holes(self, active: Sequence[Fault]) -> None:
-        holes = {Blackhole(f.switch, f.dst): None for f in active if isinstance(f, Blackhole)}
-        for hole in self._holes | holes:
-            if (hole in holes) != (hole in self._holes):
-                update = blackhole_update(hole.dst.ip, present=hole in holes)
-                self._fabric.connections[hole.switch].write_at_once([update])
-        self._holes = holes
+    def _set_tables(self, active: Sequence[Fault]) -> None:
+        before, self._entries = self._entries, _entries(self.faults, active)
+        for switch in before | self._entries:
+            if updates := updates_between(before[switch], self._entries[switch]):
+                self._fabric.connections[switch].write_at_once(updates)
+
+
+def _entries(faults: Sequence[Fault], active: Sequence[Fault]) -> defaultdict[str, list[Entry]]:
+    """By switch, what the tables that `faults` touch hold. A black hole wins over a loop."""
+    entries: defaultdict[str, list[Entry]] = defaultdict(list)
+    acls: dict[str, list[AclRule]] = {
+        fault.switch: list(fault.acl) for fault in faults if isinstance(fault, FlippedBit)
+    }
+    for fault in active:
+        match fault:
+            case Blackhole():
+                entries[fault.switch].append(black_hole_entry(fault.dst.ip))
+            case Loop():
+                for port in fault.ports:
+                    entries[port.node].insert(0, misroute_entry(fault.dst.ip, port.number))
+            case FlippedBit():
+                rules = acls[fault.switch]
+                rules[fault.index] = rules[fault.index].flipped(fault.field, fault.bit)
+    for switch, rules in acls.items():
+        entries[switch] += acl_entries(rules)
+    return entries

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from p4fabric.acl import AclRule
+from p4fabric.acl_table import AclTable
 from p4fabric.topology import Port, Topology
 from p4fabric_engine.hosts.frames import PAYLOAD_BYTES, UDP_PROTOCOL
 from p4fabric_engine.hosts.records import UNFINISHED
@@ -111,14 +112,5 @@ def true_losses_table(
 
 
 def is_denied(acl: Sequence[AclRule], packets: NDArray[np.void]) -> NDArray[np.bool_]:
-    denied = np.zeros(len(packets), np.bool_)
-    for rule in reversed(acl):
-        matches = np.ones(len(packets), np.bool_)
-        for prefix, name in ((rule.src, "src_ip"), (rule.dst, "dst_ip")):
-            if prefix is not None:
-                matches &= packets[name] & int(prefix.netmask) == int(prefix.network_address)
-        for name in _ACL_NUMBERS:
-            if (wanted := getattr(rule, name)) is not None:
-                matches &= packets[name] == wanted
-        denied[matches] = rule.deny
-    return denied
+    fields = [packets[name] for name in ("src_ip", "dst_ip", *_ACL_NUMBERS)]
+    return AclTable(acl).denies(np.column_stack(fields))

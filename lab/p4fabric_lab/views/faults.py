@@ -5,7 +5,7 @@ from html import escape
 
 from p4fabric.units import format_time
 from p4fabric_lab.console import Grid
-from p4fabric_lab.faults import Blackhole, Fault, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.faults import Blackhole, Fault, FlippedBit, LinkDown, Loop, RandomDrop, SwitchDown
 from p4fabric_lab.report.topology_map import Mark, topology_map
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.parts import Chart, Line, Part, Section
@@ -63,7 +63,13 @@ def _describe(fault: Fault) -> InjectedFault:
             kind, detail = "switch_down", ""
         case Blackhole():
             kind, detail = "blackhole", f"packets to {fault.dst.name} ({fault.dst.ip})"
-    if isinstance(fault, RandomDrop | LinkDown):
+        case Loop():
+            kind, detail = "loop", f"packets to {fault.dst.name} ({fault.dst.ip})"
+        case FlippedBit():
+            was = fault.acl[fault.index]
+            now = was.flipped(fault.field, fault.bit)
+            kind, detail = "flipped_bit", f"rule {fault.index + 1}, {was}, becomes {now}"
+    if isinstance(fault, RandomDrop | LinkDown | Loop):
         places = [f"{port.node}->{port.peer}" for port in fault.ports]
     else:
         places = [fault.switch]

@@ -9,7 +9,7 @@ from finsy.proto import p4r
 from p4fabric.commands import Op, Target
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 from p4fabric.entries import entry
-from p4fabric.faults import blackhole_update
+from p4fabric.faults import black_hole_entry, updates_between
 from p4fabric.pipeline import fabric_pipeline
 from p4fabric.registers import RegisterGroup
 from p4fabric.switch import Switch
@@ -116,7 +116,8 @@ def test_a_name_must_be_unique():
 
 
 def test_a_black_hole_is_removed_by_the_key_that_made_it():
-    made, removed = (blackhole_update(IPv4Address("10.0.2.1"), present=p) for p in (True, False))
+    hole = [black_hole_entry(IPv4Address("10.0.2.1"))]
+    (made,), (removed,) = updates_between([], hole), updates_between(hole, [])
     assert (made.type, removed.type) == (p4r.Update.INSERT, p4r.Update.DELETE)
     assert made.entity.table_entry.match == removed.entity.table_entry.match
     assert made.entity.table_entry.match[0].exact.value == bytes([10, 0, 2, 1])
