@@ -27,7 +27,7 @@ def source_digest() -> str:
 def cached(inputs: object, build: Callable[[], bytes]) -> bytes:
     """What `build` returns, from the disk if it has been built from the same `inputs`."""
     name = hashlib.sha256(repr((source_digest(), inputs)).encode()).hexdigest()
-    path = cache_folder() / "pipelines" / f"{name}.o"
+    path = cache_folder() / "objects" / f"{name}.o"
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         checksum, content = stored[:32], stored[32:]

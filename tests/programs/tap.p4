@@ -31,10 +31,14 @@ control ToPort2(inout headers_t hdr, inout metadata_t meta, inout standard_metad
     }
 }
 
+control NoEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
+    apply { }
+}
+
 control Emit(packet_out packet, in headers_t hdr) {
     apply {
         packet.emit(hdr);
     }
 }
 
-V1Switch(Parse(), Nothing(), ToPort2(), ToPort2(), Nothing(), Emit()) main;
+V1Switch(Parse(), Nothing(), ToPort2(), NoEgress(), Nothing(), Emit()) main;

@@ -17,7 +17,7 @@ class Scalar:
 
 @dataclass(frozen=True)
 class RecordKind:
-    """A record, by name, so that compiled code can be cached without its class."""
+    """A record, by name, since records point to each other before all are defined."""
 
     name: str
     inline: bool = False

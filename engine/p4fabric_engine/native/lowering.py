@@ -17,7 +17,6 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.core.typing.templates import infer_global as infer_call
 from numba.extending import lower_builtin, models, overload, register_model, type_callable
 
-from p4fabric_engine.cache import source_digest
 from p4fabric_engine.native.layout import (
     ArrayKind,
     Field,
@@ -34,8 +33,7 @@ from p4fabric_engine.native.layout import (
 class PointerType(types.Type):
     def __init__(self, target: RecordKind | ArrayKind) -> None:
         self.target = target
-        # Numba's cache misses edits to a callee in another file, but is keyed on these names.
-        super().__init__(f"{_label(target)}@{source_digest()[:12]}")
+        super().__init__(_label(target))
 
 
 def _label(kind: Kind) -> str:

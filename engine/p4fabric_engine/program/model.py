@@ -186,6 +186,8 @@ class Program:
         )
 
     def _add_table(self, table: Json, keys: tuple[KeySpec, ...]) -> None:
+        if table["name"] in self.tables:
+            raise ProgramError(f"two tables are called {table['name']}")
         actions = [self._actions[action_id] for action_id in table.get("action_ids", ())]
         self.tables[table["name"]] = TableSpec(
             table["name"], len(self.tables), keys, {each.name: each for each in actions}, table

@@ -6,10 +6,8 @@ from typing import Any, Self
 
 from numba.core import event
 
-from p4fabric_engine.compiler.jit import logger
+from p4fabric_engine.native.objects import logger
 from p4fabric_lab.targets import Progress
-
-_SUBJECTS = {"p4fabric_engine": "engine", "p4fabric": "decoders"}
 
 
 class _NumbaListener(event.Listener):  # type: ignore[misc]
@@ -17,9 +15,8 @@ class _NumbaListener(event.Listener):  # type: ignore[misc]
         self._notices = notices
 
     def on_start(self, started: Any) -> None:
-        # Numba also compiles parts of itself, on behalf of ours.
-        if subject := _SUBJECTS.get(started.data["module"].partition(".")[0]):
-            self._notices.interrupt(f"Compiling the {subject}")
+        if started.data["module"].startswith("p4fabric."):
+            self._notices.interrupt("Compiling the decoders")
 
     def on_end(self, ended: Any) -> None:
         """Many passes make one compilation, which is over when the run goes on."""
@@ -51,7 +48,7 @@ class CompilationNotices(logging.Handler):
         self.interrupt(record.getMessage())
 
     def interrupt(self, activity: str) -> None:
-        self._show(f"{activity} (kept for later runs)")
+        self._show(activity)
 
     def stage(self, text: str) -> None:
         self._phase = text
