@@ -1,5 +1,6 @@
 // FlowRadar's encoded flowset (Li et al., NSDI 2016): a flow filter, and a counting table of four
 // rows. Each cell has 32 bits of the filter at the same index, so one sweep clears both.
+// p4fabric/flows/flowset.py does the same.
 
 #ifndef FLOW_RADAR_P4
 #define FLOW_RADAR_P4
@@ -10,6 +11,7 @@
 
 control FlowRadar(inout headers_t hdr, in metadata_t meta) {
     SketchPlace() locate;
+    FilterPattern() choose_bits;
     FilterRow(FLOW_ROW_CELLS) filter0;
     FilterRow(FLOW_ROW_CELLS) filter1;
     FilterRow(FLOW_ROW_CELLS) filter2;
@@ -45,12 +47,21 @@ control FlowRadar(inout headers_t hdr, in metadata_t meta) {
         mode.apply();
         if (enabled) {
             Op op = Op.NONE;
+            Op filter_op = Op.NONE;
             if (hdr.ipv4.isValid()) {
                 op = Op.ADD;
-            } else if (hdr.command.isValid() && hdr.command.target == Target.FLOWSET) {
-                op = hdr.command.op;
+                filter_op = Op.ADD;
+            } else if (hdr.command.isValid()) {
                 bank_base = hdr.command.index;
                 cell_mask = 0;
+                if (hdr.command.target == Target.FLOW_FILTER) {
+                    filter_op = hdr.command.op;
+                } else if (hdr.command.target == Target.FLOWSET) {
+                    op = hdr.command.op;
+                    if (op == Op.CLEAR) {
+                        filter_op = Op.CLEAR;
+                    }
+                }
             }
 
             sketch_item_t item = { { hdr.ipv4.src, hdr.ipv4.dst, meta.ports, 0 }, 1, 1 };
@@ -58,18 +69,20 @@ control FlowRadar(inout headers_t hdr, in metadata_t meta) {
             sketch_place_t place;
             locate.apply(item.key, switch_salt, bank_base, cell_mask, place);
 
-            bit<1> seen0;
-            bit<1> seen1;
-            bit<1> seen2;
-            bit<1> seen3;
-            filter0.apply(op, place.row0, place.spare[4:0], seen0);
-            filter1.apply(op, place.row1, place.spare[12:8], seen1);
-            filter2.apply(op, place.row2, place.spare[20:16], seen2);
-            filter3.apply(op, place.row3, place.spare[28:24], seen3);
-            if (seen0 == 1 && seen1 == 1 && seen2 == 1 && seen3 == 1) {
+            // Every packet adds this check, which shows up those counted to the wrong flow.
+            item.tally[31:16] = place.spare[31:16];
+
+            bit<32> pattern;
+            bit<32> unseen = 0;
+            choose_bits.apply(place.spare, pattern);
+            filter0.apply(filter_op, place.row0, pattern, unseen, hdr.filter0);
+            filter1.apply(filter_op, place.row1, pattern, unseen, hdr.filter1);
+            filter2.apply(filter_op, place.row2, pattern, unseen, hdr.filter2);
+            filter3.apply(filter_op, place.row3, pattern, unseen, hdr.filter3);
+            if (unseen == 0) {
                 // A known flow adds only to the packet counts.
                 item.key = { 0, 0, 0, 0 };
-                item.tally = 0;
+                item.tally[15:0] = 0;
             }
 
             row0.apply(op, place.row0, item, hdr.cell0);

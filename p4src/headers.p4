@@ -93,7 +93,8 @@ enum bit<8> Target {
     UPSTREAM_METER = 2,
     DOWNSTREAM_METER = 3,
     LAST_HOP_METER = 4,
-    FLOWSET = 5
+    FLOWSET = 5,
+    FLOW_FILTER = 6
 }
 
 // The controller's packets, and heartbeats. A reply is the request, with `time` filled in and
@@ -121,6 +122,10 @@ struct headers_t {
     cell_h cell1;
     cell_h cell2;
     cell_h cell3;
+    filter_word_h filter0;
+    filter_word_h filter1;
+    filter_word_h filter2;
+    filter_word_h filter3;
     arp_h arp;
     loss_tag_h loss_tag;
     ipv4_h ipv4;

@@ -25,6 +25,7 @@ class Target(IntEnum):
     DOWNSTREAM_METER = 3
     LAST_HOP_METER = 4
     FLOWSET = 5
+    FLOW_FILTER = 6
 
 
 class Reply(NamedTuple):

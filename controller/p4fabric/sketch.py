@@ -4,7 +4,7 @@ A sketch is an array of 32-bit words by row, cell and word. An item has a cell's
 four, a value, and a tally whose low half is 1. A cell holds the XOR of its items' keys and the sums
 of the rest. The hashes are those of p4src/lib/sketch.p4.
 
-The compiled functions share one file, as Numba's cache misses edits to a callee in another.
+Compiled functions that hash share this file, as Numba's cache misses edits to a callee in another.
 """
 
 import zlib
@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 P = ParamSpec("P")
 R = TypeVar("R")
 Words = NDArray[np.uint32]
+Indexes = NDArray[np.int32]
 
 SRC, DST, PORTS, LABEL, VALUE, TALLY = range(6)
 KEY_WORDS = 4
@@ -36,12 +37,12 @@ _CRC_STEPS = np.array(
 )
 
 
-def _compiled(function: Callable[P, R]) -> Callable[P, R]:
-    compiled: Callable[P, R] = njit(cache=True, forceinline=True, error_model="numpy")(function)
-    return compiled
+def compiled(function: Callable[P, R]) -> Callable[P, R]:
+    native: Callable[P, R] = njit(cache=True, forceinline=True, error_model="numpy")(function)
+    return native
 
 
-@_compiled
+@compiled
 def _feed(crc: int, word: int) -> int:
     """CRC-32's register after one more big-endian word."""
     return np.int64(  # type: ignore[return-value]
@@ -52,9 +53,9 @@ def _feed(crc: int, word: int) -> int:
     )
 
 
-@_compiled
-def _hash(items: Words, item: int, salt: int) -> int:
-    """16 bits for each of four rows."""
+@compiled
+def _hash(items: Words, item: int, salt: int) -> tuple[int, int]:
+    """16 bits for each of four rows, and 32 spare ones."""
     forward = backward = _feed(_ONES, salt)
     for word in range(KEY_WORDS):
         forward = _feed(forward, items[item, word])
@@ -63,16 +64,38 @@ def _hash(items: Words, item: int, salt: int) -> int:
     backward ^= _ONES
     rows01 = _feed(_ONES, forward + backward & _ONES) ^ _ONES
     rows23 = _feed(_ONES, forward - backward & _ONES) ^ _ONES
-    return rows01 | rows23 << 32
+    return rows01 | rows23 << 32, forward
 
 
-@_compiled
+@compiled
 def _cell(hashes: int, row: int, width: int) -> int:
     """The index among all cells, row after row."""
     return row * width + (hashes >> 16 * row & width - 1)
 
 
-@_compiled
+@compiled
+def _pattern(spare: int) -> int:
+    """The bits that a flow sets in a word of the flow filter: one in each byte."""
+    pattern = 0
+    for byte in range(4):
+        pattern |= 1 << 8 * byte + (spare >> 3 * byte & 7)
+    return pattern
+
+
+@compiled
+def locate(items: Words, rows: int, width: int, salt: int) -> tuple[Indexes, Words, Words]:
+    """Of each flow: its cells, counted row after row; its filter pattern; and its 16-bit check."""
+    cells = np.empty((len(items), rows), np.int32)
+    patterns, checks = np.empty(len(items), np.uint32), np.empty(len(items), np.uint32)
+    for item in range(len(items)):
+        hashes, spare = _hash(items, item, salt)
+        for row in range(rows):
+            cells[item, row] = _cell(hashes, row, width)
+        patterns[item], checks[item] = _pattern(spare), spare >> 16
+    return cells, patterns, checks
+
+
+@compiled
 def _add(cells: Words, cell: int, items: Words, item: int, sign: int) -> None:
     for word in range(KEY_WORDS):
         cells[cell, word] ^= items[item, word]
@@ -80,18 +103,18 @@ def _add(cells: Words, cell: int, items: Words, item: int, sign: int) -> None:
     cells[cell, TALLY] += sign * items[item, TALLY]
 
 
-@_compiled
+@compiled
 def encode(items: Words, rows: int, width: int, salt: int) -> Words:
     """The sketch that a switch would make of these items."""
     cells = np.zeros((rows * width, CELL_WORDS), np.uint32)
     for item in range(len(items)):
-        hashes = _hash(items, item, salt)
+        hashes, _ = _hash(items, item, salt)
         for row in range(rows):
             _add(cells, _cell(hashes, row, width), items, item, 1)
     return cells.reshape(rows, width, CELL_WORDS)
 
 
-@_compiled
+@compiled
 def _is_genuine(cells: Words, cell: int, hashes: int, rows: int, width: int) -> bool:
     """Whether a key hashes to the cell that it was found in, and to no empty one."""
     genuine = _cell(hashes, cell // width, width) == cell
@@ -100,7 +123,7 @@ def _is_genuine(cells: Words, cell: int, hashes: int, rows: int, width: int) -> 
     return genuine
 
 
-@_compiled
+@compiled
 def peel(sketch: Words, salt: int) -> Words:
     """Take out, and return, every item that can be found. All were if the sketch is then zero."""
     rows, width, _ = sketch.shape
@@ -117,7 +140,7 @@ def peel(sketch: Words, salt: int) -> Words:
         taken += 1
         if cells[cell, TALLY] & _COUNT != 1:
             continue
-        hashes = _hash(cells, cell, salt)
+        hashes, _ = _hash(cells, cell, salt)
         if not _is_genuine(cells, cell, hashes, rows, width):
             continue
         for word in range(CELL_WORDS):
@@ -129,6 +152,79 @@ def peel(sketch: Words, salt: int) -> Words:
             queued += cells[cell, TALLY] & _COUNT == 1
         found += 1
     return items[:found].copy()
+
+
+@compiled
+def _passes(flow_filter: Words, hashes: int, spare: int) -> bool:
+    rows, width = flow_filter.shape
+    pattern = _pattern(spare)
+    for row in range(rows):
+        if flow_filter[row, _cell(hashes, row, width) - row * width] & pattern != pattern:
+            return False
+    return True
+
+
+@compiled
+def _take_out(sketch: Words, flow_filter: Words, salt: int, item: Words, sign: int) -> bool:
+    """Subtract a flow `sign` times, if the filter holds it."""
+    rows, width, _ = sketch.shape
+    hashes, spare = _hash(item, 0, salt)
+    if not _passes(flow_filter, hashes, spare):
+        return False
+    for row in range(rows):
+        _add(sketch[row], _cell(hashes, row, width) - row * width, item, 0, -sign)
+    return True
+
+
+@compiled
+def peel_together(
+    sketches: Words, filters: Words, salts: Words, starts: Indexes, neighbours: Indexes
+) -> tuple[Words, Indexes]:
+    """FlowDecode: take a flow that one switch gives up out of every switch on its path.
+
+    The path is all that can be reached through filters that hold the flow, among the neighbours
+    `neighbours[starts[switch] : starts[switch + 1]]`. If a switch never stored the flow, a cell
+    later counts -1 with the flow's key, and it is put back. Only keys and counts are touched.
+
+    Returns the keys, and rows of (switch, index among the keys, 1 if taken out or -1 if put back).
+    """
+    switches, rows, width, _ = sketches.shape
+    # Damaged sketches could go on for ever. Memory that is never touched costs nothing.
+    keys = np.empty((2 * switches * rows * width, KEY_WORDS), np.uint32)
+    steps = np.empty((len(keys) + switches, 3), np.int32)
+    asked_about = np.full(switches, -1)
+    item = np.zeros((1, CELL_WORDS), np.uint32)
+    item[0, TALLY] = 1
+    found = taken = 0
+    found_before = -1
+    while found > found_before:
+        found_before = found
+        for switch, row, cell in np.ndindex(switches, rows, width):
+            count = np.int16(sketches[switch, row, cell, TALLY])
+            if abs(count) != 1 or taken >= len(keys):
+                continue
+            for word in range(KEY_WORDS):
+                keys[found, word] = item[0, word] = sketches[switch, row, cell, word]
+            salt = int(salts[switch])
+            hashes, _ = _hash(item, 0, salt)
+            if _cell(hashes, row, width) != row * width + cell:
+                continue
+            if not _take_out(sketches[switch], filters[switch], salt, item, int(count)):
+                continue
+            asked_about[switch] = found
+            steps[taken, 0], steps[taken, 1], steps[taken, 2] = switch, found, count
+            hop, taken = taken, taken + 1
+            while count == 1 and hop < taken:
+                here, hop = steps[hop, 0], hop + 1
+                for link in range(starts[here], starts[here + 1]):
+                    other = neighbours[link]
+                    if asked_about[other] != found:
+                        asked_about[other] = found
+                        if _take_out(sketches[other], filters[other], salts[other], item, 1):
+                            steps[taken, 0], steps[taken, 1], steps[taken, 2] = other, found, 1
+                            taken += 1
+            found += 1
+    return keys[:found], steps[:taken]
 
 
 def subtract(sketch: Words, other: Words) -> Words:

@@ -22,6 +22,10 @@ enum bit<8> Op {
     READ_REST = 6  // where one read cannot give a whole cell
 }
 
+header filter_word_h {
+    bit<32> bits;
+}
+
 struct sketch_key_t {
     bit<32> src;
     bit<32> dst;

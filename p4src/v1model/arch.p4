@@ -82,22 +82,32 @@ control MissCounter(in port_t port, in Op op, out bit<8> missed) {
     }
 }
 
-// A row of a Bloom filter, in words of 32 bits.
-control FilterRow(in Op op, in cell_index_t index, in bit<5> position, out bit<1> seen)
-                 (bit<32> size) {
+// One bit in each byte.
+control FilterPattern(in bit<32> hashed, out bit<32> pattern) {
+    apply {
+        pattern = (8w1 << hashed[11:9]) ++ (8w1 << hashed[8:6])
+               ++ (8w1 << hashed[5:3]) ++ (8w1 << hashed[2:0]);
+    }
+}
+
+// A row of a Bloom filter, in words of 32 bits. `unseen` gains the bits that the word lacked.
+control FilterRow(in Op op, in cell_index_t index, in bit<32> pattern, inout bit<32> unseen,
+                  inout filter_word_h reply)(bit<32> size) {
     register<bit<32>>(size) cells;
 
     action test_and_set() {
         bit<32> word;
         cells.read(word, (bit<32>)index);
-        seen = (bit<1>)(word >> position);
-        cells.write((bit<32>)index, word | (32w1 << position));
+        unseen = unseen | (pattern & ~word);
+        cells.write((bit<32>)index, word | pattern);
     }
 
     apply {
-        seen = 0;
         if (op == Op.ADD) {
             test_and_set();
+        } else if (op == Op.READ) {
+            reply.setValid();
+            cells.read(reply.bits, (bit<32>)index);
         } else if (op == Op.CLEAR) {
             cells.write((bit<32>)index, 0);
         }

@@ -10,7 +10,8 @@ from p4fabric.connection import SwitchUnreachableError
 from p4fabric.entries import default_entry
 from p4fabric.epochs import epoch_end_ns, usual_epoch_ns
 from p4fabric.features.flow_radar import FlowRadarSettings
-from p4fabric.flowset import ROWS, cells_for, decode_flowset, expected_flows
+from p4fabric.flows.flowset import ROWS, decode_flowset, total_packets
+from p4fabric.flows.sizing import cells_for, expected_flows
 from p4fabric.registers import RegisterGroup
 from p4fabric.salts import salt
 from p4fabric.sketch import CELL_WORDS, LABEL, VALUE, Words, flow_columns
@@ -89,4 +90,4 @@ class FlowRadar(App):
             },
         )
         if not flowset.exact:
-            fabric.mark_gap("flow_counts", switch, opened_ns, "undecoded", flowset.packets)
+            fabric.mark_gap("flow_counts", switch, opened_ns, "undecoded", total_packets(sketch))

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from p4fabric import flowset
 from p4fabric.apps.drops import DropReason
 from p4fabric.apps.liveness import MISSES_ALLOWED
 from p4fabric.build import source_hash
 from p4fabric.commands import Op, Target
+from p4fabric.flows import flowset
 from p4fabric.loss import plan
 from p4fabric.pipelines import V1MODEL
 from p4fabric.topology import CPU_PORT

@@ -1,0 +1,57 @@
+"""How large a flowset must be, from the number of flows that it is expected to hold."""
+
+import math
+
+import numpy as np
+
+from p4fabric.flows.flowset import MAX_CELLS, ROWS
+from p4fabric.topology import Topology
+from p4fabric.workload import Workload
+
+_MIN_CELLS = 64
+_PEELING_THRESHOLD = 0.7723  # flows a cell, for four rows (Molloy, 2005)
+_UNKNOWN_FLOWS = 100
+# A flow under congestion control is taken to last this many times as long as it would alone.
+_SLOWDOWN = 20
+
+
+def hidden_flows(flows: int, cells: int) -> float:
+    """How many of an epoch's flows the filter is expected to take for known ones."""
+    known = np.linspace(0, flows, 200)
+    # Inclusion and exclusion over a pattern's four bits. A word's flows are Poisson in number,
+    # and each misses j given bits, one in each of j bytes, with a chance of (7/8)^j.
+    in_one_word = sum(
+        (-1) ** j * math.comb(4, j) * np.exp(known / cells * ((7 / 8) ** j - 1)) for j in range(5)
+    )
+    return float(np.trapezoid(in_one_word**ROWS, known))
+
+
+def failure_chance(flows: int, cells: int) -> float:
+    """An upper estimate of how often SingleDecode is not exact, with `cells` in a row."""
+    twins = math.comb(flows, 2) / cells**ROWS
+    # Where peeling stalls is normal about the threshold, with a deviation below this.
+    deviation = math.sqrt(ROWS * cells) / 2
+    stall = math.erfc((_PEELING_THRESHOLD * ROWS * cells - flows) / deviation / math.sqrt(2)) / 2
+    return min(hidden_flows(flows, cells) + twins + stall, 1)
+
+
+def cells_for(flows: int, failure: float = 1e-6) -> int:
+    """The fewest cells in a row that fail no more often, or else all that a switch has."""
+    cells = _MIN_CELLS
+    while cells < MAX_CELLS and failure_chance(flows, cells) > failure:
+        cells *= 2
+    return cells
+
+
+def expected_flows(topology: Topology, workload: Workload | None, epoch_ns: int) -> int:
+    """The most flows that one epoch is likely to hold in the whole fabric, ACKs included."""
+    if workload is None or not len(workload):
+        return _UNKNOWN_FLOWS
+    host_bps = np.array([topology.uplink(host.name).rate_bps for host in topology.hosts])
+    alone_ns = workload.size_bytes * 8e9 / host_bps[workload.src]
+    is_udp = workload.rate_bps > 0
+    end_ns = np.where(is_udp, workload.stop_ns, workload.start_ns + _SLOWDOWN * alone_ns)
+    directions = np.where(is_udp, 1, 2)
+    times = np.concatenate([workload.start_ns, end_ns + float(epoch_ns)])
+    steps = np.concatenate([directions, -directions])
+    return int(steps[np.argsort(times, kind="stable")].cumsum().max())
