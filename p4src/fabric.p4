@@ -8,6 +8,7 @@
 #include <arch.p4>
 #include "headers.p4"
 #include "parser.p4"
+#include "ack_priority.p4"
 #include "acl.p4"
 #include "arp.p4"
 #include "ecn.p4"
@@ -23,6 +24,7 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     Routing() routing;
     ProxyArp() arp;
     Liveness() liveness;
+    AckPriority() ack_priority;
 
     action drop(DropReason reason) {
         meta.drop_reason = reason;
@@ -73,6 +75,7 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
             } else if (hdr.ipv4.ttl[7:1] == 0) {
                 drop(DropReason.TTL_EXPIRED);
             } else {
+                ack_priority.apply(hdr, meta);
                 routing.apply(hdr, meta);
             }
         } else if (hdr.arp.isValid()) {

@@ -12,12 +12,21 @@ from numpy.typing import NDArray
 from p4fabric.topology import Topology
 from p4fabric_lab.limits import MAX_HPCC_PATH_SWITCHES
 
-PAYLOAD_BYTES = 1000
-HEADER_BYTES = 58
-ACK_BYTES = 62
-
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class FrameSizes:
+    """In bytes, and without what switches add."""
+
+    payload: int
+    header: int
+    ack: int
+
+
+ROCE_FRAMES = FrameSizes(payload=1000, header=58, ack=62)
+TCP_FRAMES = FrameSizes(payload=1460, header=54, ack=54)
 
 
 @dataclass(frozen=True)
@@ -85,14 +94,14 @@ def shortest_paths(topology: Topology, src: Integers, dst: Integers) -> Paths:
     )
 
 
-def ideal_fct_ns(paths: Paths, size_bytes: Integers) -> Integers:
-    """Each flow alone, stored and forwarded, until its last ACK is back.
+def ideal_fct_ns(paths: Paths, size_bytes: Integers, frames: FrameSizes = ROCE_FRAMES) -> Integers:
+    """Each flow alone, stored and forwarded, until its last ACK is back. It has no handshake.
 
     This is exact when no link is slower than the receiver's, or the last packet is full.
     Otherwise it is short by less than one packet's time on the path.
     """
-    earlier_packets, remainder = np.divmod(size_bytes - 1, PAYLOAD_BYTES)
-    full_bytes, last_bytes = PAYLOAD_BYTES + HEADER_BYTES, remainder + 1 + HEADER_BYTES
+    earlier_packets, remainder = np.divmod(size_bytes - 1, frames.payload)
+    full_bytes, last_bytes = frames.payload + frames.header, remainder + 1 + frames.header
     queued_ns = earlier_packets * full_bytes * paths.greatest_cost_ns
     # The last packet waits for the others at the slowest link; if it is short, it also catches
     # up with the one before it and follows that to the end.
@@ -103,5 +112,5 @@ def ideal_fct_ns(paths: Paths, size_bytes: Integers) -> Integers:
         + last_bytes * paths.last_cost_ns
     )
     data_ns = np.where(earlier_packets > 0, np.maximum(unhindered_ns, following_ns), unhindered_ns)
-    round_trip_ns = 2 * paths.delay_ns + ACK_BYTES * paths.total_cost_ns
+    round_trip_ns = 2 * paths.delay_ns + frames.ack * paths.total_cost_ns
     return np.asarray(data_ns + round_trip_ns, np.int64)

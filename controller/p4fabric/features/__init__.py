@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from p4fabric.acl import AclRule
+from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.settings import Settings
@@ -28,8 +29,11 @@ def fabric_apps(
     acl: Sequence[AclRule] = (),
     workload: "Workload | None" = None,
     hpcc_stamps: bool = False,
+    ecn: Sequence[EcnProfile] = (DCTCP_PROFILE,),
+    ack_priority: bool = False,
 ) -> "list[App]":
     """Apps are imported here, so that reading settings loads neither P4Runtime nor Numba."""
+    from p4fabric.apps.ack_priority import AckPriority
     from p4fabric.apps.acl import Acl
     from p4fabric.apps.drops import Drops
     from p4fabric.apps.ecn import Ecn
@@ -37,7 +41,9 @@ def fabric_apps(
     from p4fabric.apps.liveness import Liveness
     from p4fabric.apps.routing import Routing
 
-    apps = [Acl(acl), Routing(topology), Liveness(topology), Ecn(), Drops()]
+    apps = [Acl(acl), Routing(topology), Liveness(topology), Ecn(ecn), Drops()]
+    if ack_priority:
+        apps.append(AckPriority())
     if hpcc_stamps:
         apps.append(Hpcc(topology))
     for _, feature in features:

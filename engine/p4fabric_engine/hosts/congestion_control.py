@@ -1,39 +1,79 @@
 """What a congestion control algorithm sees, and what it decides.
 
-An algorithm is two entry points, and a record of state for each flow:
+An algorithm is a module. It has a record `State`, one for each flow, may have a record
+`Parameters`, and has the first two or more of these functions:
 
     start(sender, state, parameters)
-    on_ack(sender, state, parameters, feedback)
+    on_ack(sender, state, parameters, ack)
+    on_loss(sender, state, parameters, is_timeout)      once for a window, and at each time-out
+    on_timer(sender, state, parameters)                 at `sender.timer_ps`
 
-Both set `sender.window_bytes` and `sender.rate_bps`. It is compiled apart from the event loop.
+They steer by the first three fields of `sender`. Loss recovery is not their concern.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
-from p4fabric_engine.native.kernels import EntryPoint
-from p4fabric_engine.native.records import Record
+from p4fabric_engine.hosts.frames import MAX_HOPS
+from p4fabric_engine.native.kernels import kernel
+from p4fabric_engine.native.layout import Inline
+from p4fabric_engine.native.records import Array, Record
+from p4fabric_engine.network.link import PS_PER_S
+
+__all__ = ["Ack", "Hop", "Record", "Sender", "kernel", "pace_rate", "pace_window"]
+
+UNLIMITED_BYTES = 1e18
+_BPS_PER_BYTE_PER_PS = 8.0 * PS_PER_S
 
 
 class Sender(Record):
-    window_bytes: float  # of payload that may be unacknowledged
-    rate_bps: float  # on the wire
+    window_bytes: float  # a packet may leave while less payload than this is in flight
+    rate_bps: float  # on the wire; it is kept between the least rate and the line's
+    timer_ps: int  # when `on_timer` is next called, once
+    # The rest is to be read only.
+    now_ps: int
     line_rate_bps: float
+    min_rate_bps: float
+    base_rtt_ps: float  # of the fabric's longest path, when it is idle
+    full_window_bytes: float  # what the line carries in that time
+    payload_bytes: int  # of a full packet
+    size_bytes: int
     next_byte: int  # snd_nxt
     acked_bytes: int  # snd_una
+    is_recovering: bool  # from a loss that was found before its time-out
 
 
-class Feedback(Record):
-    """What an acknowledgement echoes of the packet that caused it."""
+class Hop(Record):
+    """What a switch's port did between two of a flow's packets."""
 
-    path_id: int
-    hop_count: int
-    stamps: int  # the address of the first, which is the last hop's
+    elapsed_ps: float
+    sent_bytes: float
+    queue_bytes: float
+    last_queue_bytes: float
+    ps_per_byte: float
 
 
-@dataclass(frozen=True)
-class CongestionControl:
-    start: EntryPoint[Any, int]
-    on_ack: EntryPoint[Any, int]
-    state: type[Record]
-    parameters: Record
+class Ack(Record):
+    acked_bytes: int  # that no earlier one covered
+    is_marked: bool  # the packet that caused it had ECN's mark
+    rtt_ps: int  # 0 if that packet was not timed
+    hop_count: int  # 0 without stamps, and for the first stamps of a path
+    hops: Annotated[Array[Hop], Inline(MAX_HOPS)]
+
+
+@kernel
+def window_of(sender: Sender, rate_bps: float) -> float:
+    """What a rate sends in the base round trip."""
+    return rate_bps * sender.base_rtt_ps * (1 / _BPS_PER_BYTE_PER_PS)
+
+
+@kernel
+def pace_rate(sender: Sender, rate_bps: float, with_window: bool) -> None:
+    """Send at a rate, and if `with_window`, no more than it would in the base round trip."""
+    sender.rate_bps = min(sender.line_rate_bps, max(sender.min_rate_bps, rate_bps))
+    sender.window_bytes = window_of(sender, sender.rate_bps) if with_window else UNLIMITED_BYTES
+
+
+@kernel
+def pace_window(sender: Sender, window_bytes: float) -> None:
+    """Spread a window evenly over the base round trip."""
+    pace_rate(sender, window_bytes * _BPS_PER_BYTE_PER_PS / sender.base_rtt_ps, True)

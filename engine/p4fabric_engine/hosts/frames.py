@@ -1,47 +1,29 @@
-"""The frames that hosts send: Ethernet, IPv4 and UDP, and then one of
-
-    constant-rate UDP   flow number (4), payload
-    RDMA data           telemetry (2), a stamp (8) from each switch, BTH (12), payload, ICRC (4)
-    RDMA ACK            BTH (12), AETH (4), the telemetry and stamps of the data packet, ICRC (4)
-
-Telemetry sits between UDP and RoCEv2's base transport header, as in the HPCC paper. That is not
-valid RoCEv2, so data has a port of its own.
-"""
+"""Ethernet, IPv4 and UDP, as hosts write and read them, and the ports that they use."""
 
 from p4fabric_engine.native.kernels import kernel
 from p4fabric_engine.native.machine import read8, read16, read32, write16, write32, write64
 
-PAYLOAD_BYTES = 1000
-UDP_PROTOCOL = 17
+PAYLOAD_BYTES = 1000  # of a constant-rate datagram
+TCP_PROTOCOL, UDP_PROTOCOL = 6, 17
 INITIAL_TTL = 64
 CONSTANT_RATE_PORT = 5001
-ACK_PORT = 4791
-DATA_PORT = 4792
+TCP_PORT = 5002
+ROCE_PORT = 4791
+STAMPED_PORT = 4792
+MAX_HOPS = 15  # that stamp one packet
 
+IP_OFFSET = 14
+PORTS_OFFSET = 34
 UDP_PAYLOAD_OFFSET = 42
-FLOW_NUMBER_BYTES = 4
-TELEMETRY_BYTES = 2
-STAMP_BYTES = 8
-MAX_HOPS = 15
-BTH_BYTES = 12
-AETH_BYTES = 4
-ICRC_BYTES = 4
-
-# InfiniBand's opcodes for a reliable connection, and two of its AETH syndromes.
-SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY, ACKNOWLEDGE = 0, 1, 2, 4, 17
-SYNDROME_ACK, SYNDROME_SEQUENCE_ERROR = 0x1F, 0x60
-PSN_MASK = 0xFFFFFF
-FIRST_QUEUE_PAIR = 2  # 0 and 1 are for management
-MAX_FLOWS = PSN_MASK + 1 - FIRST_QUEUE_PAIR
+# Values of IPv4's second byte.
+ECN_CAPABLE = 0x02
+NETWORK_CONTROL = 48 << 2
 
 _ROUTER_MAC = 0x02_00_00_00_00_00
 _IPV4 = 0x0800
-_IP_OFFSET = 14
-_UDP_OFFSET = 34
-_VERSION_AND_LENGTH = 0x4500
-_ECN_CAPABLE = 0x02
+_VERSION_AND_LENGTH = 0x45
+_ECN_CONGESTED = 0x03
 _DONT_FRAGMENT = 0x4000
-_TTL_AND_PROTOCOL = INITIAL_TTL << 8 | UDP_PROTOCOL
 
 
 @kernel
@@ -52,18 +34,20 @@ def write_ethernet(frame: int, source_mac: int) -> None:
 
 
 @kernel
+def checksum_of(total: int) -> int:
+    """RFC 1071's, of words of 16 or 32 bits that add up to `total`."""
+    return -total % 0xFFFF
+
+
+@kernel
 def write_ipv4(
-    frame: int, length: int, source: int, destination: int, ip_id: int, ecn_capable: bool
+    frame: int, length: int, source: int, destination: int, ip_id: int, service: int, protocol: int
 ) -> None:
-    first_word = _VERSION_AND_LENGTH | _ECN_CAPABLE * ecn_capable
-    total_length = length - _IP_OFFSET
-    total = first_word + total_length + ip_id + _DONT_FRAGMENT + _TTL_AND_PROTOCOL
-    total += (source >> 16) + (source & 0xFFFF) + (destination >> 16) + (destination & 0xFFFF)
-    total = (total >> 16) + (total & 0xFFFF)
-    checksum = ~(total + (total >> 16)) & 0xFFFF
-    header = frame + _IP_OFFSET
-    write64(header, first_word << 48 | total_length << 32 | ip_id << 16 | _DONT_FRAGMENT)
-    write32(header + 8, _TTL_AND_PROTOCOL << 16 | checksum)
+    first = _VERSION_AND_LENGTH << 24 | service << 16 | length - IP_OFFSET
+    second, third = ip_id << 16 | _DONT_FRAGMENT, INITIAL_TTL << 24 | protocol << 16
+    header = frame + IP_OFFSET
+    write64(header, first << 32 | second)
+    write32(header + 8, third | checksum_of(first + second + third + source + destination))
     write32(header + 12, source)
     write32(header + 16, destination)
 
@@ -71,43 +55,35 @@ def write_ipv4(
 @kernel
 def write_udp(frame: int, length: int, source_port: int, destination_port: int) -> None:
     """Without a checksum, as RoCEv2 sends it."""
-    write32(frame + _UDP_OFFSET, source_port << 16 | destination_port)
-    write32(frame + _UDP_OFFSET + 4, length - _UDP_OFFSET << 16)
+    write32(frame + PORTS_OFFSET, source_port << 16 | destination_port)
+    write32(frame + PORTS_OFFSET + 4, length - PORTS_OFFSET << 16)
 
 
 @kernel
-def is_udp_to(frame: int, address: int) -> bool:
-    header = frame + _IP_OFFSET
-    is_plain_ipv4 = read16(frame + 12) == _IPV4 and read8(header) == _VERSION_AND_LENGTH >> 8
-    return is_plain_ipv4 and read8(header + 9) == UDP_PROTOCOL and read32(header + 16) == address
+def protocol_for(frame: int, address: int) -> int:
+    """0 unless it is plain IPv4 for that address."""
+    header = frame + IP_OFFSET
+    is_plain_ipv4 = read16(frame + 12) == _IPV4 and read8(header) == _VERSION_AND_LENGTH
+    return read8(header + 9) if is_plain_ipv4 and read32(header + 16) == address else 0
+
+
+@kernel
+def is_marked(frame: int) -> bool:
+    return read8(frame + IP_OFFSET + 1) & _ECN_CONGESTED == _ECN_CONGESTED
+
+
+@kernel
+def source_port(frame: int) -> int:
+    return read16(frame + PORTS_OFFSET)
 
 
 @kernel
 def destination_port(frame: int) -> int:
-    return read16(frame + _UDP_OFFSET + 2)
+    return read16(frame + PORTS_OFFSET + 2)
 
 
 @kernel
-def read_telemetry(address: int) -> tuple[int, int]:
-    """The number of stamps that follow, and the path's id."""
-    return read16(address) >> 12, read16(address) & 0xFFF
-
-
-@kernel
-def write_bth(address: int, opcode: int, flow_number: int, psn: int) -> None:
-    default_partition, ack_requested = 0xFFFF, (opcode != ACKNOWLEDGE) << 31
-    write32(address, opcode << 24 | default_partition)
-    write32(address + 4, flow_number + FIRST_QUEUE_PAIR)
-    write32(address + 8, ack_requested | psn & PSN_MASK)
-
-
-@kernel
-def read_bth(address: int) -> tuple[int, int]:
-    """The flow's number and the packet's sequence number."""
-    return (read32(address + 4) & PSN_MASK) - FIRST_QUEUE_PAIR, read32(address + 8) & PSN_MASK
-
-
-@kernel
-def unwrap_psn(psn: int, near: int) -> int:
-    half = PSN_MASK // 2 + 1
-    return near + (psn - near + half & PSN_MASK) - half
+def unwrap(number: int, near: int, mask: int) -> int:
+    """The number nearest to `near` whose low bits, those of `mask`, are `number`'s."""
+    half = mask // 2 + 1
+    return near + (number - near + half & mask) - half

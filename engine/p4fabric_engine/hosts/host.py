@@ -11,3 +11,8 @@ class Host:
         self._agenda = new_agenda(self.nic.agenda, sources=2)
         self.port = self.nic.port
         self.port.agenda, self.port.arrival_source = self.nic.agenda, ARRIVAL_SOURCE
+
+    def strand(self) -> None:
+        """It will never be let send again, so its flows count as stalled."""
+        self.nic.shared.stranded_hosts += not self.nic.is_stranded
+        self.nic.is_stranded = True

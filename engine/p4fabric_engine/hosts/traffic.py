@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from p4fabric_engine.hosts import frames
-from p4fabric_engine.hosts.congestion_control import CongestionControl
+from p4fabric_engine.hosts import frames, roce
 from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.hosts.nic import set_timer
 from p4fabric_engine.hosts.records import UNFINISHED, Flow, Nic, SharedByHosts, Turn
+from p4fabric_engine.hosts.transport import Transport
 from p4fabric_engine.native.kernels import EntryPoint
 from p4fabric_engine.native.layout import Ref
-from p4fabric_engine.native.pool import new_pool
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import NEVER_PS
@@ -45,31 +45,23 @@ class Traffic:
         self,
         hosts: Sequence[Host],
         plan: FlowPlan,
-        control: CongestionControl,
+        transport: Transport,
         *,
-        timeout_ps: int,
         stop_ps: int = NEVER_PS,
         seed: int = 0,
     ) -> None:
         count = len(plan.src)
-        if count > frames.MAX_FLOWS:
-            raise ValueError(f"queue pairs can number {frames.MAX_FLOWS} flows, not {count}")
-        self.timeout_ps = timeout_ps
-        self._control, self._states = control, new_pool(control.state.size())
+        if count > roce.MAX_FLOWS:
+            raise ValueError(f"queue pairs can number {roce.MAX_FLOWS} flows, not {count}")
+        self.longest_timeout_ps = transport.timeout_ps << transport.max_backoff
         self._flows = Array.allocate(Flow, count)
         self.flows = self._flows.values
         self._shared = SharedByHosts.allocate(
-            flows=self._flows,
-            flow_count=count,
-            unfinished_flows=count,
-            stop_ps=stop_ps,
-            base_timeout_ps=timeout_ps,
-            control_start=control.start.address,
-            control_on_ack=control.on_ack.address,
-            control_parameters=control.parameters,
-            control_states=self._states,
+            flows=self._flows, flow_count=count, unfinished_flows=count, stop_ps=stop_ps
         )
-        self._describe_flows(hosts, plan)
+        rates_bps = [8 * PS_PER_S / host.port.ps_per_byte for host in hosts if host.port.peer]
+        self._memory = transport, transport.configure(self._shared, max(rates_bps, default=0))
+        self._describe_flows(hosts, plan, transport)
         self._hand_out(hosts, plan, seed)
 
     @property
@@ -78,24 +70,45 @@ class Traffic:
 
     @property
     def stalled_flows(self) -> int:
-        """Those of the unfinished that have timed out many times in a row."""
-        return self._shared.stalled_flows
+        """Those of the unfinished that have timed out many times in a row, or are stranded."""
+        if not self._shared.stranded_hosts:
+            return self._shared.stalled_flows
+        flows, stranded = self.flows, [nic.ip for nic in self._nics if nic.is_stranded]
+        is_stalled = flows["is_stalled"] | np.isin(flows["src_ip"], stranded)
+        return int((is_stalled & (flows["finish_ps"] == UNFINISHED)).sum())
+
+    def five_tuples(
+        self, numbers: NDArray[Any], is_ack: NDArray[np.bool_]
+    ) -> dict[str, NDArray[np.int64]]:
+        """Of a packet of each of these flows, from its source or else back to it."""
+        src_ip, dst_ip, protocol, src_port, dst_port = (
+            self.flows[name][numbers].astype(np.int64)
+            for name in ("src_ip", "dst_ip", "protocol", "src_port", "dst_port")
+        )
+        is_tcp = protocol == frames.TCP_PROTOCOL
+        return {
+            "src_ip": np.where(is_ack, dst_ip, src_ip),
+            "dst_ip": np.where(is_ack, src_ip, dst_ip),
+            "proto": protocol,
+            "src_port": np.where(is_ack & is_tcp, dst_port, src_port),
+            "dst_port": np.where(is_ack, np.where(is_tcp, src_port, frames.ROCE_PORT), dst_port),
+        }
 
     def stop(self, now_ps: int) -> None:
         self._shared.stop_ps = now_ps
         for nic in self._nics:
             _set_timer(nic, now_ps)
 
-    def _describe_flows(self, hosts: Sequence[Host], plan: FlowPlan) -> None:
+    def _describe_flows(self, hosts: Sequence[Host], plan: FlowPlan, transport: Transport) -> None:
         flows, addresses = self.flows, np.array([host.ip for host in hosts])
-        byte_times_ps = np.array([host.port.ps_per_byte for host in hosts])
+        is_udp = plan.rate_bps > 0
         flows["number"] = np.arange(len(flows))
         flows["src_ip"], flows["dst_ip"] = addresses[plan.src], addresses[plan.dst]
-        flows["dst_port"] = np.where(plan.rate_bps > 0, frames.CONSTANT_RATE_PORT, frames.DATA_PORT)
+        flows["protocol"] = np.where(is_udp, frames.UDP_PROTOCOL, transport.protocol)
+        flows["dst_port"] = np.where(is_udp, frames.CONSTANT_RATE_PORT, transport.port)
         flows["start_ps"], flows["stop_ps"] = plan.start_ps, plan.stop_ps
         flows["size_bytes"], flows["finish_ps"] = plan.size_bytes, UNFINISHED
-        flows["sender"]["rate_bps"] = plan.rate_bps
-        flows["sender"]["line_rate_bps"] = 8 * PS_PER_S / byte_times_ps[plan.src]
+        flows["rate_bps"] = plan.rate_bps
 
     def _hand_out(self, hosts: Sequence[Host], plan: FlowPlan, seed: int) -> None:
         order = np.lexsort((plan.start_ps, plan.src))

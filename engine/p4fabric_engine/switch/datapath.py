@@ -10,6 +10,7 @@ from p4fabric_engine.native.pool import take
 from p4fabric_engine.native.records import NULL
 from p4fabric_engine.network.agenda import NEVER_PS, first_event, schedule
 from p4fabric_engine.network.link import expect, occupy, take_arrival, transmit
+from p4fabric_engine.network.pause_frames import is_pause_frame, says_stop
 from p4fabric_engine.network.world import DropReason, World, drop, output
 from p4fabric_engine.packet import (
     Packet,
@@ -21,6 +22,7 @@ from p4fabric_engine.packet import (
     truncate,
 )
 from p4fabric_engine.program.records import CLONE_REQUESTED, DROP_PORT, Phv, Pipeline
+from p4fabric_engine.switch import pfc
 from p4fabric_engine.switch.records import (
     FIRST_PORT_SOURCE,
     GENERATOR_SOURCE,
@@ -29,7 +31,7 @@ from p4fabric_engine.switch.records import (
     Replicas,
     SwitchPort,
 )
-from p4fabric_engine.switch.traffic_manager import dequeue, enqueue
+from p4fabric_engine.switch.traffic_manager import dequeue, enqueue, has_room, ready_queues
 
 # The values of `instance_type`.
 NORMAL, INGRESS_CLONE, EGRESS_CLONE, RECIRCULATED, REPLICATED, RESUBMITTED = 0, 1, 2, 4, 5, 6
@@ -50,17 +52,33 @@ def run_switch(world: World, switch: Datapath, until_ps: int) -> None:
         ticks = now_ps // switch.clock_tick_ps
         if source == port.link.arrival_source:
             packet = take_arrival(port.link)
+            if switch.lossless_queues and port.link.peer and is_pause_frame(packet):
+                _obey_pause(switch, port, packet, now_ps)
+                continue
             port = _ingress(world, switch, port, packet, now_ps, ticks)
             if not port:
                 continue
-            if port.queues.backlogged or port.link.busy_until_ps > now_ps:
+            if port.queues.backlogged | port.queues.paused or port.link.busy_until_ps > now_ps:
                 _wait(world, switch, port, packet, now_ps)
                 continue
             _egress(world, switch, port, packet, now_ps, ticks)
         else:
-            _egress(world, switch, port, dequeue(switch.buffer, port.queues), now_ps, ticks)
-            next_ps = max(now_ps, port.link.busy_until_ps) if port.queues.backlogged else NEVER_PS
-            schedule(switch.agenda, source, next_ps)
+            packet = _take(world, switch, port, ready_queues(port.queues), now_ps)
+            _egress(world, switch, port, packet, now_ps, ticks)
+            _plan_departure(switch, port, now_ps)
+
+
+@kernel
+def _plan_departure(switch: Datapath, port: SwitchPort, now_ps: int) -> None:
+    next_ps = max(now_ps, port.link.busy_until_ps) if ready_queues(port.queues) else NEVER_PS
+    schedule(switch.agenda, port.link.arrival_source + 1, next_ps)
+
+
+@cold_kernel
+def _obey_pause(switch: Datapath, port: SwitchPort, frame: Packet, now_ps: int) -> None:
+    port.queues.paused = switch.lossless_queues if says_stop(frame) else 0
+    free_packet(frame)
+    _plan_departure(switch, port, now_ps)
 
 
 @kernel
@@ -139,11 +157,36 @@ def _direct(
 
 @kernel
 def _wait(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int) -> None:
-    was_empty = not port.queues.backlogged
-    if not enqueue(switch.buffer, port.queues, packet):
+    charged = pfc.charged_port(switch, packet)
+    if charged:
+        is_admitted = pfc.admit(world, switch, charged, packet.length, now_ps)
+    else:
+        is_admitted = has_room(switch.buffer, port.queues, packet)
+    if not is_admitted:
         drop(world, packet, now_ps, DropReason.QUEUE.value)
-    elif was_empty:
-        schedule(switch.agenda, port.link.arrival_source + 1, max(now_ps, port.link.busy_until_ps))
+        return
+    was_idle = not ready_queues(port.queues)
+    enqueue(switch.buffer, port.queues, packet)
+    if was_idle:
+        _plan_departure(switch, port, now_ps)
+
+
+@kernel
+def _take(world: World, switch: Datapath, port: SwitchPort, among: int, now_ps: int) -> Packet:
+    packet = dequeue(switch.buffer, port.queues, among)
+    charged = pfc.charged_port(switch, packet)
+    if charged:
+        pfc.release(world, switch, charged, packet.length, now_ps)
+    return packet
+
+
+@kernel
+def discard_paused(world: World, switch: Datapath, port: SwitchPort, now_ps: int) -> None:
+    """As a switch's watchdog does."""
+    queues = port.queues
+    while queues.backlogged & queues.paused:
+        packet = _take(world, switch, port, queues.backlogged & queues.paused, now_ps)
+        drop(world, packet, now_ps, DropReason.QUEUE.value)
 
 
 @kernel

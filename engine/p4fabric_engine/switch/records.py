@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from p4fabric_engine.native.layout import U8, Inline, Ref
+from p4fabric_engine.native.log import Log
 from p4fabric_engine.native.records import Array, Record
 from p4fabric_engine.network.agenda import Agenda
 from p4fabric_engine.network.link import Port
@@ -16,10 +17,21 @@ GENERATOR_SOURCE = 0
 FIRST_PORT_SOURCE = 2
 
 
+class Intake(Record):
+    """What PFC allows the packets that came in by a port, and what they now take."""
+
+    share: float  # alpha
+    headroom_bytes: int
+    shared_bytes: int
+    used_headroom_bytes: int
+    is_pausing: bool
+
+
 class SwitchPort(Record):
     link: Annotated[Port, Inline()]
     number: int
     queues: Annotated[PortQueues, Inline()]
+    intake: Annotated[Intake, Inline()]
 
 
 class Replica(Record):
@@ -51,6 +63,7 @@ class Datapath(Record):
     pipeline: Pipeline
     clock_tick_ps: int
     queue_count: int
+    lossless_queues: int  # a bit for each; 0 without PFC
     buffer: Annotated[Buffer, Inline()]
     ports: Array[SwitchPort]
     port_by_number: Array[Ref[SwitchPort]]
@@ -61,3 +74,4 @@ class Datapath(Record):
     clone_sessions: Array[Ref[Replicas]]
     generator: Annotated[PacketGenerator, Inline()]
     index: int
+    pause_changes: Log

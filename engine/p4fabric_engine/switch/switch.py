@@ -1,12 +1,13 @@
 """A v1model switch that knows nothing of the program that it will be given."""
 
 import ctypes
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from p4fabric_engine.native.kernels import EntryPoint
 from p4fabric_engine.native.layout import U8, Ref
+from p4fabric_engine.native.log import Log
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import NEVER_PS, new_agenda, schedule
@@ -14,7 +15,7 @@ from p4fabric_engine.network.link import PS_PER_NS, ps_per_byte
 from p4fabric_engine.network.world import World
 from p4fabric_engine.program.model import parse_program
 from p4fabric_engine.program.records import CLONE_REQUESTED, DROP_PORT
-from p4fabric_engine.switch.datapath import inject
+from p4fabric_engine.switch.datapath import discard_paused, inject
 from p4fabric_engine.switch.loaded_program import LoadedProgram
 from p4fabric_engine.switch.records import (
     FIRST_PORT_SOURCE,
@@ -41,6 +42,11 @@ class SwitchSettings:
     queue_count: int = QUEUES_PER_PORT
     clock_tick_ns: int = 1000
     queue_unit: Literal["packets", "cells"] = "packets"
+
+
+class PfcLimits(NamedTuple):
+    share: float  # of the free buffer, past which a port pauses its peer
+    headroom_bytes: int
 
 
 class Switch:
@@ -101,6 +107,24 @@ class Switch:
         self.datapath.pipeline = loaded.record
         return loaded
 
+    def make_lossless(self, queues: int, ports: Mapping[int, PfcLimits], changes: Log) -> None:
+        """Turn PFC on, before any traffic, for the queues whose bits are set.
+
+        The ports' headroom comes out of the buffer. `changes` gets a `PauseChange` for each frame.
+        """
+        reserved_bytes = sum(limits.headroom_bytes for limits in ports.values())
+        if reserved_bytes > self.settings.buffer_bytes:
+            raise ValueError(f"the buffer of {self.name} is smaller than its ports' headroom")
+        self.datapath.buffer.free_bytes = self.settings.buffer_bytes - reserved_bytes
+        self.datapath.lossless_queues = queues
+        self._pause_changes = self.datapath.pause_changes = changes
+        for number, limits in ports.items():
+            intake = self.ports[number].intake
+            intake.share, intake.headroom_bytes = limits
+
+    def discard_paused(self, world: World, port: int, now_ps: int) -> None:
+        _discard_paused(world, self.datapath, self.ports[port], now_ps)
+
     def receive(self, world: World, port: int, data: bytes, now_ps: int) -> None:
         buffer = ctypes.create_string_buffer(_checked(data))
         _receive(world, self.ports[port], ctypes.addressof(buffer), len(data), now_ps)
@@ -133,6 +157,11 @@ def _checked(data: bytes) -> bytes:
 @EntryPoint
 def _receive(world: World, port: SwitchPort, start: int, length: int, now_ps: int) -> None:
     inject(world, port, start, length, now_ps)
+
+
+@EntryPoint
+def _discard_paused(world: World, switch: Datapath, port: SwitchPort, now_ps: int) -> None:
+    discard_paused(world, switch, port, now_ps)
 
 
 @EntryPoint

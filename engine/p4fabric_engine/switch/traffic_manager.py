@@ -22,10 +22,12 @@ class Queue(Record):
     last: Packet
     backlog_bytes: int
     depth: int  # in the unit that the program sees
+    left_bytes: int  # all that has ever left it
 
 
 class PortQueues(Record):
     backlogged: int  # a bit for each queue that holds a packet
+    paused: int  # and for each that the peer has paused
     backlog_bytes: int
     queues: Annotated[Array[Queue], Inline(QUEUES_PER_PORT)]
 
@@ -42,12 +44,20 @@ def _depth_of(buffer: Buffer, packet: Packet) -> int:
 
 
 @kernel
-def enqueue(buffer: Buffer, port: PortQueues, packet: Packet) -> bool:
-    """Whether there was room."""
+def ready_queues(port: PortQueues) -> int:
+    return port.backlogged & ~port.paused
+
+
+@kernel
+def has_room(buffer: Buffer, port: PortQueues, packet: Packet) -> bool:
+    backlog_bytes = port.queues[packet.phv.priority].backlog_bytes
+    return packet.length <= buffer.free_bytes and backlog_bytes < buffer.share * buffer.free_bytes
+
+
+@kernel
+def enqueue(buffer: Buffer, port: PortQueues, packet: Packet) -> None:
     priority = packet.phv.priority
     queue = port.queues[priority]
-    if packet.length > buffer.free_bytes or queue.backlog_bytes >= buffer.share * buffer.free_bytes:
-        return False
     packet.phv.enq_qdepth = min(queue.depth, _MAX_DEPTH)
     packet.next = NULL
     if queue.first:
@@ -60,12 +70,12 @@ def enqueue(buffer: Buffer, port: PortQueues, packet: Packet) -> bool:
     queue.backlog_bytes += packet.length
     port.backlog_bytes += packet.length
     buffer.free_bytes -= packet.length
-    return True
 
 
 @kernel
-def dequeue(buffer: Buffer, port: PortQueues) -> Packet:
-    priority = 63 - leading_zeros(port.backlogged)
+def dequeue(buffer: Buffer, port: PortQueues, among: int) -> Packet:
+    """`among` has a bit for each queue to choose from. They must hold packets."""
+    priority = 63 - leading_zeros(among)
     queue = port.queues[priority]
     packet = queue.first
     queue.first = packet.next
@@ -73,6 +83,7 @@ def dequeue(buffer: Buffer, port: PortQueues) -> Packet:
         port.backlogged &= ~(1 << priority)
     queue.depth -= _depth_of(buffer, packet)
     queue.backlog_bytes -= packet.length
+    queue.left_bytes += packet.length
     port.backlog_bytes -= packet.length
     buffer.free_bytes += packet.length
     packet.phv.deq_qdepth = min(queue.depth, _MAX_DEPTH)

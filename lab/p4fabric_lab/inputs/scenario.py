@@ -31,6 +31,7 @@ from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
 from p4fabric_lab.inputs.topologies import load_topology
 from p4fabric_lab.inputs.traffic import Flows, TrafficContext, load_traffic
 from p4fabric_lab.inputs.transport import Pfc, Transport
+from p4fabric_lab.inputs.transport_checks import check_headroom, resolve_transport
 from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
 
 _Buffer = Annotated[
@@ -61,7 +62,7 @@ class _File(Settings):
     end_early: bool = False
     seed: Whole = 1
     buffer: _Buffer = 32 * 10**6
-    pfc: Pfc = False
+    pfc: Pfc = None
     transport: Transport = Transport()
     control_latency: Instant = 50_000
     slowdown: Annotated[float, Field(ge=1, le=10**9)] = 1
@@ -173,13 +174,16 @@ def _resolve(
     elif file.queue_interval is not None:
         notes.append(place.at("queue_interval").says("has no effect without `record: [queues]`"))
 
+    transport = resolve_transport(file.transport, path.parent, place.at("transport"))
+    check_headroom(file.pfc, transport, topology, file.buffer, place)
+
     experiment = Experiment(
         topology=topology,
         workload=workload,
         faults=tuple(faults),
         acl=tuple(acl),
         features=file.features,
-        transport=file.transport,
+        transport=transport,
         pfc=file.pfc,
         duration_ns=file.duration,
         seed=file.seed,
@@ -198,7 +202,7 @@ def _resolve(
         ),
     )
     _check_program_suffices(experiment, place)
-    ideal_ns = _ideal_times(topology, workload, place.at("traffic"))
+    ideal_ns = _ideal_times(topology, workload, transport, place.at("traffic"))
     exports = tuple(sorted(name for name in record if name.endswith(".txt")))
     return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes), workload, exports)
 
@@ -221,7 +225,9 @@ def _check_program_suffices(experiment: Experiment, place: Place) -> None:
         raise needs[0].error("this asks for tables of the fabric's program, which `program` lacks")
 
 
-def _ideal_times(topology: Topology, workload: Workload, place: Place) -> Integers:
+def _ideal_times(
+    topology: Topology, workload: Workload, transport: Transport, place: Place
+) -> Integers:
     """Also refuses a flow whose path HPCC cannot take."""
     is_hpcc = workload.rate_bps == 0
     src, dst = workload.src[is_hpcc], workload.dst[is_hpcc]
@@ -233,5 +239,5 @@ def _ideal_times(topology: Topology, workload: Workload, place: Place) -> Intege
             f"is over HPCC's limit of {limits.MAX_HPCC_PATH_SWITCHES} switches"
         )
     ideal_ns = np.zeros(len(workload), np.int64)
-    ideal_ns[is_hpcc] = ideal_fct_ns(paths, workload.size_bytes[is_hpcc])
+    ideal_ns[is_hpcc] = ideal_fct_ns(paths, workload.size_bytes[is_hpcc], transport.frame_sizes)
     return ideal_ns

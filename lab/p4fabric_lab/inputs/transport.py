@@ -1,38 +1,179 @@
-"""A scenario's `transport` and `pfc`. The target derives from the topology whatever is None."""
+"""A scenario's `transport` and `pfc`. What is None follows from the kind and the topology."""
 
-from typing import Annotated
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from p4fabric.settings import Settings
+from p4fabric.units import SizeBytes, format_size
+from p4fabric_lab import limits
 from p4fabric_lab.errors import suggest
-from p4fabric_lab.inputs.fields import Fraction, Period, Size, Whole
+from p4fabric_lab.inputs.fields import Count, Fraction, Period, Rate, Size, Whole, within
+from p4fabric_lab.paths import ROCE_FRAMES, TCP_FRAMES, FrameSizes
+
+_SHARED_KEYS = ("base_rtt", "min_rate", "timeout", "payload", "recovery", "ack_priority", "ecn")
+_INCREASES = ("additive_increase", "rate_increase")
+_RATE_KEYS = ("framing", "window", "g", "rate_increase", "hyper_increase")
+_DCQCN_KEYS = (
+    *_RATE_KEYS,
+    "alpha_interval",
+    "decrease_interval",
+    "increase_interval",
+    "fast_recovery_steps",
+    "clamp_target",
+)
+_TIMELY_KEYS = (*_RATE_KEYS, "beta", "t_low", "t_high", "min_rtt")
+_OWN_KEYS = {
+    "hpcc": ("eta", "max_stage", "react", *_INCREASES),
+    "powertcp": ("gamma", "additive_increase"),
+    "dcqcn": _DCQCN_KEYS,
+    "dcqcn+win": _DCQCN_KEYS,
+    "timely": _TIMELY_KEYS,
+    "timely+win": _TIMELY_KEYS,
+    "dctcp": ("framing", "g", "slow_start", "initial_window", *_INCREASES),
+    "reno": ("framing", "initial_window"),
+}
+KEYS_OF = {kind: (*_SHARED_KEYS, *keys) for kind, keys in _OWN_KEYS.items()}
+_FILE_KEYS = (*_SHARED_KEYS, "framing", "parameters")
+# As in the HPCC authors' evaluation.
+_WITH_ACK_PRIORITY = ("dcqcn", "timely", "timely+win")
+
+_Gain = Annotated[Fraction, Field(gt=0)]
+_Depth = Annotated[SizeBytes, within(0, limits.MAX_BUFFER_BYTES, format_size)]
+_Payload = Annotated[SizeBytes, within(64, 9000, format_size)]
+
+
+class EcnSettings(Settings):
+    """For ports of `rate`, which is by default the fastest host's."""
+
+    rate: Rate | None = None
+    kmin: _Depth
+    kmax: _Depth | None = None
+    pmax: Fraction = 1
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.kmax is not None and self.kmax < self.kmin:
+            raise ValueError("kmax must not be below kmin")
+        return self
 
 
 class Transport(Settings):
+    """`kind` is a built-in algorithm, or the path of a Python file."""
+
     kind: str = "hpcc"
-    eta: Annotated[Fraction, Field(gt=0)] = 0.95
-    max_stage: Annotated[Whole, Field(le=1000)] = 0
-    additive_increase: Size | None = None
     base_rtt: Period | None = None
+    min_rate: Rate | None = None
+    timeout: Period | None = None
+    payload: _Payload | None = None
+    framing: Literal["roce", "tcp"] | None = None
+    recovery: Literal["go_back_n", "irn"] | None = None
+    ack_priority: bool | None = None
+    ecn: list[EcnSettings] = Field(default_factory=list)
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    # Each of the rest sets the algorithm's parameter of that name.
+    eta: _Gain | None = None
+    max_stage: Annotated[Whole, Field(le=1000)] | None = None
+    react: Literal["both", "per_ack", "per_rtt"] | None = None
+    additive_increase: Size | None = None
+    rate_increase: Rate | None = None
+    hyper_increase: Rate | None = None
+    gamma: _Gain | None = None
+    window: bool | None = None
+    g: _Gain | None = None
+    alpha_interval: Period | None = None
+    decrease_interval: Period | None = None
+    increase_interval: Period | None = None
+    fast_recovery_steps: Whole | None = None
+    clamp_target: bool | None = None
+    beta: _Gain | None = None
+    t_low: Period | None = None
+    t_high: Period | None = None
+    min_rtt: Period | None = None
+    slow_start: bool | None = None
+    initial_window: Count | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _accept_bare_kind(cls, value: object) -> object:
         return {"kind": value} if isinstance(value, str) else value
 
-    @field_validator("kind")
+    @field_validator("ecn", mode="before")
     @classmethod
-    def _check_kind(cls, kind: str) -> str:
-        if kind != "hpcc":
-            raise ValueError(f"there is no transport {kind!r}; {suggest(kind, ['hpcc'])}")
-        return kind
+    def _accept_one_profile(cls, value: object) -> object:
+        return [value] if isinstance(value, dict) else value
+
+    @field_validator("*")
+    @classmethod
+    def _check_key(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.field_name == "kind":
+            if value not in KEYS_OF and not value.endswith(".py"):
+                choices = suggest(value, KEYS_OF)
+                raise ValueError(f"there is no transport {value!r}; {choices}, or a .py file")
+        elif (kind := info.data.get("kind")) and value not in (None, {}):
+            keys = KEYS_OF.get(kind, _FILE_KEYS)
+            if info.field_name not in keys:
+                raise ValueError(f"{kind} has no such setting; it takes {', '.join(keys)}")
+        return value
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.is_tcp and self.recovery:
+            raise ValueError("TCP recovers by SACK; `recovery` is for `framing: roce`")
+        if self.additive_increase and self.rate_increase:
+            raise ValueError("give additive_increase or rate_increase, not both")
+        if self.t_low and self.t_high and self.t_low > self.t_high:
+            raise ValueError("t_low must not be above t_high")
+        if self.kind == "dctcp" and self.initial_window and not self.has_slow_start:
+            raise ValueError("initial_window has no effect without `slow_start: true`")
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        return None if self.kind in KEYS_OF else Path(self.kind)
+
+    @property
+    def name(self) -> str:
+        """As tables and reports show it."""
+        return self.file.name if self.file else self.algorithm + "+win" * self.has_window
+
+    @property
+    def algorithm(self) -> str:
+        return self.kind.removesuffix("+win")
+
+    @property
+    def has_window(self) -> bool:
+        return self.kind.endswith("+win") if self.window is None else self.window
+
+    @property
+    def is_tcp(self) -> bool:
+        return self.framing == "tcp" if self.framing else self.kind == "reno"
+
+    @property
+    def has_slow_start(self) -> bool:
+        return self.is_tcp if self.slow_start is None else self.slow_start
+
+    @property
+    def has_ack_priority(self) -> bool:
+        return self.name in _WITH_ACK_PRIORITY if self.ack_priority is None else self.ack_priority
+
+    @property
+    def frame_sizes(self) -> FrameSizes:
+        frames = TCP_FRAMES if self.is_tcp else ROCE_FRAMES
+        return replace(frames, payload=self.payload or frames.payload)
 
 
-def _refuse_pfc(pfc: bool) -> bool:
-    if pfc:
-        raise ValueError("PFC is not available; only `pfc: false` is")
-    return pfc
+class PfcSettings(Settings):
+    """`threshold` is the share of the free buffer that a port of the hosts' rate may fill."""
+
+    threshold: _Gain = 0.11
+    headroom: Size | None = None
 
 
-Pfc = Annotated[bool, AfterValidator(_refuse_pfc)]
+def _switch_pfc(value: object) -> object:
+    return {} if value is True else None if value is False else value
+
+
+Pfc = Annotated[PfcSettings | None, BeforeValidator(_switch_pfc)]

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Protocol
 
 import pyarrow as pa
 
 from p4fabric.controller import Controller
 from p4fabric.features import fabric_apps
-from p4fabric_engine.hosts.go_back_n import MAX_BACKOFF
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
@@ -19,7 +18,7 @@ from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 from p4fabric_lab.targets.faults import Injector, change_times_ns
-from p4fabric_lab.targets.sim.transport import start_traffic
+from p4fabric_lab.targets.sim.transport import ecn_profiles, start_traffic, wants_stamps
 from p4fabric_lab.targets.throughput import ThroughputSampler
 from p4fabric_lab.targets.truth import directed_links, flows_table
 
@@ -49,7 +48,9 @@ async def program_fabric(experiment: Experiment, fabric: Fabric) -> Controller:
         experiment.features,
         acl=experiment.acl,
         workload=workload if len(workload) else None,
-        hpcc_stamps=bool((workload.rate_bps == 0).any()),
+        hpcc_stamps=wants_stamps(experiment),
+        ecn=ecn_profiles(experiment),
+        ack_priority=experiment.transport.has_ack_priority,
     )
     apps = [*(apps if experiment.runs_fabric else ()), *chain(*map(load_apps, experiment.apps))]
     pipeline = experiment.program.pipeline() if experiment.program else None
@@ -79,7 +80,7 @@ async def conduct(
     controller = await program_fabric(experiment, fabric)
     with fabric.network.paused(stop_clock=True):
         clock = Clock(fabric.network)
-        traffic = start_traffic(experiment, cast(Any, fabric), clock)
+        traffic = start_traffic(experiment, fabric, clock)
         sampler = ThroughputSampler(traffic, clock, experiment.throughput_sample_ns)
         Injector(experiment.faults, fabric, clock)
         if experiment.pcap_folder:
@@ -98,12 +99,13 @@ async def conduct(
     progress.stage("Collecting the last epoch")
     with blaming_users_files(experiment):
         await controller.finish()
-    tables = {
-        **controller.tables(),
-        **throughput,
-        **witness.tables(traffic),
-        "flows": flows_table(experiment, traffic),
-    }
+    tables = {**controller.tables(), **throughput, "flows": flows_table(experiment, traffic)}
+    for name, table in witness.tables(traffic).items():
+        # A deadlock is a finding that only the fixed functions know of.
+        is_shared = name in tables
+        tables[name] = (
+            pa.concat_tables([tables[name], table]).sort_by("time_ns") if is_shared else table
+        )
     return Outcome(tables, simulated_ns, witness.switch_hops, ended, witness.health())
 
 
@@ -123,7 +125,7 @@ async def _await_end(
             progress.advance(min(1, clock.now_ns / duration_ns), clock.now_ns)
         return "duration"
     # A stalled flow gets two more tries after the last fault has come or gone.
-    longest_timeout_ns = (traffic.timeout_ps << MAX_BACKOFF) // PS_PER_NS
+    longest_timeout_ns = traffic.longest_timeout_ps // PS_PER_NS
     settled_ns = max(change_times_ns(experiment.faults), default=0) + 2 * longest_timeout_ns
     while traffic.unfinished_flows:
         if traffic.stalled_flows == traffic.unfinished_flows and clock.now_ns > settled_ns:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from p4fabric.acl import AclRule
 from p4fabric.acl_table import AclTable
 from p4fabric.topology import Port, Topology
-from p4fabric_engine.hosts.frames import PAYLOAD_BYTES, UDP_PROTOCOL
+from p4fabric_engine.hosts.frames import PAYLOAD_BYTES
 from p4fabric_engine.hosts.records import UNFINISHED
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
@@ -57,12 +57,12 @@ def flows_table(experiment: Experiment, traffic: Traffic) -> pa.Table:
     return pa.table(
         {
             "flow_id": np.arange(len(flows)),
-            "kind": _pick(["hpcc", "udp"], is_udp.astype(np.int8)),
+            "kind": _pick([experiment.transport.name, "udp"], is_udp.astype(np.int8)),
             "src": _pick(names, workload.src),
             "dst": _pick(names, workload.dst),
             "src_ip": _pick(addresses, workload.src),
             "dst_ip": _pick(addresses, workload.dst),
-            "proto": np.full(len(flows), UDP_PROTOCOL),
+            "proto": flows["protocol"].astype(np.int64),
             "src_port": flows["src_port"].astype(np.int64),
             "dst_port": flows["dst_port"].astype(np.int64),
             "size_bytes": np.where(

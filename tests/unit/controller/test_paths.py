@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from p4fabric.apps.ecn import threshold
 from p4fabric.apps.hpcc import speed_classes, switch_ids
 from p4fabric.apps.liveness import heartbeat_period_ns
 from p4fabric.apps.routing import bucket_count
 from p4fabric.paths import leaf_prefixes, next_hops, switch_graph
-from unit.controller.fakes import ASIC, BMV2, GBPS, leaf_spine
+from unit.controller.fakes import ASIC, BMV2, leaf_spine
 
 
 def peers(hops):
@@ -83,12 +82,6 @@ def test_switch_ids_are_distinct_and_fit_twelve_bits():
     ids = set(switch_ids(leaf_spine(200, 4, 1)).values())
     assert len(ids) == 204
     assert ids <= set(range(1, 4096))
-
-
-def test_the_ecn_threshold_follows_the_rate_in_the_targets_unit():
-    assert threshold(10 * GBPS, ASIC) == 30_000 // 80
-    assert threshold(100 * GBPS, ASIC) == 300_000 // 80
-    assert threshold(10**7, BMV2) == 20
 
 
 def test_heartbeats_slow_down_for_slow_links_and_slow_targets():

@@ -7,9 +7,10 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import checksum
 
+from p4fabric_engine.hosts.algorithm import built_in
 from p4fabric_engine.hosts.host import Host
-from p4fabric_engine.hosts.hpcc import hpcc
 from p4fabric_engine.hosts.traffic import FlowPlan, Traffic
+from p4fabric_engine.hosts.transport import Transport
 from p4fabric_engine.network.network import Network
 from p4fabric_engine.network.world import DropReason
 from p4fabric_engine.switch.switch import Switch, SwitchSettings
@@ -21,11 +22,11 @@ RATE_BPS, BYTE_PS = 10**10, 800
 DATA_HEADER_BYTES, ACK_BYTES = 60, 64
 
 
-def start(hosts, *, sizes=(0,), rate_bps=0, stop_ps=0):
+def start(hosts, *, sizes=(0,), rate_bps=0, stop_ps=0, algorithm="hpcc", **settings):
     same = np.ones(len(sizes), np.int64)
     plan = FlowPlan(0 * same, same, 0 * same, np.array(sizes), rate_bps * same, stop_ps * same)
-    control = hpcc(base_rtt_ps=10**7, speeds_bps=[RATE_BPS], tick_ps=1000, queue_unit_bytes=80)
-    return Traffic(hosts, plan, control, timeout_ps=MILLISECOND_PS)
+    settings = {"base_rtt_ps": 10**7, "timeout_ps": MILLISECOND_PS, **settings}
+    return Traffic(hosts, plan, Transport(algorithm=built_in(algorithm), **settings))
 
 
 def two_hosts():
@@ -72,9 +73,11 @@ def test_a_link_loses_its_share_and_records_each_loss():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_go_back_n_delivers_every_byte_once_when_both_directions_lose(seed):
+@pytest.mark.parametrize("carrier", ["go_back_n", "irn", "tcp"])
+@pytest.mark.parametrize("algorithm", ["dcqcn", "dctcp", "reno"])
+def test_every_byte_is_delivered_once_when_both_directions_lose(algorithm, carrier, seed):
     sizes = [1, 1000, 1001, 250_500]
-    network, hosts, traffic = pair(seed, sizes=sizes)
+    network, hosts, traffic = pair(seed, sizes=sizes, algorithm=algorithm, carrier=carrier)
     for host in hosts:
         host.port.loss_probability = 0.1
     network.run_for(2000 * MILLISECOND_PS)

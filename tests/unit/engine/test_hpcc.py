@@ -4,42 +4,40 @@ import ctypes
 
 import pytest
 
-from p4fabric_engine.hosts.congestion_control import Feedback, Sender
-from p4fabric_engine.hosts.hpcc import hpcc
+from p4fabric_engine.hosts.algorithms.hpcc import PER_ACK, PER_RTT
+from p4fabric_engine.hosts.congestion_control import Ack
+from p4fabric_engine.hosts.stamps import LastStamps, StampUnits, compare_stamps
+from p4fabric_engine.native.kernels import EntryPoint
+from support.algorithms import FULL_BYTES, RTT_NS, Steered
 
-RTT_NS = 10_240
-FULL_BYTES = 128_000  # 100 Gb/s for one round trip
+
+@EntryPoint
+def compare(units: StampUnits, last: LastStamps, telemetry: int, now_ps: int, ack: Ack) -> None:
+    compare_stamps(units, last, telemetry, now_ps, ack)
 
 
-class Flow:
-    def __init__(self, **settings):
-        self.control = hpcc(
-            base_rtt_ps=RTT_NS * 1000,
-            speeds_bps=[10**11, 4 * 10**11],
-            tick_ps=1000,
-            queue_unit_bytes=80,
-            **{"additive_increase_bytes": 80, **settings},
-        )
-        self.sender, self.state = Sender.allocate(line_rate_bps=1e11), self.control.state.allocate()
-        self.control.start(self.sender, self.state, self.control.parameters)
+class Flow(Steered):
+    def __init__(self, algorithm="hpcc", **parameters):
+        super().__init__(algorithm, **{"additive_increase_bytes": 80, **parameters})
+        self.units = StampUnits.allocate(tick_ps=1000, queue_unit_bytes=80)
+        self.units.ps_per_byte[0], self.units.ps_per_byte[1] = 80, 20
+        self.last, self.feedback = LastStamps.allocate(), Ack.allocate()
 
     def ack(self, *hops, path_id=1, new_round=True):
         """Each hop is (speed class, time in ns, bytes sent, bytes queued). Returns the window."""
-        stamps = ctypes.create_string_buffer(
-            b"".join(
-                (
-                    speed << 60 | time % 2**24 << 36 | sent // 128 % 2**20 << 16 | queue // 80
-                ).to_bytes(8)
-                for speed, time, sent, queue in hops
-            )
+        stamps = [
+            speed << 60 | time % 2**24 << 36 | sent // 128 % 2**20 << 16 | queue // 80
+            for speed, time, sent, queue in hops
+        ]
+        telemetry = ctypes.create_string_buffer(
+            (len(hops) << 12 | path_id).to_bytes(2) + b"".join(each.to_bytes(8) for each in stamps)
         )
         if new_round:
             self.sender.acked_bytes = self.sender.next_byte + 1
         self.sender.next_byte += FULL_BYTES
-        feedback = Feedback.allocate(
-            path_id=path_id, hop_count=len(hops), stamps=ctypes.addressof(stamps)
-        )
-        self.control.on_ack(self.sender, self.state, self.control.parameters, feedback)
+        now_ps = hops[0][1] * 1000
+        compare(self.units, self.last, ctypes.addressof(telemetry), now_ps, self.feedback)
+        self.call("on_ack", self.feedback)
         return self.sender.window_bytes
 
 
@@ -92,3 +90,35 @@ def test_stamps_of_another_path_are_not_compared_with_the_last():
     assert flow.ack((0, RTT_NS, 500 * FULL_BYTES, FULL_BYTES), path_id=2) == pytest.approx(
         FULL_BYTES
     )
+
+
+def test_reacting_to_each_ack_compounds_and_reacting_once_a_round_waits():
+    windows = []
+    for react in (PER_ACK, PER_RTT):
+        flow = Flow(react=react, additive_increase_bytes=1e-9)
+        for n in range(3):
+            flow.ack((0, n * RTT_NS, n * FULL_BYTES, FULL_BYTES), new_round=False)
+        windows.append(flow.sender.window_bytes)
+    assert windows == pytest.approx([FULL_BYTES * (0.95 / 2) ** 2, FULL_BYTES])
+
+
+def test_acks_further_apart_than_the_switch_s_clock_wraps_give_the_true_interval():
+    flow = Flow()
+    flow.ack((0, 5, 0, 0))
+    flow.ack((0, 5 + 3 * 2**24 + 7, 1280, 0))
+    assert flow.feedback.hops[0].elapsed_ps == (3 * 2**24 + 7) * 1000
+
+
+def test_a_backlogged_port_whose_count_has_wrapped_is_not_taken_for_idle():
+    flow = Flow()
+    flow.ack((1, 0, 0, FULL_BYTES))
+    flow.ack((1, 2**27 // 50 + 100, 2**27 + 5000, FULL_BYTES))
+    assert flow.feedback.hops[0].sent_bytes == pytest.approx(2**27 + 5000, abs=50)
+
+
+def test_powertcp_divides_the_old_window_by_arrival_rate_times_backlog():
+    flow = Flow("powertcp")
+    flow.ack((0, 0, 0, 0))
+    # Twice the link's rate came in, and with the queue there are two round trips' worth.
+    window = flow.ack((0, RTT_NS, FULL_BYTES, FULL_BYTES))
+    assert window == pytest.approx(0.9 * (FULL_BYTES / 4 + 80) + 0.1 * FULL_BYTES)

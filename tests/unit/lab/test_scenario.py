@@ -48,7 +48,7 @@ def test_paths_are_relative_to_the_scenario(tmp_path):
             "s.yaml:4: features.loss_radar.epoc: unknown key; did you mean 'epoch'?",
         ),
         (STAR + "features: {sundial: {}}", "s.yaml:3: features.sundial: unknown key; available: "),
-        (STAR + "pfc: true", "s.yaml:3: pfc: PFC is not available"),
+        (STAR + "pfc: true\nbuffer: 4KB", "s.yaml:3: pfc: the ports of s1 need"),
         (
             STAR + "transport: dcqnc",
             "s.yaml:3: transport.kind: there is no transport 'dcqnc'",

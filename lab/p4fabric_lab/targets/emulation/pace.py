@@ -12,7 +12,7 @@ import numpy as np
 from p4fabric.units import format_rate, format_time
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.limits import MAX_HPCC_PATH_SWITCHES
-from p4fabric_lab.paths import HEADER_BYTES, PAYLOAD_BYTES, Floats, Integers, shortest_paths
+from p4fabric_lab.paths import Floats, Integers, shortest_paths
 
 # Packets through a switch in a second, with room for the controller. A machine that falls short
 # of these all the same is reported as overloaded.
@@ -31,7 +31,8 @@ def bmv2_frame_bytes(experiment: Experiment, *, linux_hosts: bool) -> int:
         return _LINUX_FRAME_BYTES + _LOSS_TAG_BYTES
     if experiment.workload.rate_bps.all():
         return _DATAGRAM_BYTES + _LOSS_TAG_BYTES
-    return PAYLOAD_BYTES + HEADER_BYTES + _USUAL_STAMP_BYTES + _LOSS_TAG_BYTES
+    frames = experiment.transport.frame_sizes
+    return frames.payload + frames.header + _USUAL_STAMP_BYTES + _LOSS_TAG_BYTES
 
 
 def capacity_hops_per_s(target: str, switches: int) -> int:
@@ -51,9 +52,10 @@ def peak_hops_per_s(experiment: Experiment) -> float:
     is_udp = workload.rate_bps > 0
     line_bps = np.array([topology.uplink(host.name).rate_bps for host in topology.hosts])
 
-    packets = np.ceil(workload.size_bytes / PAYLOAD_BYTES)
+    frames = experiment.transport.frame_sizes
+    packets = np.ceil(workload.size_bytes / frames.payload)
     byte_ns = np.where(np.isfinite(paths.greatest_cost_ns), paths.greatest_cost_ns, 1)
-    packet_ns = (PAYLOAD_BYTES + HEADER_BYTES) * byte_ns
+    packet_ns = (frames.payload + frames.header) * byte_ns
     udp_packets_per_s = np.minimum(workload.rate_bps, line_bps[workload.src]) / 8 / _DATAGRAM_BYTES
     # Every reliable packet is acknowledged.
     hops_per_s = switches * np.where(is_udp, udp_packets_per_s, 2e9 / packet_ns)

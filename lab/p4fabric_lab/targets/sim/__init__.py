@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from typing import Any, cast
 
 from p4fabric_engine.network.virtual_time import VirtualTimeLoop
 from p4fabric_lab.errors import RunError
@@ -24,7 +23,7 @@ def run(experiment: Experiment, progress: Progress) -> Outcome:
         with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(fabric.network)) as runner:
             try:
                 return runner.run(
-                    conduct(experiment, cast(Any, fabric), notices, witness, activity="Simulating")
+                    conduct(experiment, fabric, notices, witness, activity="Simulating")
                 )
             except OverflowError as error:
                 raise RunError(f"{error}; give the scenario a duration") from None

@@ -3,32 +3,51 @@
 from p4fabric.connection import Connection
 from p4fabric.topology import CPU_PORT, Port
 from p4fabric_engine.hosts.host import Host
+from p4fabric_engine.native.log import new_log
 from p4fabric_engine.network import link
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.network.network import Network
-from p4fabric_engine.switch.switch import Switch, SwitchSettings
+from p4fabric_engine.switch.switch import PfcLimits, Switch, SwitchSettings
+from p4fabric_engine.switch.traffic_manager import CELL_BYTES, QUEUES_PER_PORT
 from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.pfc import buffer_share, headroom_bytes, host_rate_bps
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
 
 CLOCK_TICK_NS = 1
+# The fabric's program puts heartbeats, and ACKs with priority, in queue 7.
+_LOSSLESS_QUEUES = (1 << QUEUES_PER_PORT) - 1 & ~(1 << 7)
+
+
+def build_switches(experiment: Experiment) -> dict[str, Switch]:
+    topology = experiment.topology
+    settings = SwitchSettings(
+        cpu_port=CPU_PORT,
+        buffer_bytes=experiment.buffer_bytes,
+        clock_tick_ns=CLOCK_TICK_NS,
+        queue_unit="cells",
+    )
+    return {
+        name: Switch(name, topology.ports[name], settings, experiment.seed)
+        for name in topology.switches
+    }
+
+
+def build_hosts(experiment: Experiment) -> dict[str, Host]:
+    return {host.name: Host(int(host.ip), host.mac) for host in experiment.topology.hosts}
 
 
 class SimulatedFabric:
     """`ports` lists the topology's ports in the order of the engine's ids for them."""
 
+    tick_ps = CLOCK_TICK_NS * PS_PER_NS
+    queue_unit_bytes = CELL_BYTES
+    jitter_ns = 0
+
     def __init__(self, experiment: Experiment) -> None:
         self.topology = topology = experiment.topology
-        settings = SwitchSettings(
-            cpu_port=CPU_PORT,
-            buffer_bytes=experiment.buffer_bytes,
-            clock_tick_ns=CLOCK_TICK_NS,
-            queue_unit="cells",
-        )
-        self.switches = {
-            name: Switch(name, topology.ports[name], settings, experiment.seed)
-            for name in topology.switches
-        }
-        self.hosts = {host.name: Host(int(host.ip), host.mac) for host in topology.hosts}
+        self.switches, self.hosts = build_switches(experiment), build_hosts(experiment)
+        self.pause_changes = new_log()
+        self._make_lossless(experiment)
         self.network = Network(
             list(self.switches.values()),
             list(self.hosts.values()),
@@ -44,6 +63,19 @@ class SimulatedFabric:
             name: SimulatedConnection(self.network, switch, experiment.control_latency_ns)
             for name, switch in self.switches.items()
         }
+
+    def _make_lossless(self, experiment: Experiment) -> None:
+        if (pfc := experiment.pfc) is None:
+            return
+        transport, host_bps = experiment.transport, host_rate_bps(self.topology)
+        for name, switch in self.switches.items():
+            limits = {
+                number: PfcLimits(
+                    buffer_share(pfc, port, host_bps), headroom_bytes(pfc, transport, port)
+                )
+                for number, port in self.topology.ports[name].items()
+            }
+            switch.make_lossless(_LOSSLESS_QUEUES, limits, self.pause_changes)
 
     def link_at(self, port: Port) -> link.Port:
         if port.node in self.hosts:

@@ -4,32 +4,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from p4fabric.apps.hpcc import speed_classes
-from p4fabric_engine.hosts.hpcc import hpcc
+from p4fabric.ecn import DCQCN_PROFILE, DCTCP_PROFILE, EcnProfile
 from p4fabric_engine.hosts.traffic import FlowPlan, Traffic
+from p4fabric_engine.hosts.transport import Transport
 from p4fabric_engine.network.agenda import NEVER_PS
 from p4fabric_engine.network.link import PS_PER_NS
-from p4fabric_engine.switch.traffic_manager import CELL_BYTES
+from p4fabric_lab.algorithms import algorithm_of, parameters_of
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.paths import PAYLOAD_BYTES, ideal_fct_ns, shortest_paths
+from p4fabric_lab.paths import ideal_fct_ns, shortest_paths
+from p4fabric_lab.pfc import host_rate_bps
 from p4fabric_lab.targets.clock import Clock
-from p4fabric_lab.targets.sim.fabric import CLOCK_TICK_NS, SimulatedFabric
+from p4fabric_lab.targets.fabric import Fabric
 
 _LEAST_TIMEOUT_NS = 1_000_000
 _TIMEOUT_ROUND_TRIPS = 10
+_TIMEOUT_BUFFERS = 4  # that a packet may wait behind, in a lossless fabric
 
 
-def start_traffic(experiment: Experiment, fabric: SimulatedFabric, clock: Clock) -> Traffic:
-    workload, settings = experiment.workload, experiment.transport
-    round_trip_ns = _longest_round_trip_ns(experiment)
-    control = hpcc(
-        base_rtt_ps=(settings.base_rtt or round_trip_ns) * PS_PER_NS,
-        speeds_bps=speed_classes(experiment.topology),
-        tick_ps=CLOCK_TICK_NS * PS_PER_NS,
-        queue_unit_bytes=CELL_BYTES,
-        target_utilisation=settings.eta,
-        max_stage=settings.max_stage,
-        additive_increase_bytes=settings.additive_increase,
-    )
+def wants_stamps(experiment: Experiment) -> bool:
+    has_reliable_flows = bool((experiment.workload.rate_bps == 0).any())
+    return has_reliable_flows and algorithm_of(experiment.transport).wants_stamps
+
+
+def ecn_profiles(experiment: Experiment) -> list[EcnProfile]:
+    settings, host_bps = experiment.transport, host_rate_bps(experiment.topology)
+    given = [
+        EcnProfile(each.rate or host_bps, each.kmin, each.kmax or each.kmin, each.pmax)
+        for each in settings.ecn
+    ]
+    return given or [DCQCN_PROFILE if settings.algorithm == "dcqcn" else DCTCP_PROFILE]
+
+
+def start_traffic(experiment: Experiment, fabric: Fabric, clock: Clock) -> Traffic:
+    workload, duration_ns = experiment.workload, experiment.duration_ns
     plan = FlowPlan(
         src=workload.src,
         dst=workload.dst,
@@ -38,15 +45,41 @@ def start_traffic(experiment: Experiment, fabric: SimulatedFabric, clock: Clock)
         rate_bps=workload.rate_bps,
         stop_ps=clock.origin_ps + workload.stop_ns * np.int64(PS_PER_NS),
     )
-    duration_ns = experiment.duration_ns
     return Traffic(
         list(fabric.hosts.values()),
         plan,
-        control,
-        timeout_ps=max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * round_trip_ns) * PS_PER_NS,
+        _transport(experiment, fabric),
         stop_ps=NEVER_PS if duration_ns is None else clock.origin_ps + duration_ns * PS_PER_NS,
         seed=experiment.seed,
     )
+
+
+def _transport(experiment: Experiment, fabric: Fabric) -> Transport:
+    settings, round_trip_ns = experiment.transport, _longest_round_trip_ns(experiment)
+    base_rtt_ps = (settings.base_rtt or round_trip_ns) * PS_PER_NS
+    timeout_ns = settings.timeout or _default_timeout_ns(experiment, round_trip_ns)
+    return Transport(
+        algorithm=algorithm_of(settings),
+        parameters=parameters_of(settings, base_rtt_ps),
+        base_rtt_ps=base_rtt_ps,
+        timeout_ps=max(timeout_ns, fabric.jitter_ns) * PS_PER_NS,
+        carrier="tcp" if settings.is_tcp else settings.recovery or "go_back_n",
+        payload_bytes=settings.frame_sizes.payload,
+        min_rate_bps=settings.min_rate or 0,
+        ack_priority=settings.has_ack_priority,
+        speeds_bps=speed_classes(experiment.topology),
+        tick_ps=fabric.tick_ps,
+        queue_unit_bytes=fabric.queue_unit_bytes,
+    )
+
+
+def _default_timeout_ns(experiment: Experiment, round_trip_ns: int) -> int:
+    timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * round_trip_ns)
+    if not experiment.pfc:
+        return timeout_ns
+    slowest_bps = min(link.rate_bps for link in experiment.topology.links)
+    queued_bytes = min(experiment.buffer_bytes, int(experiment.workload.size_bytes.sum()))
+    return max(timeout_ns, _TIMEOUT_BUFFERS * queued_bytes * 8 * 10**9 // slowest_bps)
 
 
 def _longest_round_trip_ns(experiment: Experiment) -> int:
@@ -56,11 +89,12 @@ def _longest_round_trip_ns(experiment: Experiment) -> int:
     path. In any topology, no flow's path is longer than the result.
     """
     topology, workload = experiment.topology, experiment.workload
+    frames = experiment.transport.frame_sizes
 
     def round_trips_ns(src: NDArray[np.int64], dst: NDArray[np.int64]) -> NDArray[np.int64]:
         paths = shortest_paths(topology, src, dst)
         with np.errstate(invalid="ignore"):
-            times_ns = ideal_fct_ns(paths, np.full(len(src), PAYLOAD_BYTES))
+            times_ns = ideal_fct_ns(paths, np.full(len(src), frames.payload), frames)
         return np.where(np.isfinite(paths.delay_ns) & (src != dst), times_ns, 1)
 
     everyone = np.arange(len(topology.hosts))

@@ -1,0 +1,1 @@
+"""The built-in algorithms. They use the interface that a user's own does."""

@@ -1,0 +1,89 @@
+"""DCTCP: RFC 8257. The window is Reno's, but for a cut in proportion to the share of marks.
+
+Without slow start it is what the HPCC paper compares with: a flow begins at line rate, and its
+window is paced, and never larger than the line needs.
+"""
+
+from typing import Annotated
+
+from p4fabric_engine.hosts.algorithms import reno
+from p4fabric_engine.hosts.congestion_control import (
+    Ack,
+    Record,
+    Sender,
+    kernel,
+    pace_window,
+    window_of,
+)
+from p4fabric_engine.native.layout import Inline
+
+
+class Parameters(Record):
+    g: float = 1 / 16
+    slow_start: bool = False
+    initial_window: int = reno.INITIAL_WINDOW
+    additive_increase_bytes: float
+    rate_increase_bps: float  # the same, as a rate
+
+
+class State(Record):
+    reno: Annotated[reno.State, Inline()]
+    increase_bytes: float
+    alpha: float
+    acked_bytes: int  # in this round
+    marked_bytes: int
+    round_end_byte: int  # WindowEnd
+    cut_end_byte: int  # one cut answers for all that was sent before it
+
+
+@kernel
+def _apply(sender: Sender, state: State, parameters: Parameters) -> None:
+    if parameters.slow_start:
+        reno.allow_whole_segments(sender, state.reno)
+    else:
+        pace_window(sender, state.reno.window_bytes)
+        state.reno.window_bytes = sender.window_bytes
+
+
+@kernel
+def _estimate(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> None:
+    state.acked_bytes += ack.acked_bytes
+    state.marked_bytes += ack.acked_bytes * ack.is_marked
+    if sender.acked_bytes > state.round_end_byte:
+        state.alpha += parameters.g * (state.marked_bytes / state.acked_bytes - state.alpha)
+        state.acked_bytes = state.marked_bytes = 0
+        state.round_end_byte = max(sender.next_byte, sender.acked_bytes)
+
+
+def start(sender: Sender, state: State, parameters: Parameters) -> None:
+    if parameters.slow_start:
+        reno.open_window(state.reno, parameters.initial_window * sender.payload_bytes)
+    else:
+        state.reno.window_bytes = sender.full_window_bytes
+    state.alpha = 1.0
+    state.increase_bytes = (
+        parameters.additive_increase_bytes
+        or window_of(sender, parameters.rate_increase_bps)
+        or float(sender.payload_bytes)
+    )
+    _apply(sender, state, parameters)
+
+
+def on_ack(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> None:
+    _estimate(sender, state, parameters, ack)
+    window = state.reno
+    if sender.acked_bytes <= state.cut_end_byte:
+        return
+    if ack.is_marked:
+        least_bytes = min(window.window_bytes, 2 * sender.payload_bytes * parameters.slow_start)
+        window.window_bytes = max(window.window_bytes * (1 - state.alpha / 2), least_bytes)
+        window.threshold_bytes, state.cut_end_byte = window.window_bytes, sender.next_byte
+    else:
+        reno.grow(sender, window, ack, state.increase_bytes)
+    _apply(sender, state, parameters)
+
+
+def on_loss(sender: Sender, state: State, parameters: Parameters, is_timeout: bool) -> None:
+    reno.halve(sender, state.reno, is_timeout)
+    state.cut_end_byte = 0 if is_timeout else sender.next_byte
+    _apply(sender, state, parameters)

@@ -1,0 +1,61 @@
+"""NewReno's window: RFC 5681, with RFC 6928's ten segments to start with. It is not paced."""
+
+from p4fabric_engine.hosts.congestion_control import UNLIMITED_BYTES, Ack, Record, Sender, kernel
+
+ECN = False
+INITIAL_WINDOW = 10
+
+
+class Parameters(Record):
+    initial_window: int = INITIAL_WINDOW
+
+
+class State(Record):
+    window_bytes: float  # cwnd
+    threshold_bytes: float  # ssthresh
+
+
+@kernel
+def open_window(state: State, window_bytes: float) -> None:
+    state.window_bytes, state.threshold_bytes = window_bytes, UNLIMITED_BYTES
+
+
+@kernel
+def grow(sender: Sender, state: State, ack: Ack, increase_bytes: float) -> None:
+    """A window that the host's own link leaves half unused does not grow (RFC 7661)."""
+    used_bytes = sender.next_byte - sender.acked_bytes + ack.acked_bytes
+    if sender.is_recovering or 2 * used_bytes < state.window_bytes:
+        return
+    if state.window_bytes < state.threshold_bytes:
+        state.window_bytes += min(ack.acked_bytes, sender.payload_bytes)
+    else:
+        state.window_bytes += increase_bytes * min(1.0, ack.acked_bytes / state.window_bytes)
+
+
+@kernel
+def halve(sender: Sender, state: State, is_timeout: bool) -> None:
+    if state.window_bytes > sender.payload_bytes:  # or it is the same segment, timing out again
+        flight_bytes = min(state.window_bytes, sender.next_byte - sender.acked_bytes)
+        state.threshold_bytes = max(flight_bytes / 2, 2 * sender.payload_bytes)
+    least_bytes = sender.payload_bytes if is_timeout else state.threshold_bytes
+    state.window_bytes = min(state.window_bytes, least_bytes)
+
+
+@kernel
+def allow_whole_segments(sender: Sender, state: State) -> None:
+    sender.window_bytes = state.window_bytes // sender.payload_bytes * sender.payload_bytes
+
+
+def start(sender: Sender, state: State, parameters: Parameters) -> None:
+    open_window(state, parameters.initial_window * sender.payload_bytes)
+    allow_whole_segments(sender, state)
+
+
+def on_ack(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> None:
+    grow(sender, state, ack, sender.payload_bytes)
+    allow_whole_segments(sender, state)
+
+
+def on_loss(sender: Sender, state: State, parameters: Parameters, is_timeout: bool) -> None:
+    halve(sender, state, is_timeout)
+    allow_whole_segments(sender, state)
