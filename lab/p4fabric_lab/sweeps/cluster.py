@@ -22,14 +22,19 @@ class DaskWorkers:
             cause = "this needs Dask; install it with: pip install 'p4fabric[cluster]'"
             raise BadInputError(f"--scheduler: {cause}") from None
         # Failures reach the user as messages; Dask would log each again, with a traceback.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for logger in ("distributed", "distributed.client"):
+            logging.getLogger(logger).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", "Sending large graph")
         self._address = address
         self._known_workers: int | None = None
+        try:
+            distributed.comm.get_address_host_port(address)
+        except (ValueError, NotImplementedError):
+            raise BadInputError(f"--scheduler {address}: write it like tcp://HOST:8786") from None
         connect: Any = distributed.Client
         try:
             self._client = connect(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except OSError as error:
             raise BadInputError(f"--scheduler {address}: no scheduler answers: {error}") from None
         self._executor = self._client.get_executor(pure=False)
 
