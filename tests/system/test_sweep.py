@@ -100,3 +100,13 @@ def test_a_sweep_on_dask_survives_a_worker_that_is_killed_in_a_run(start, tmp_pa
         rows, messages = finish(sweep)
     check_sharing(rows)
     assert messages.count("Workers at") == 2
+
+
+def test_reproduce_prints_a_papers_figures_beside_ours(start, tmp_path):
+    options = "--only", "2.13", "--report", "page.html", "--format", "json"
+    rows, _ = finish(start("p4fabric", "reproduce", "hpcc", *options))
+    assert len(rows) == 3
+    for row in rows:
+        assert row.keys() >= {"metric", "paper", "ours"}
+        assert (row["experiment"], row["holds"]) == ("hpcc 2.13", True), row
+    assert (tmp_path / "page.html").read_text().count("data-figure='") == 2

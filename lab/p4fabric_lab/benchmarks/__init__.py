@@ -6,6 +6,8 @@ what the machine lacks.
 """
 
 import platform
+import resource
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,3 +33,7 @@ class Benchmark:
     measures: dict[str, float]
     phases: list[Phase] = field(default_factory=list)
     machine: str = f"{platform.platform()}, Python {platform.python_version()}"
+
+
+def peak_memory_bytes(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,10 +1,11 @@
 """The simulator on a scenario, by default hpcc-hadoop."""
 
 import resource
-import sys
 from collections.abc import Iterator
 
-from p4fabric_lab.benchmarks import Benchmark, Request
+from p4fabric_lab.benchmarks import Benchmark, Request, peak_memory_bytes
+from p4fabric_lab.benchmarks._hpcc_simulator import check_comparable, time_hpcc_simulator
+from p4fabric_lab.console import print_line
 from p4fabric_lab.inputs.scenario import load_scenario
 from p4fabric_lab.progress import Phases
 from p4fabric_lab.targets import load_target
@@ -17,12 +18,14 @@ def measure(request: Request) -> Iterator[Benchmark]:
     with Phases() as phases:
         phases.stage("Loading the scenario")
         scenario = load_scenario(name, request.overrides)
+        if request.hpcc_simulator:
+            check_comparable(scenario)
         phases.stage("Importing the simulator")
         outcome = load_target("sim").run(scenario.experiment, phases)
     flows = outcome.tables["flows"]
     cpu_s = sum(phase.cpu_s for phase in phases.timed)
     simulating_cpu_s = sum(phase.cpu_s for phase in phases.timed if phase.moves_packets) or cpu_s
-    yield Benchmark(
+    ours = Benchmark(
         name="simulator",
         subject=" --set ".join((name, *request.overrides)),
         measures={
@@ -35,11 +38,11 @@ def measure(request: Request) -> Iterator[Benchmark]:
             "cpu_s": round(cpu_s, 2),
             "hops_per_cpu_s": round(outcome.switch_hops / cpu_s),
             "hops_per_cpu_s_simulating": round(outcome.switch_hops / simulating_cpu_s),
-            "peak_memory_bytes": _peak_memory_bytes(resource.getrusage(resource.RUSAGE_SELF)),
+            "peak_memory_bytes": peak_memory_bytes(resource.getrusage(resource.RUSAGE_SELF)),
         },
         phases=phases.timed,
     )
-
-
-def _peak_memory_bytes(usage: resource.struct_rusage) -> int:
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    yield ours
+    if request.hpcc_simulator:
+        print_line("Running the HPCC simulator...", stderr=True)
+        yield time_hpcc_simulator(request.hpcc_simulator, scenario, ours)

@@ -23,6 +23,16 @@ def bench(
         typer.Option(metavar="FILE", exists=True, help="An HPCC flow file, as the only traffic."),
     ] = None,
     overrides: Overrides = None,
+    hpcc_simulator: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="Also time this, the HPCC simulator's build/scratch/third, "
+            "on the same topology and flows.",
+        ),
+    ] = None,
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Time this in place of the simulator. May be repeated."),
@@ -41,4 +51,4 @@ def bench(
         list_benchmarks()
         return
     changes = [*file_overrides(scenario, topology, flows), *(overrides or ())]
-    run_benchmarks(only or ["simulator"], Request(scenario, changes, None), output_format)
+    run_benchmarks(only or ["simulator"], Request(scenario, changes, hpcc_simulator), output_format)

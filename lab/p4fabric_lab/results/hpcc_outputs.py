@@ -48,7 +48,7 @@ def _standalone_ns(scenario: Scenario, chosen: Integers) -> Integers:
     """The simulator's ideal: a full packet's round trip, then all bytes at the least rate."""
     flows, experiment = scenario.flows, scenario.experiment
     paths = shortest_paths(experiment.topology, flows.src[chosen], flows.dst[chosen])
-    payload_bytes, size_bytes = 1000, flows.size_bytes[chosen]
+    payload_bytes, size_bytes = experiment.transport.frame_sizes.payload, flows.size_bytes[chosen]
     total_bytes = size_bytes - (-size_bytes // payload_bytes) * _HEADER_BYTES
     round_trip_ns = np.rint(2 * paths.delay_ns + payload_bytes * paths.total_cost_ns)
     # The small term keeps a whole number whole, where a cost such as 0.08 is not exact in binary.

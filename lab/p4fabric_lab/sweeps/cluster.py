@@ -28,7 +28,7 @@ class DaskWorkers:
         self._address = address
         self._known_workers: int | None = None
         try:
-            distributed.comm.get_address_host_port(address)
+            distributed.comm.addressing.get_address_host_port(address)
         except (ValueError, NotImplementedError):
             raise BadInputError(f"--scheduler {address}: write it like tcp://HOST:8786") from None
         connect: Any = distributed.Client

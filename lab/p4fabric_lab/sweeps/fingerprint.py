@@ -28,7 +28,8 @@ def code_digest() -> str:
 
 def fingerprint(scenario: Scenario) -> str:
     digest = hashlib.sha256(code_digest().encode())
-    for piece in _pieces((scenario.experiment, scenario.exports)):
+    experiment = scenario.experiment
+    for piece in _pieces((experiment, experiment.transport.file, scenario.exports)):
         digest.update(len(piece).to_bytes(8) + piece)
     return digest.hexdigest()
 

@@ -1,0 +1,74 @@
+"""Figures 2.13 and 2.14: sixteen hosts send to one at 100 Gb/s, through one switch."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from p4fabric_lab.report.comparisons import queue_comparison, queue_distribution
+from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most, near
+from p4fabric_lab.reproductions.hpcc.measures import (
+    goodput_gbps,
+    jain_index,
+    over_time,
+    queue_kb,
+    samples_until_drained,
+)
+from p4fabric_lab.results.parts import Chart
+
+_RECEIVER = "h17"
+_SAMPLE_NS = 1000
+
+
+def _incast(settings: Mapping[str, object], span_ns: int) -> ScenarioKeys:
+    return {
+        "topology": {"star": {"hosts": 17, "rate": "100Gbps", "delay": "1us"}},
+        "transport": {"kind": "hpcc", **settings},
+        "traffic": [{"incast": {"senders": 16, "size": "1GB", "dst": _RECEIVER}}],
+        "duration": f"{span_ns}ns",
+        "record": ["queues", "throughput"],
+        "queue_interval": f"{_SAMPLE_NS}ns",
+    }
+
+
+def _reactions(simulate: Simulate) -> Iterator[Claim | Chart]:
+    reactions = {"HPCC": "both", "per-ACK": "per_ack", "per-RTT": "per_rtt"}
+    span_ns, interval_ns = 400_000, 5000
+    scenarios = [_incast({"react": react}, span_ns) for react in reactions.values()]
+    runs = dict(zip(reactions, simulate(scenarios), strict=True))
+    totals = {name: goodput_gbps(r, interval_ns, span_ns).sum(axis=0) for name, r in runs.items()}
+    queues = {name: queue_kb(run, _RECEIVER) for name, run in runs.items()}
+    # The first interval is mostly over before a packet can arrive.
+    least = {name: total[1:].min() for name, total in totals.items()}
+    metric = "{}: least goodput over 5 us (Gb/s)".format
+    yield at_most(metric("per-ACK"), "almost 0", least["per-ACK"], 10)
+    yield at_least(metric("HPCC"), "no collapse", least["HPCC"], 50)
+    hpcc, per_rtt = (samples_until_drained(queues[name]) for name in ("HPCC", "per-RTT"))
+    ratio = per_rtt / hpcc if per_rtt and hpcc else None
+    yield at_least("time to drain the queue, per-RTT / HPCC", "much longer", ratio, 1.2)
+    yield over_time(totals, interval_ns, "goodput (Gb/s)", "All sixteen flows together.")
+    yield over_time(queues, _SAMPLE_NS, "queue (KB)", "The queue to the receiver.")
+
+
+def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart]:
+    steps_bytes, span_ns, interval_ns = (25, 50, 100, 150, 300), 10**7, 10**5
+    scenarios = [_incast({"additive_increase": f"{step}B"}, span_ns) for step in steps_bytes]
+    runs = dict(zip(steps_bytes, simulate(scenarios), strict=True))
+    for step, run in runs.items():
+        metric = f"W_AI {step} B: p95 queue (KB)"
+        ours = float(np.percentile(queue_kb(run, _RECEIVER), 95))
+        yield at_most(metric, "within 4", ours, 4) if step <= 150 else near(metric, 13, ours, 0.5)
+    rates = {step: goodput_gbps(runs[step], interval_ns, span_ns) for step in (25, 150)}
+    for step, rate in rates.items():
+        index = jain_index(rate[:, rate.shape[1] // 2 :])
+        yield at_least(f"W_AI {step} B: Jain's index, each 0.1 ms from 5 ms", "fair", index, 0.99)
+        lines = {f"flow {number}": flow for number, flow in enumerate(rate, 1)}
+        yield over_time(lines, interval_ns, "goodput (Gb/s)", f"Each flow, with W_AI of {step} B.")
+    shared = f"peer = '{_RECEIVER}'"
+    queues = {f"{step} B": queue_distribution(run, shared) for step, run in runs.items()}
+    yield Chart(queue_comparison(queues), "The queue to the receiver, for each W_AI.")
+
+
+STUDIES = (
+    Study("2.13", "Reacting to each ACK, each round trip, or both", "", _reactions),
+    Study("2.14", "Fairness and queues with the additive increase", "", _additive_increase),
+)

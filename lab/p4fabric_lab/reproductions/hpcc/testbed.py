@@ -1,0 +1,179 @@
+"""Figures 2.9 and 2.10: HPCC against DCQCN on a model of the paper's 25 Gb/s testbed."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from p4fabric_lab.report.charts import slowdown_by_size
+from p4fabric_lab.report.comparisons import (
+    queue_comparison,
+    queue_distribution,
+    slowdown_comparison,
+)
+from p4fabric_lab.reproductions import Claim, Simulate, Study, at_least, at_most, near
+from p4fabric_lab.reproductions.hpcc.measures import (
+    Series,
+    goodput_gbps,
+    jain_index,
+    latency_us,
+    over_time,
+    queue_kb,
+    samples_until_drained,
+    slowdown,
+)
+from p4fabric_lab.results.database import Database
+from p4fabric_lab.results.parts import Chart
+
+_TRANSPORTS = {
+    "HPCC": {"kind": "hpcc", "max_stage": 5, "additive_increase": "80B", "base_rtt": "9us"},
+    "DCQCN": "dcqcn",
+}
+_RACKS, _RACK_HOSTS = 4, 8
+_HOSTS = [f"h{number}" for number in range(1, _RACKS * _RACK_HOSTS + 1)]
+_TORS = [f"tor{number}" for number in range(1, _RACKS + 1)]
+# The delays give the testbed's round trips: 5.4 us within a rack, and 8.5 us between racks.
+_TESTBED = {
+    "hosts": _HOSTS,
+    "switches": [*_TORS, "agg"],
+    "links": [
+        *(
+            {"ends": [host, _TORS[index // _RACK_HOSTS]], "rate": "25Gbps", "delay": "1170ns"}
+            for index, host in enumerate(_HOSTS)
+        ),
+        *({"ends": [tor, "agg"], "rate": "100Gbps", "delay": "730ns"} for tor in _TORS),
+    ],
+}
+_RACK = {"star": {"hosts": 9, "rate": "25Gbps", "delay": "1170ns"}}
+_RECEIVER = "h9"
+_ENDLESS_BYTES = 10**10
+_MS = 10**6
+_MODELLED = "a simulated rack stands in for the testbed's FPGAs and commercial DCQCN NICs"
+
+
+def _flow(sender: int, size_bytes: int, start_ns: int = 0) -> object:
+    ends = {"src": f"h{sender}", "dst": _RECEIVER}
+    return {"flow": ends | {"size": f"{size_bytes}B", "start": f"{start_ns}ns"}}
+
+
+def _in_a_rack(
+    simulate: Simulate, traffic: Sequence[object], span_ns: int, interval_ns: int
+) -> dict[str, Database]:
+    scenario = {
+        "topology": _RACK,
+        "pfc": True,
+        "traffic": list(traffic),
+        "duration": f"{span_ns}ns",
+        "record": ["queues", "throughput"],
+        "queue_interval": f"{interval_ns}ns",
+    }
+    runs = simulate([scenario | {"transport": each} for each in _TRANSPORTS.values()])
+    return dict(zip(_TRANSPORTS, runs, strict=True))
+
+
+def _long_and_short(simulate: Simulate) -> Iterator[Claim | Chart]:
+    joins_ns, span_ns, interval_ns = _MS // 2, 10 * _MS, 20_000
+    traffic = [_flow(1, _ENDLESS_BYTES), _flow(2, 10**6, joins_ns)]
+    recovery_us: dict[str, float] = {}
+    lines: dict[str, Series] = {}
+    for name, run in _in_a_rack(simulate, traffic, span_ns, interval_ns).items():
+        long, short = goodput_gbps(run, interval_ns, span_ns)
+        alone = np.median(long[: joins_ns // interval_ns])
+        after = long[short.nonzero()[0][-1] :]
+        [recovered] = (after >= 0.95 * alone).nonzero()
+        recovery_us[name] = int(recovered[0] if len(recovered) else len(after)) * interval_ns / 1000
+        lines |= {f"{name}, long": long, f"{name}, short": short}
+    metric = "{}: long flow back at 95% after the short one (us)".format
+    yield at_most(metric("HPCC"), "at once", recovery_us["HPCC"], 100)
+    yield at_least(metric("DCQCN"), "over 2,000", recovery_us["DCQCN"], 2000)
+    yield over_time(lines, interval_ns, "goodput (Gb/s)", "A flow of 1 MB joins a long one.")
+
+
+def _incast(simulate: Simulate) -> Iterator[Claim | Chart]:
+    joins_ns, interval_ns = _MS // 5, 2000
+    traffic = [_flow(n, _ENDLESS_BYTES, 0 if n == 1 else joins_ns) for n in range(1, 9)]
+    runs = _in_a_rack(simulate, traffic, 2 * _MS, interval_ns)
+    queues = {name: queue_kb(run, _RECEIVER) for name, run in runs.items()}
+    samples = samples_until_drained(queues["HPCC"][joins_ns // interval_ns :])
+    drained_us = samples and samples * interval_ns / 1000
+    yield at_most("HPCC: queue drained after (us)", "quickly", drained_us, 100)
+    yield near("DCQCN: peak queue (KB)", 550, queues["DCQCN"].max(), 0.5)
+    yield over_time(queues, interval_ns, "queue (KB)", "Seven senders join a long flow.")
+
+
+def _elephants_and_mice(simulate: Simulate) -> Iterator[Claim | Chart]:
+    settled_ns, span_ns, interval_ns = 50 * _MS, 100 * _MS, 100_000
+    mice = [_flow(3, 1000, start) for start in range(settled_ns, span_ns - _MS, interval_ns)]
+    elephants = [_flow(1, _ENDLESS_BYTES), _flow(2, _ENDLESS_BYTES)]
+    runs = _in_a_rack(simulate, [*elephants, *mice], span_ns, interval_ns)
+    metric = "{}: median latency of mice (us)".format
+    yield near(metric("HPCC"), 5.4, latency_us(runs["HPCC"], 50), 0.2)
+    yield at_least(metric("DCQCN"), "over 35", latency_us(runs["DCQCN"], 50), 35)
+    shared = f"peer = '{_RECEIVER}' AND time_ns >= {settled_ns}"
+    queues = {name: queue_distribution(run, shared) for name, run in runs.items()}
+    yield Chart(queue_comparison(queues), "The queue that two elephants leave for the mice.")
+
+
+def _fair_shares(simulate: Simulate) -> Iterator[Claim | Chart]:
+    flows, period_ns = 4, 50 * _MS
+    # Each flow is as long as its fair shares add up to, so that they leave as they came.
+    sharers = [*range(1, flows + 1), *range(flows - 1, 0, -1)]
+    period_bytes = 22 * period_ns / 8
+    traffic = [
+        _flow(n + 1, round(sum(period_bytes / s for s in sharers[n : n + flows])), n * period_ns)
+        for n in range(flows)
+    ]
+    span_ns = len(sharers) * period_ns
+    for name, run in _in_a_rack(simulate, traffic, span_ns, _MS).items():
+        rates = goodput_gbps(run, _MS, span_ns)
+        if name == "HPCC":
+            first = (flows - 1) * period_ns // _MS
+            index = jain_index(rates[:, first : first + period_ns // _MS * 4 // 5])
+            yield at_least("HPCC: Jain's index of four flows, each ms", "fair", index, 0.99)
+        lines = {f"flow {number}": rate for number, rate in enumerate(rates, 1)}
+        yield over_time(lines, _MS, "goodput (Gb/s)", f"{name}: four flows join and leave.")
+
+
+def _web_search(simulate: Simulate) -> Iterator[Claim | Chart]:
+    paper_slowdowns = {30: {"HPCC": 2.38, "DCQCN": 11.2}, 50: {"HPCC": 2.70, "DCQCN": 53.9}}
+    paper_queues_kb = {"HPCC": {95: 19.7, 99: 22.9}, "DCQCN": {95: 1100.0, 99: 2100.0}}
+    cases = [(load, name) for load in paper_slowdowns for name in _TRANSPORTS]
+    scenarios = [
+        {
+            "topology": _TESTBED,
+            "pfc": True,
+            "transport": _TRANSPORTS[name],
+            "record": ["queues"],
+            "traffic": [{"poisson": {"sizes": "web_search", "load": f"{load}%", "stop": "200ms"}}],
+        }
+        for load, name in cases
+    ]
+    runs = dict(zip(cases, simulate(scenarios), strict=True))
+    arriving = f"time_ns < {200 * _MS}"
+    for load, papers in paper_slowdowns.items():
+        for name, paper in papers.items():
+            metric = f"{name}, {load}%: p99 slowdown under 3 KB"
+            yield near(metric, paper, slowdown(runs[load, name], 99, "size_bytes < 3000"), 0.5)
+        by_size = {name: slowdown_by_size(runs[load, name]) for name in papers}
+        queues = {name: queue_distribution(runs[load, name], arriving) for name in papers}
+        yield Chart(slowdown_comparison(by_size, 99), f"Web search at {load}% load.")
+        yield Chart(queue_comparison(queues), f"The queues of all switch ports at {load}% load.")
+    for name, by_percentile in paper_queues_kb.items():
+        for percentile, paper in by_percentile.items():
+            sql = f"SELECT quantile_disc(bytes, {percentile / 100}) / 1000 AS kb FROM queues"
+            ours = runs[50, name].row(f"{sql} WHERE {arriving}")["kb"]
+            yield near(f"{name}, 50%: p{percentile} queue (KB)", paper, ours, 0.5)
+
+
+STUDIES = (
+    Study("2.9ab", "A long flow's recovery", f"{_MODELLED}.", _long_and_short),
+    Study("2.9cd", "An incast of seven", f"{_MODELLED}.", _incast),
+    Study("2.9ef", "Mice beside two elephants", f"{_MODELLED}.", _elephants_and_mice),
+    Study("2.9gh", "Fair shares", f"flows join every 50 ms, not 1 s; {_MODELLED}.", _fair_shares),
+    Study(
+        "2.10",
+        "Web search on the testbed",
+        "flows arrive for 200 ms, so a few hundred are under 3 KB; the testbed is simulated, "
+        "and each of its 32 hosts has one 25 Gb/s link, not two.",
+        _web_search,
+    ),
+)
