@@ -25,7 +25,11 @@ class ParserWriter:
     def write(self) -> None:
         b, stage, layout = self.b, self.stage, self.stage.layout
         [parser] = stage.program.source["parsers"]
-        b.zero(b.at(stage.phv, layout.headers_offset), layout.size - layout.headers_offset)
+        touched = b.get(stage.phv, Phv, "touched")
+        for index, span in enumerate(layout.spans):
+            with b.if_then(b.is_set(b.and_(touched, constant(1 << index)))):
+                b.zero(b.at(stage.phv, span.offset), span.size)
+        b.put(stage.phv, Phv, "touched", constant(0))
         b.put(stage.phv, Phv, "parser_error", constant(stage.program.errors["NoError"]))
         states = parser["parse_states"]
         self._blocks = {state["name"]: b.append_basic_block("state") for state in states}

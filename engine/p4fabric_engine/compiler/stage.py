@@ -1,6 +1,7 @@
 """One native function being written, and the names that its code can use."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -10,7 +11,7 @@ from p4fabric_engine.compiler.storage import FieldRef, HeaderRef, NativeField, S
 from p4fabric_engine.packet import Packet
 from p4fabric_engine.program.model import VALID, FieldName, Program, unsupported
 from p4fabric_engine.program.phv import phv_layout
-from p4fabric_engine.program.records import WORD_BYTES, Pipeline, cell_bytes
+from p4fabric_engine.program.records import WORD_BYTES, Phv, Pipeline, cell_bytes
 
 
 class Stage:
@@ -32,10 +33,16 @@ class Stage:
         if name in self.layout.metadata_names:
             raise unsupported(f"using the metadata {name} as a header")
         place = self.layout.headers.get(name) or self.layout.unions[name]
-        return HeaderRef(self.b, place.shape, self.b.at(self.phv, place.offset), place.member)
+        base, touch = self.b.at(self.phv, place.offset), partial(self._touch, place.offset)
+        return HeaderRef(self.b, place.shape, base, touch, place.member)
 
     def stack(self, name: str) -> StackRef:
-        return StackRef(self.b, self.layout.stacks[name], self.phv)
+        stack = self.layout.stacks[name]
+        return StackRef(self.b, stack, self.phv, partial(self._touch, stack.offset))
+
+    def _touch(self, offset: int) -> None:
+        b, bit = self.b, constant(self.layout.span_bit(offset))
+        b.put(self.phv, Phv, "touched", b.or_(b.get(self.phv, Phv, "touched"), bit))
 
     def field(self, header: str, name: str) -> FieldRef:
         if header not in self.layout.metadata_names:

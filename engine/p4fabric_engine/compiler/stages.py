@@ -1,6 +1,7 @@
 """The functions that a switch calls, as one LLVM module."""
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 from llvmlite import ir
@@ -100,22 +101,25 @@ def _write_deparser(stage: Stage) -> None:
     for _, target, value in _checksums(stage, "update"):
         target.write(b.resize(value, target.width))
     run_primitives(stage, deparser.get("primitives", ()))
-    headers = [stage.header(name) for name in deparser["order"]]
-    emitted = constant(0)
-    for header in headers:
-        emitted = b.add(emitted, b.select(header.valid.read(), header.wire_bytes(), constant(0)))
     parsed, held = b.get(stage.phv, Phv, "parsed_bytes"), stage.packet_value("held")
-    held = b.add(emitted, b.sub(held, b.least(held, parsed)))
-    with b.if_then(b.icmp_unsigned(">", held, stage.packet_value("capacity")), likely=False):
-        b.ret(constant(0))
+    unparsed, capacity = b.sub(held, b.least(held, parsed)), stage.packet_value("capacity")
+    touched, so_far = b.get(stage.phv, Phv, "touched"), b.variable(constant(0))
+    b.store(unparsed, so_far)
+    # From the last header to the first, as a packet grows to the left.
+    for bit, names in groupby(
+        reversed(deparser["order"]),
+        lambda name: stage.layout.span_bit(stage.layout.headers[name].offset),
+    ):
+        with b.if_then(b.is_set(b.and_(touched, constant(bit)))):
+            for header in map(stage.header, names):
+                with b.if_then(header.valid.read()):
+                    held = b.add(b.load(so_far, typ=I64), header.wire_bytes())
+                    with b.if_then(b.icmp_unsigned(">", held, capacity), likely=False):
+                        b.ret(constant(0))
+                    for place, wire, size in header.wire_pieces(stage.first_byte(held)):
+                        b.move(wire, place, size)
+                    b.store(held, so_far)
+    held = b.load(so_far, typ=I64)
     b.put(stage.packet, Packet, "held", held)
-    b.add_to(stage.packet, Packet, "length", b.sub(emitted, parsed))
-    cursor = b.variable(ir.Constant(PTR, None))
-    b.store(stage.first_byte(held), cursor)
-    for header in headers:
-        with b.if_then(header.valid.read()):
-            start = b.read_pointer(cursor)
-            for place, wire, size in header.wire_pieces(start):
-                b.move(wire, place, size)
-            b.store(b.at(start, header.wire_bytes()), cursor)
+    b.add_to(stage.packet, Packet, "length", b.sub(b.sub(held, unparsed), parsed))
     b.ret(constant(1))

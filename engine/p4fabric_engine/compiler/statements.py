@@ -69,6 +69,7 @@ def _assign_header(stage: Stage, to: Json, source: Json) -> None:
 
 def _assign_union(stage: Stage, to: Json, source: Json) -> None:
     union = header_of(stage, to)
+    union.touch()
     stage.b.move(union.base, header_of(stage, source).base, union.shape.size)
 
 

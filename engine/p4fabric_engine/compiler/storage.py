@@ -1,6 +1,7 @@
 """Reading and writing the headers and fields of the packet in hand."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from p4fabric_engine.compiler.builder import Builder, Value, constant
@@ -80,10 +81,12 @@ class WireField:
         return b.lshr(value, b.resize(b.least(unused, constant(self.width - 1)), self.width))
 
     def write(self, value: Value) -> None:
+        self.header.touch()
         write_wire_bits(self.header.b, self.header.start, self.spec.offset_bits, value)
 
     def fill_varbit(self, source: Value, count: Value) -> None:
         b = self.header.b
+        self.header.touch()
         count = b.least(count, constant(self.width // 8))
         b.move(self.start, source, count)
         b.zero(b.at(self.start, count), b.sub(constant(self.width // 8), count))
@@ -97,6 +100,7 @@ class HeaderRef:
     b: Builder
     shape: Shape
     base: Value
+    touch: Callable[[], None]  # to be called for any write but of zeros
     member: int = 0
 
     @property
@@ -109,7 +113,7 @@ class HeaderRef:
 
     @property
     def members(self) -> list["HeaderRef"]:
-        return [HeaderRef(self.b, self.shape, self.base, i) for i in range(len(self.shape.members))]
+        return [replace(self, member=i) for i in range(len(self.shape.members))]
 
     @property
     def valid(self) -> NativeField:
@@ -128,6 +132,7 @@ class HeaderRef:
         return self.b.add(fixed, self.varbit_bytes.read()) if self.type.varbit else fixed
 
     def mark_valid(self) -> None:
+        self.touch()
         for header in self.members:
             header.valid.write(constant(header.member == self.member, 1))
 
@@ -170,6 +175,7 @@ class StackRef:
     b: Builder
     stack: Stack
     phv: Value
+    touch: Callable[[], None]
 
     @property
     def next_index(self) -> NativeField:
@@ -179,20 +185,21 @@ class StackRef:
     def element(self, index: Value, member: int = 0) -> HeaderRef:
         b, shape = self.b, self.stack.shape
         index = b.least(index, constant(self.stack.depth))
-        return HeaderRef(
-            b, shape, b.element(b.at(self.phv, self.stack.offset), index, shape.size), member
-        )
+        base = b.element(b.at(self.phv, self.stack.offset), index, shape.size)
+        return HeaderRef(b, shape, base, self.touch, member)
 
     def last(self, member: int = 0) -> HeaderRef:
         return self.element(self.b.sub(self.next_index.read(), constant(1)), member)
 
     def assign(self, source: "StackRef") -> None:
         size = self.stack.next_index_offset + STACK_INDEX_BYTES - self.stack.offset
+        self.touch()
         self.b.move(self._place(0), source._place(0), size)
 
     def push(self, count: int) -> None:
         b, depth, size = self.b, self.stack.depth, self.stack.shape.size
         count = min(count, depth)
+        self.touch()
         b.move(self._place(count), self._place(0), (depth - count) * size)
         b.zero(self._place(0), count * size)
         pushed = b.add(self.next_index.read(), constant(count))

@@ -4,7 +4,7 @@ import ctypes
 import weakref
 
 from p4fabric_engine.native.kernels import cold_kernel, kernel
-from p4fabric_engine.native.machine import aligned_alloc
+from p4fabric_engine.native.machine import aligned_alloc, zero_bytes
 from p4fabric_engine.native.records import Record
 
 CACHE_LINE_BYTES = 64
@@ -22,12 +22,13 @@ class Pool(Record):
     in_use: int
     slot_bytes: int
     chunks: Chain
+    starts_zeroed: bool
 
 
-def new_pool(slot_bytes: int) -> Pool:
+def new_pool(slot_bytes: int, *, starts_zeroed: bool = False) -> Pool:
     # An odd number of cache lines spreads the slots over all of the cache's sets.
     lines = -(-slot_bytes // CACHE_LINE_BYTES) | 1
-    owner = Pool.allocate(slot_bytes=lines * CACHE_LINE_BYTES)
+    owner = Pool.allocate(slot_bytes=lines * CACHE_LINE_BYTES, starts_zeroed=starts_zeroed)
     pool = Pool(owner.address, owner)
     weakref.finalize(pool, _free_chunks, owner).atexit = False
     return pool
@@ -44,6 +45,8 @@ def _free_chunks(pool: Pool) -> None:
 def _grow(pool: Pool) -> None:
     size = CACHE_LINE_BYTES + _SLOTS_PER_CHUNK * pool.slot_bytes
     chunk = Chain(aligned_alloc(CACHE_LINE_BYTES, size))
+    if pool.starts_zeroed:
+        zero_bytes(chunk.address, size)
     chunk.next = pool.chunks
     pool.chunks = chunk
     for index in range(_SLOTS_PER_CHUNK - 1, -1, -1):

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from p4fabric_engine.native.layout import dtype_of
 from p4fabric_engine.program.model import FieldName, HeaderType, Json, Program
@@ -16,6 +17,8 @@ from p4fabric_engine.program.records import Phv, cell_bytes
 STANDARD_METADATA = "standard_metadata"
 VARBIT_LENGTH_BYTES = 2
 STACK_INDEX_BYTES = 2
+_SPAN_BYTES = 64
+_MAX_SPANS = 64
 
 
 def slot_bytes(header: HeaderType) -> int:
@@ -64,6 +67,8 @@ class Cell:
 
 
 class PhvLayout:
+    """Headers lie in spans, so that a packet pays only for the spans that it touches."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
         self._header_names = {each["id"]: each["name"] for each in program.source["headers"]}
@@ -80,6 +85,24 @@ class PhvLayout:
         self._place_metadata()
         self.headers_offset = self.size
         self._place_headers()
+        self.spans = self._divide()
+
+    def span_bit(self, offset: int) -> int:
+        """The bit in `Phv.touched` of the header, union or stack that lies there."""
+        return next(1 << n for n, span in enumerate(self.spans) if offset < span.offset + span.size)
+
+    def _divide(self) -> list[Cell]:
+        wholes = (*self.headers.values(), *self.stacks.values())
+        starts = {whole.offset for whole in wholes}
+        for stack in self.stacks.values():
+            starts -= set(range(stack.offset + 1, stack.next_index_offset))
+        # Any two neighbours together are longer than this, which bounds their number.
+        most = max(_SPAN_BYTES, 2 * self.size // (_MAX_SPANS - 1) + 1)
+        spans: list[Cell] = []
+        for start, end in pairwise([*sorted(starts), self.size]):
+            first = spans.pop().offset if spans and end - spans[-1].offset <= most else start
+            spans.append(Cell(first, end - first))
+        return spans
 
     def _place_metadata(self) -> None:
         fixed = Phv.layout().fields

@@ -123,6 +123,7 @@ class Phv(Record):
     parsed_bytes: U32
     tracked_length: U32  # follows setValid and setInvalid, and is `packet_length` in egress
     pipeline: Pipeline
+    touched: int  # a bit for each span of headers; one whose bit is clear holds only zeros
 
 
 def call_offset(table: TableSpec) -> int:

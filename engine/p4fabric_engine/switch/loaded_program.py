@@ -21,7 +21,7 @@ class LoadedProgram:
         self.record.generator.state = random_state
         self._assumed_actions: dict[str, str] = {}
         self._link()
-        self._phvs = self.record.phvs = new_pool(phv_layout(program).size)
+        self._phvs = self.record.phvs = new_pool(phv_layout(program).size, starts_zeroed=True)
         self.registers = {
             name: RegisterArray(each["size"], each["bitwidth"])
             for name, each in program.registers.items()
