@@ -14,6 +14,11 @@
 #include "ecn.p4"
 #include "flow_radar.p4"
 #include "hpcc.p4"
+#ifdef WITH_INT
+#include "int/egress.p4"
+#include "int/ingress.p4"
+#include "int/report.p4"
+#endif
 #include "liveness.p4"
 #include "loss_radar.p4"
 #include "routing.p4"
@@ -25,6 +30,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     ProxyArp() arp;
     Liveness() liveness;
     AckPriority() ack_priority;
+#ifdef WITH_INT
+    IntUnwrap() int_unwrap;
+#endif
 
     action drop(DropReason reason) {
         meta.drop_reason = reason;
@@ -55,6 +63,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     }
 
     apply {
+#ifdef WITH_INT
+        int_unwrap.apply(hdr, meta);
+#endif
         if (hdr.command.isValid()) {
             if (meta.ingress_port != CPU_PORT && hdr.command.op != Op.HEARTBEAT) {
                 refuse_header();
@@ -95,8 +106,15 @@ control Telemetry(inout headers_t hdr, inout metadata_t meta) {
 #ifdef WITH_LOSS_RADAR
     LossRadarIngress() loss_radar;
 #endif
+#ifdef WITH_INT
+    IntGuard() int_guard;
+    IntIngress() int_ingress;
+#endif
 
     apply {
+#ifdef WITH_INT
+        int_guard.apply(hdr, meta);
+#endif
         if (meta.drop_reason != DropReason.NONE) {
             drops.apply((bit<8>)meta.drop_reason);
         }
@@ -106,17 +124,24 @@ control Telemetry(inout headers_t hdr, inout metadata_t meta) {
 #ifdef WITH_LOSS_RADAR
         loss_radar.apply(hdr, meta);
 #endif
+#ifdef WITH_INT
+        int_ingress.apply(hdr, meta);
+#endif
     }
 }
 
 // Edits a packet as it leaves its queue.
-control Departure(inout headers_t hdr, in metadata_t meta) {
+control Departure(inout headers_t hdr, inout metadata_t meta) {
     Ecn() ecn;
 #ifdef WITH_LOSS_RADAR
     LossRadarEgress() loss_radar;
 #endif
 #ifdef WITH_HPCC
     Hpcc() hpcc;
+#endif
+#ifdef WITH_INT
+    IntEgress() int_egress;
+    IntSeal() int_seal;
 #endif
 
     apply {
@@ -127,8 +152,14 @@ control Departure(inout headers_t hdr, in metadata_t meta) {
 #ifdef WITH_LOSS_RADAR
         loss_radar.apply(hdr, meta);
 #endif
+#ifdef WITH_INT
+        int_egress.apply(hdr, meta);
+#endif
 #ifdef WITH_HPCC
         hpcc.apply(hdr, meta);
+#endif
+#ifdef WITH_INT
+        int_seal.apply(hdr);
 #endif
     }
 }

@@ -4,6 +4,7 @@
 #define HEADERS_P4
 
 #include <arch.p4>
+#include "int/headers.p4"
 #include "lib/types.p4"
 
 // IEEE 802 keeps 0x88B5 and 0x88B6 for local use.
@@ -128,8 +129,16 @@ struct headers_t {
     filter_word_h filter3;
     arp_h arp;
     loss_tag_h loss_tag;
+#ifdef WITH_INT
+    report_t report;
+#endif
     ipv4_h ipv4;
     ipv4_options_h ipv4_options;
+#ifdef WITH_INT
+    int_h int_md;
+    int_hop_t int_hop;
+    int_stack_h int_stack;
+#endif
     ports_h ports;
     udp_rest_h udp;
     hpcc_h hpcc;
@@ -167,6 +176,7 @@ struct metadata_t {
     // From the shell.
     port_t ingress_port;
     bit<48> clock;
+    bit<5> queue_id;
     bit<32> queue_depth;
     bit<16> frame_bytes;
 
@@ -177,6 +187,9 @@ struct metadata_t {
     DropReason drop_reason;
     bool link_changed;
     link_report_t link_report;
+#ifdef WITH_INT
+    @field_list(INT_NOTE) int_note_t int_note;
+#endif
 }
 
 #endif

@@ -4,7 +4,8 @@
 #include <arch.p4>
 #include "headers.p4"
 
-parser FabricParser(packet_in packet, out headers_t hdr, inout metadata_t meta) {
+// Were `hdr` only `out`, p4c would have every packet invalidate every header again.
+parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta) {
     DECLARE_PARSER_CHECKSUM
 
     state start {
@@ -56,7 +57,11 @@ parser FabricParser(packet_in packet, out headers_t hdr, inout metadata_t meta) 
     state ipv4_payload {
         PARSER_CHECKSUM_VERIFY(meta.bad_checksum)
         transition select(hdr.ipv4.more_fragments, hdr.ipv4.fragment_offset, hdr.ipv4.proto) {
+#ifdef WITH_INT
+            (0, 0, PROTO_UDP): udp_or_int;
+#else
             (0, 0, PROTO_UDP): udp;
+#endif
             (1, 0, PROTO_UDP): ports;
             (_, 0, PROTO_TCP): tcp;
             default: accept;
@@ -67,6 +72,43 @@ parser FabricParser(packet_in packet, out headers_t hdr, inout metadata_t meta) 
         meta.syn = packet.lookahead<bit<112>>()[1:1];
         transition ports;
     }
+
+#ifdef WITH_INT
+    state udp_or_int {
+        transition select(hdr.ipv4.ihl, packet.lookahead<ports_h>().dst) {
+            (5, UDP_PORT_INT): int_port;
+            default: udp;
+        }
+    }
+
+    // A datagram that has a checksum, or fewer than 32 bytes, is a host's own.
+    state int_port {
+        bit<32> rest = packet.lookahead<bit<64>>()[31:0];
+        transition select(rest[31:16], rest[15:0]) {
+            (0 &&& 0xFFE0, _): udp;
+            (_, 0): int_shim;
+            default: udp;
+        }
+    }
+
+    state int_shim {
+        bit<40> shim = packet.lookahead<bit<104>>()[39:0];
+        transition select(shim[39:34], shim[7:4]) {
+            (INT_MD_BEFORE_L4[7:2], INT_VERSION): int_md;
+            default: udp;
+        }
+    }
+
+    state int_md {
+        packet.extract(hdr.int_md);
+        packet.extract(hdr.int_stack, (bit<32>)(hdr.int_md.words - INT_MD_WORDS) * 32);
+        transition select(hdr.int_md.proto) {
+            PROTO_UDP: udp;
+            PROTO_TCP: tcp;
+            default: malformed;
+        }
+    }
+#endif
 
     state ports {
         meta.ports = packet.lookahead<bit<32>>();

@@ -2,6 +2,7 @@
 
 #define WITH_FLOW_RADAR
 #define WITH_HPCC
+#define WITH_INT
 #define WITH_LOSS_RADAR
 
 #include <arch.p4>
@@ -10,7 +11,10 @@
 #include "../faults.p4"
 
 const bit<3> TOP_PRIORITY = 7;
+const bit<32> INGRESS_CLONE = 1;
+const bit<32> EGRESS_CLONE = 2;
 
+@noWarn("uninitialized-use")  // headers start invalid
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta,
              inout standard_metadata_t standard_metadata) {
     FabricParser() fabric;
@@ -63,6 +67,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         if (meta.link_changed) {
             digest(1, meta.link_report);
         }
+        if (meta.int_note.report != Report.NONE) {
+            clone_preserving_field_list(CloneType.I2E, (bit<32>)REPORT_SESSION, INT_NOTE);
+        }
         if (meta.urgent) {
             standard_metadata.priority = TOP_PRIORITY;
         }
@@ -77,17 +84,34 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 control egress(inout headers_t hdr, inout metadata_t meta,
                inout standard_metadata_t standard_metadata) {
     Departure() departure;
+    IntReport() int_report;
 
     apply {
         meta.clock = standard_metadata.egress_global_timestamp;
+        meta.queue_id = (bit<5>)standard_metadata.priority;
         meta.queue_depth = (bit<32>)standard_metadata.deq_qdepth;
         meta.frame_bytes = (bit<16>)standard_metadata.packet_length;
-        departure.apply(hdr, meta);
+        if (standard_metadata.instance_type == INGRESS_CLONE
+                || standard_metadata.instance_type == EGRESS_CLONE) {
+            bool withheld;
+            int_report.apply(hdr, meta, withheld);
+            truncate((bit<32>)(hdr.report.head.total_length + ETHERNET_BYTES));
+            if (withheld) {
+                mark_to_drop(standard_metadata);
+            }
+        } else {
+            departure.apply(hdr, meta);
+            if (meta.int_note.report != Report.NONE) {
+                clone_preserving_field_list(CloneType.E2E, (bit<32>)REPORT_SESSION, INT_NOTE);
+            }
+        }
     }
 }
 
 control UpdateIpv4(inout headers_t hdr, inout metadata_t meta) {
     apply {
+        update_checksum(hdr.report.head.isValid(), REPORT_CHECKSUM_FIELDS, hdr.report.head.checksum,
+                        HashAlgorithm.csum16);
         update_checksum(
             hdr.ipv4.isValid(), IPV4_CHECKSUM_FIELDS, hdr.ipv4.checksum, HashAlgorithm.csum16);
     }
