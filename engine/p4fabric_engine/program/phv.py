@@ -92,8 +92,7 @@ class PhvLayout:
         return next(1 << n for n, span in enumerate(self.spans) if offset < span.offset + span.size)
 
     def _divide(self) -> list[Cell]:
-        wholes = (*self.headers.values(), *self.stacks.values())
-        starts = {whole.offset for whole in wholes}
+        starts = {place.offset for place in self.headers.values()}
         for stack in self.stacks.values():
             starts -= set(range(stack.offset + 1, stack.next_index_offset))
         # Any two neighbours together are longer than this, which bounds their number.
