@@ -103,7 +103,7 @@ def _explain(message: str, path: str) -> AlgorithmError:
     cause = causes[0]
     if cause.startswith("No implementation of function") and len(causes) > 1:
         cause = f"there is no native {causes[1].removeprefix('>>> ')}"
-    cause = re.sub(r"[\w.]+\.(\w+)\*?@[0-9a-f]{12}", r"\1", cause)
+    cause = re.sub(r"(?:p4fabric_engine[\w.]*|algorithm_[0-9a-f]{16})\.(\w+)\*?", r"\1", cause)
     place = re.search(re.escape(Path(path).name) + r'(?:", line | \()(\d+)', message)
     return AlgorithmError(f"this does not compile: {cause}", int(place[1]) if place else None)
 
@@ -115,7 +115,7 @@ def built_in(name: str) -> Algorithm:
 
 def from_source(source: str, path: Path) -> Algorithm:
     """Runs the source, which is that of the file at `path`."""
-    # Compiled code is cached under the names of its records, so an edit must change them.
+    # Records are known by name, so those of another file, or an edited one, need other names.
     name = f"algorithm_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)

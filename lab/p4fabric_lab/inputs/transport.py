@@ -37,8 +37,6 @@ _OWN_KEYS = {
 }
 KEYS_OF = {kind: (*_SHARED_KEYS, *keys) for kind, keys in _OWN_KEYS.items()}
 _FILE_KEYS = (*_SHARED_KEYS, "framing", "parameters")
-# As in the HPCC authors' evaluation.
-_WITH_ACK_PRIORITY = ("dcqcn", "timely", "timely+win")
 
 _Gain = Annotated[Fraction, Field(gt=0)]
 _Depth = Annotated[SizeBytes, within(0, limits.MAX_BUFFER_BYTES, format_size)]
@@ -70,7 +68,7 @@ class Transport(Settings):
     payload: _Payload | None = None
     framing: Literal["roce", "tcp"] | None = None
     recovery: Literal["go_back_n", "irn"] | None = None
-    ack_priority: bool | None = None
+    ack_priority: bool = False
     ecn: list[EcnSettings] = Field(default_factory=list)
     parameters: dict[str, Any] = Field(default_factory=dict)
     # Each of the rest sets the algorithm's parameter of that name.
@@ -154,10 +152,6 @@ class Transport(Settings):
     @property
     def has_slow_start(self) -> bool:
         return self.is_tcp if self.slow_start is None else self.slow_start
-
-    @property
-    def has_ack_priority(self) -> bool:
-        return self.name in _WITH_ACK_PRIORITY if self.ack_priority is None else self.ack_priority
 
     @property
     def frame_sizes(self) -> FrameSizes:

@@ -50,7 +50,7 @@ async def program_fabric(experiment: Experiment, fabric: Fabric) -> Controller:
         workload=workload if len(workload) else None,
         hpcc_stamps=wants_stamps(experiment),
         ecn=ecn_profiles(experiment),
-        ack_priority=experiment.transport.has_ack_priority,
+        ack_priority=experiment.transport.ack_priority,
     )
     apps = [*(apps if experiment.runs_fabric else ()), *chain(*map(load_apps, experiment.apps))]
     pipeline = experiment.program.pipeline() if experiment.program else None

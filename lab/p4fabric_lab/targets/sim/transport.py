@@ -66,7 +66,7 @@ def _transport(experiment: Experiment, fabric: Fabric) -> Transport:
         carrier="tcp" if settings.is_tcp else settings.recovery or "go_back_n",
         payload_bytes=settings.frame_sizes.payload,
         min_rate_bps=settings.min_rate or 0,
-        ack_priority=settings.has_ack_priority,
+        ack_priority=settings.ack_priority,
         speeds_bps=speed_classes(experiment.topology),
         tick_ps=fabric.tick_ps,
         queue_unit_bytes=fabric.queue_unit_bytes,
