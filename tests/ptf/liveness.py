@@ -1,10 +1,11 @@
-"""Heartbeats, and routes that avoid a silent link."""
+"""Heartbeats, routes that avoid a silent link, and the probes of link discovery."""
 
 import time
 
 from scapy.layers.l2 import Ether
 
 from p4fabric.apps.liveness import MISSES_ALLOWED
+from p4fabric.entries import entry
 from p4fabric.layers.command import HEARTBEAT, Command
 from p4fabric_lab.testing.fabric import H1, SPINE1, SPINE2, FabricTest
 from p4fabric_lab.testing.p4runtime import PATIENCE_S
@@ -52,3 +53,15 @@ class ASilentLinkIsReportedAndAvoidedUntilItSpeaks(FabricTest):
         deadline_s = time.monotonic() + PATIENCE_S
         while (used := set(self.exchange(H1, *FLOWS))) != ports:
             self.assertLess(time.monotonic(), deadline_s, f"flows still take {used}")
+
+
+class OnlyAHeartbeatWithTheListedMarkIsShownToTheController(FabricTest):
+    def runTest(self):
+        self.program()
+        self.exchange(SPINE1, ethernet() / Command(op=HEARTBEAT, token=0xD15C_0001))
+        self.insert(entry("liveness.probes", {"mark": 0xD15C}, "show_controller"))
+        probes = [ethernet() / Command(op=HEARTBEAT, index=7, token=t) for t in (2, 0xD15C_0003)]
+        self.assertEqual(self.exchange(SPINE2, *probes), {})
+        shown = Ether(self.next_packet_in().payload)[Command]
+        # The port that it came by takes the place of the time.
+        self.assertEqual((shown.token, shown.index, shown.clock), (0xD15C_0003, 7, SPINE2))

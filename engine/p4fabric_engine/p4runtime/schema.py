@@ -13,6 +13,7 @@ from finsy.proto import p4i
 
 from p4fabric_engine.p4runtime.actions import ActionFormat, ActionList
 from p4fabric_engine.p4runtime.data_types import DataType, Scalar, data_type, scalar_count
+from p4fabric_engine.p4runtime.device_config import bmv2_json
 from p4fabric_engine.p4runtime.matches import MatchFormat
 from p4fabric_engine.p4runtime.packet_io import ControllerHeader
 from p4fabric_engine.p4runtime.store import Objects
@@ -64,9 +65,9 @@ class DigestSchema:
 
 class Schema:
     def __init__(self, p4info: bytes, device_config: bytes) -> None:
-        self.device_config = device_config
+        self.device_config, self.bmv2_json = device_config, bmv2_json(device_config)
         self.p4info = info = p4i.P4Info.FromString(p4info)
-        self._program = program = parse_program(device_config)
+        self._program = program = parse_program(self.bmv2_json)
         self._actions = Objects("action", ((a.preamble.id, ActionFormat(a)) for a in info.actions))
         self._profile_names = {
             each.preamble.id: each.preamble.name for each in info.action_profiles

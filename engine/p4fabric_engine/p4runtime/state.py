@@ -29,7 +29,7 @@ class ForwardingState:
         self, schema: Schema, cookie: int | None, network: Network, switch: Switch, notify: Notify
     ) -> None:
         self.schema, self.cookie = schema, cookie
-        loaded = switch.load(schema.device_config)
+        loaded = switch.load(schema.bmv2_json)
         self.digests = Digests(schema, network, notify)
         self._idle = IdleTimeouts(network, notify)
         profiles = Objects(

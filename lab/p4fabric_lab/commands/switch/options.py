@@ -39,7 +39,7 @@ class Options:
     program: Path | None
     interfaces: dict[int, str]
     rates_bps: dict[int, int]
-    buffer_bytes: int
+    buffer_bytes: int | None
     device_id: int
     pcap_dir: Path | None
     host: str
@@ -159,9 +159,9 @@ def _parser() -> _Parser:
         default=[],
         type=_of_port(_rate, "1@10Mbps"),
         metavar="PORT@RATE",
-        help="send no faster, so that a queue builds where P4 sees it; may be repeated",
+        help="send no faster, so that a queue builds where P4 sees it; by default, as tc allows",
     )
-    add("--buffer", type=_size, default=32_000_000, metavar="SIZE", help="shared; default: 32MB")
+    add("--buffer", type=_size, metavar="SIZE", help="for all queues; by default, from the rates")
     for name in _IGNORED_FLAGS:
         parser.add_argument(name, dest=name, action="store_true", help=argparse.SUPPRESS)
     for name in _IGNORED_OPTIONS:

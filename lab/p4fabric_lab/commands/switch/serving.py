@@ -9,6 +9,8 @@ from pathlib import Path
 
 import grpc
 
+from p4fabric.units import format_rate
+from p4fabric_engine.live.interface import Interface
 from p4fabric_engine.live.network import Line, RealTimeNetwork
 from p4fabric_engine.p4runtime.grpc_server import GrpcServer
 from p4fabric_engine.p4runtime.service import P4RuntimeService
@@ -16,6 +18,7 @@ from p4fabric_engine.program.model import ProgramError
 from p4fabric_engine.program.records import DROP_PORT
 from p4fabric_engine.switch.switch import Switch, SwitchSettings
 from p4fabric_lab.commands.switch.options import Options
+from p4fabric_lab.commands.switch.shaping import default_buffer_bytes, shaped_rates_bps
 from p4fabric_lab.console import print_line
 from p4fabric_lab.errors import BadInputError
 
@@ -30,15 +33,17 @@ _FRAME_TROUBLES = {
 
 
 def serve(options: Options) -> None:
-    asyncio.run(_serve(options))
+    rates_bps = shaped_rates_bps(options.interfaces) if options.interfaces else {}
+    asyncio.run(_serve(options, rates_bps | options.rates_bps))
 
 
-async def _serve(options: Options) -> None:
+async def _serve(options: Options, rates_bps: dict[int, int]) -> None:
     credentials = _credentials(options)
-    switch = _new_switch(options)
+    switch = _new_switch(options, options.buffer_bytes or default_buffer_bytes(rates_bps.values()))
     network = RealTimeNetwork([switch])
-    for port in options.interfaces:
-        _attach(network, switch, port, options)
+    for port, name in options.interfaces.items():
+        outward = Line(rates_bps[port]) if port in rates_bps else Line()
+        network.join(switch.ports[port].link, _open(network, port, name), outward, Line())
     service = P4RuntimeService(
         network, switch, options.device_id, has_packet_io=options.cpu_port is not None
     )
@@ -55,16 +60,18 @@ async def _serve(options: Options) -> None:
         await stack.enter_async_context(network.running())
         if options.ignored:
             print_line(f"ignoring {', '.join(options.ignored)}", stderr=True)
+        for port, rate_bps in rates_bps.items():
+            print_line(f"port {port} sends at {format_rate(rate_bps)}", stderr=True)
         print_line(f"Server listening on {server.address}")
         await _watch(network, server, stopping)
 
 
-def _new_switch(options: Options) -> Switch:
+def _new_switch(options: Options, buffer_bytes: int) -> Switch:
     # The engine always has a CPU port. Any spare number will do for one that leads nowhere.
     spare_ports = set(range(DROP_PORT)) - options.interfaces.keys()
     settings = SwitchSettings(
         cpu_port=options.cpu_port or max(spare_ports),
-        buffer_bytes=options.buffer_bytes,
+        buffer_bytes=buffer_bytes,
         queue_count=options.queue_count,
     )
     switch = Switch(f"device {options.device_id}", options.interfaces, settings)
@@ -76,16 +83,13 @@ def _new_switch(options: Options) -> Switch:
     return switch
 
 
-def _attach(network: RealTimeNetwork, switch: Switch, port: int, options: Options) -> None:
-    name = options.interfaces[port]
+def _open(network: RealTimeNetwork, port: int, name: str) -> Interface:
     try:
-        interface = network.open(name)
+        return network.open(name)
     except PermissionError:
         raise BadInputError(f"-i {port}@{name}: interfaces need root, or CAP_NET_RAW") from None
     except OSError as error:
         raise BadInputError(f"-i {port}@{name}: {_cause(error)}") from None
-    outward = Line(options.rates_bps[port]) if port in options.rates_bps else Line()
-    network.join(switch.ports[port].link, interface, outward, Line())
 
 
 def _capture(network: RealTimeNetwork, folder: Path) -> None:

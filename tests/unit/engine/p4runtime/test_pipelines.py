@@ -3,6 +3,7 @@ import json
 
 import pytest
 from finsy.proto import p4i, p4r
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from p4fabric_engine.p4runtime.errors import RpcError
 from support.p4runtime import (
@@ -33,6 +34,14 @@ def changed(change):
 def get(client, response_type="ALL"):
     request = p4r.GetForwardingPipelineConfigRequest(device_id=1, response_type=response_type)
     return client.service.get_pipeline(request)
+
+
+def test_the_json_may_come_in_the_wrapper_that_the_p4_tutorials_use():
+    # p4.tmp.P4DeviceConfig is {bool reassign = 1; bytes device_data = 3}.
+    wrapper = b"\x08\x01\x1a" + BytesValue(value=CONFIG.p4_device_config).SerializeToString()[1:]
+    config = p4r.ForwardingPipelineConfig(p4info=CONFIG.p4info, p4_device_config=wrapper)
+    client = Client.of_new_switch(config)
+    assert (client.ask(Op.PREFIX), get(client).config) == (NO_ROUTE, config)
 
 
 def test_the_config_reads_back_whole_or_in_part():
