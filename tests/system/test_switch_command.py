@@ -69,31 +69,12 @@ def test_without_a_cpu_port_a_packet_out_is_refused():
 
 
 def test_the_p4_tutorials_command_line_is_understood():
-    options = parse_options(
-        [
-            "-i",
-            "1@s1-eth1",
-            "-i",
-            "2@s1-eth2",
-            "--pcap",
-            "pcaps",
-            "--nanolog",
-            "ipc:///log.ipc",
-            "--device-id",
-            "3",
-            "basic.json",
-            "--log-console",
-            "--thrift-port",
-            "9090",
-            "--",
-            "--grpc-server-addr",
-            "[::]:50051",
-            "--cpu-port",
-            "510",
-            "--priority-queues",
-            "8",
-        ]
+    line = (
+        "-i 1@s1-eth1 -i 2@s1-eth2 --pcap pcaps --nanolog ipc:///log.ipc --device-id 3 basic.json "
+        "--log-console --thrift-port 9090 -- --grpc-server-addr [::]:50051 --cpu-port 510 "
+        "--priority-queues 8"
     )
+    options = parse_options(line.split())
     assert options.interfaces == {1: "s1-eth1", 2: "s1-eth2"}
     assert (options.program, options.pcap_dir) == (Path("basic.json"), Path("pcaps"))
     assert (options.host, options.grpc_port, options.device_id) == ("::", 50051, 3)

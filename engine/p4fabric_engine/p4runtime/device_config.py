@@ -13,5 +13,7 @@ def bmv2_json(device_config: bytes) -> bytes:
         fields = UnknownFieldSet(Empty.FromString(device_config))
     except DecodeError:
         return device_config
-    inside = (field.data for field in fields if field.field_number == _DEVICE_DATA)
-    return next((data for data in inside if isinstance(data, bytes)), device_config)
+    for index in range(len(fields)):
+        if fields[index].field_number == _DEVICE_DATA and isinstance(fields[index].data, bytes):
+            return bytes(fields[index].data)
+    return device_config

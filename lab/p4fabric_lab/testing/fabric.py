@@ -2,8 +2,9 @@
 
 import asyncio
 import itertools
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import Any, SupportsBytes
 
@@ -66,9 +67,11 @@ class _ManualGenerator:
 
     capabilities: Capabilities = _CAPABILITIES
     packets: Sequence[bytes] = ()
+    has_packets: threading.Event = field(default_factory=threading.Event)
 
     async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
         self.packets = packets
+        self.has_packets.set()
 
 
 class _IdleSwitch:
@@ -171,6 +174,7 @@ class FabricTest(P4RuntimeTest):
 
     def tick(self) -> None:
         """One period of the packet generator. Its packets have been dealt with on return."""
+        assert self._generator.has_packets.wait(PATIENCE_S), "no app has set up the generator"
         for packet in self._generator.packets:
             self.send_packet_out(packet)
         self.ask(Command())

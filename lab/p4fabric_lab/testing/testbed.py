@@ -21,7 +21,8 @@ _SCRIPTS = sysconfig.get_path("scripts")
 PORTS = range(8)
 SWITCHES = {
     "engine": (f"{_SCRIPTS}/p4fabric", "switch"),
-    "bmv2": ("simple_switch_grpc",),
+    # Its default address is a file, which another run would want too.
+    "bmv2": ("simple_switch_grpc", "--notifications-addr", "inproc://notifications"),
 }
 # Whatever ends the caller ends the first process inside, and with it every other.
 ISOLATE = (
@@ -69,8 +70,7 @@ def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str], folder
     switch_command = [
         *SWITCHES[switch],
         *(f"--interface={port}@switch{port}" for port in PORTS),
-        *("--no-p4", "--notifications-addr", f"ipc://{folder}/notifications"),
-        *("--", "--grpc-server-addr", _ADDRESS),
+        *("--no-p4", "--", "--grpc-server-addr", _ADDRESS),
         *("--cpu-port", str(CPU_PORT), "--priority-queues", str(_QUEUES)),
     ]
     ptf_command = [
