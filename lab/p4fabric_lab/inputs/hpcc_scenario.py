@@ -34,7 +34,6 @@ Settings = Mapping[str, tuple[str, Reader]]
 _EVERY_KIND: Settings = {
     "PACKET_PAYLOAD_SIZE": ("payload", lambda entry: f"{entry.whole()}B"),
     "MIN_RATE": ("min_rate", _rate),
-    "ACK_HIGH_PRIO": ("ack_priority", Entry.switch),
 }
 _RATE_BASED: Settings = {
     "HAS_WIN": ("window", Entry.switch),
@@ -87,7 +86,8 @@ _WITHOUT_COUNTERPART = {
     "the result's folder gets fct.txt and pfc.txt": ("FCT_OUTPUT_FILE", "PFC_OUTPUT_FILE"),
     "no counterpart": (
         *("INT_MULTI", "L2_CHUNK_SIZE", "PAUSE_TIME", "DATA_RATE", "LINK_DELAY"),
-        *("PINT_LOG_BASE", "PINT_PROB"),
+        # In the simulator, this last one never reaches the switches, as `ack_priority` would.
+        *("PINT_LOG_BASE", "PINT_PROB", "ACK_HIGH_PRIO"),
     ),
 }
 _KNOWN = {
@@ -149,7 +149,7 @@ def hpcc_scenario(config: HpccConfig, notes: list[str]) -> Document:
 
 def _locate(entry: Entry, config_path: Path) -> Path:
     """The simulator reads a path from where it is run, which is mostly above its config."""
-    named, beside = Path(entry.word()), config_path.absolute().parent
+    named, beside = Path(" ".join(entry.words)), config_path.absolute().parent
     folders = Path.cwd(), beside, *beside.parents
     for path in (*(folder / named for folder in folders), beside / named.name):
         # Unlike Path's, this never raises.

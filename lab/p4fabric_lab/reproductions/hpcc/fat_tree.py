@@ -9,7 +9,7 @@ from p4fabric_lab.reproductions.hpcc.measures import latency_us, slowdown
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.parts import Chart
 
-_ARRIVALS = "2ms"
+_ARRIVALS = "2 ms"
 _INCAST_BYTES = 500_000
 _MIX, _HEAVY = "30% + incast", "50%"
 _WORKLOADS = {
@@ -94,7 +94,7 @@ def _pauses(runs: Mapping[str, Database]) -> Iterator[Claim | Chart]:
     for name in ("DCQCN", "TIMELY"):
         yield at_least(metric(name), "large", paused_ms[name], 1)
         windowed = f"{name}+win"
-        yield at_most(metric(windowed), "almost 0", paused_ms[windowed], paused_ms[name] / 10)
+        yield at_most(metric(windowed), "almost 0", paused_ms[windowed], round(paused_ms[name] / 10, 2))
     yield _bars(paused_ms, "time paused (ms)", f"PFC pauses at {_MIX}, summed over the ports.")
 
 

@@ -79,11 +79,11 @@ def _long_and_short(simulate: Simulate) -> Iterator[Claim | Chart]:
         long, short = goodput_gbps(run, interval_ns, span_ns)
         alone = np.median(long[: joins_ns // interval_ns])
         after = long[short.nonzero()[0][-1] :]
-        [recovered] = (after >= 0.95 * alone).nonzero()
-        recovery_us[name] = int(recovered[0] if len(recovered) else len(after)) * interval_ns / 1000
+        [slow] = (after < 0.95 * alone).nonzero()
+        recovery_us[name] = (int(slow.max(initial=-1)) + 1) * interval_ns / 1000
         lines |= {f"{name}, long": long, f"{name}, short": short}
-    metric = "{}: long flow back at 95% after the short one (us)".format
-    yield at_most(metric("HPCC"), "at once", recovery_us["HPCC"], 100)
+    metric = "{}: long flow stays under 95% after the short one (us)".format
+    yield at_most(metric("HPCC"), "about 0", recovery_us["HPCC"], 100)
     yield at_least(metric("DCQCN"), "over 2,000", recovery_us["DCQCN"], 2000)
     yield over_time(lines, interval_ns, "goodput (Gb/s)", "A flow of 1 MB joins a long one.")
 
