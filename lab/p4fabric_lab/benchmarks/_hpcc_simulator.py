@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from p4fabric.units import format_rate
-from p4fabric_lab.benchmarks import Benchmark, peak_memory_bytes
+from p4fabric_lab.benchmarks import Benchmark
 from p4fabric_lab.errors import BadInputError, RunError
 from p4fabric_lab.inputs.hpcc_scenario import TRAFFIC_START_NS
 from p4fabric_lab.inputs.hpcc_topology import node_numbers
@@ -53,12 +53,12 @@ def time_hpcc_simulator(program: Path, scenario: Scenario, ours: Benchmark) -> B
             raise RunError(f"{program} did not run as the HPCC simulator does: {error}") from None
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_s = usage.ru_utime + usage.ru_stime - before.ru_utime - before.ru_stime
+    # Its peak memory is left out, as the kernel starts a child's at its parent's.
     measures = {
         "flows": len(scenario.flows),
         "finished_flows": finished,
         "wall_s": round(wall_s, 2),
         "cpu_s": round(cpu_s, 2),
-        "peak_memory_bytes": peak_memory_bytes(usage),
         "cpu_s_over_p4fabric": round(cpu_s / ours.measures["cpu_s"], 2),
     }
     return Benchmark("hpcc-simulator", ours.subject, measures)

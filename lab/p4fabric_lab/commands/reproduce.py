@@ -21,7 +21,7 @@ from p4fabric_lab.report.layout import render_page
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Study
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.folder import check_file_destination, write_file
-from p4fabric_lab.results.parts import Chart, Line, Part, Section
+from p4fabric_lab.results.parts import Line, Part, Section
 from p4fabric_lab.results.tables import complete_tables
 from p4fabric_lab.results.terminal import print_section
 from p4fabric_lab.targets import load_target
@@ -81,10 +81,10 @@ def reproduce_studies(
             print_line(f"[{number}/{len(studies)}] {each.experiment}...", "dim", stderr=True)
             found = list(each.study.run(partial(runs.simulate, each)))
             claims = [_plain(claim) for claim in found if isinstance(claim, Claim)]
-            charts = [chart for chart in found if isinstance(chart, Chart)]
+            others = [part for part in found if not isinstance(part, Claim)]
             scaled = each.study.scaled
             rows += [{"experiment": each.experiment, **asdict(c), "scaled": scaled} for c in claims]
-            sections.append(_section(each, claims, charts))
+            sections.append(_section(each, claims, others))
             if output_format != "json":
                 print_section(sections[-1])
     held = sum(bool(row["holds"]) for row in rows)
@@ -139,7 +139,7 @@ def _shown(value: float | str | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
-def _section(chosen: Chosen, claims: Sequence[Claim], charts: Sequence[Chart]) -> Section:
+def _section(chosen: Chosen, claims: Sequence[Claim], others: Sequence[Part]) -> Section:
     rows = [
         (c.metric, _shown(c.paper), _shown(c.ours), c.criterion, "yes" if c.holds else "NO")
         for c in claims
@@ -147,4 +147,4 @@ def _section(chosen: Chosen, claims: Sequence[Claim], charts: Sequence[Chart]) -
     study = chosen.study
     parts: list[Part] = [Line(f"Scaled: {study.scaled}")] if study.scaled else []
     parts.append(Grid(("metric", "paper", "ours", "criterion", "holds"), rows, ("paper", "ours")))
-    return Section(f"{chosen.experiment}: {study.title}", [*parts, *charts])
+    return Section(f"{chosen.experiment}: {study.title}", [*parts, *others])

@@ -18,7 +18,12 @@ _LOSS_BINS = 80
 def figure(traces: list[Figure], xaxis: Figure, yaxis: Figure, **layout: object) -> Figure | None:
     if not traces:
         return None
-    axis = {"gridcolor": "#e9edf2", "zeroline": False, "automargin": True}
+    axis = {
+        "gridcolor": "#e9edf2",
+        "zeroline": False,
+        "automargin": True,
+        "minorloglabels": "complete",
+    }
     return {
         "data": traces,
         "layout": {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart
+from p4fabric_lab.results.parts import Chart, Line
 
 ScenarioKeys = Mapping[str, object]
 # Runs scenarios side by side on `sim`, and gives the tables of each, in the same order.
@@ -29,12 +29,15 @@ class Claim:
 
 @dataclass(frozen=True)
 class Study:
-    """One of a paper's figures or tables. `scaled` says how ours differs from the paper's."""
+    """One of a paper's figures or tables. `scaled` says how ours differs from the paper's.
+
+    A line that `run` yields is a remark on its claims.
+    """
 
     name: str
     title: str
     scaled: str
-    run: Callable[[Simulate], Iterable[Claim | Chart]]
+    run: Callable[[Simulate], Iterable[Claim | Chart | Line]]
 
 
 def at_most(metric: str, paper: float | str, ours: float | None, limit: float) -> Claim:

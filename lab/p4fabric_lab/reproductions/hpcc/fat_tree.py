@@ -94,7 +94,9 @@ def _pauses(runs: Mapping[str, Database]) -> Iterator[Claim | Chart]:
     for name in ("DCQCN", "TIMELY"):
         yield at_least(metric(name), "large", paused_ms[name], 1)
         windowed = f"{name}+win"
-        yield at_most(metric(windowed), "almost 0", paused_ms[windowed], round(paused_ms[name] / 10, 2))
+        yield at_most(
+            metric(windowed), "almost 0", paused_ms[windowed], round(paused_ms[name] / 10, 2)
+        )
     yield _bars(paused_ms, "time paused (ms)", f"PFC pauses at {_MIX}, summed over the ports.")
 
 
