@@ -40,7 +40,7 @@ header arp_h {
 // Between switches only, and always followed by IPv4: what the upstream meter recorded.
 header loss_tag_h {
     coarse_time_t time;
-    bit<32> label;  // protocol:8, TTL on arrival:2 (3 stands for any more), bank:1, serial:21
+    bit<32> label;  // protocol:8, TTL on arrival:2 (3 or more), bank:1, SYN:1, serial:20
 }
 
 header ipv4_h {
@@ -93,7 +93,7 @@ enum bit<8> Target {
     LOSS_COUNTS = 1,
     UPSTREAM_METER = 2,
     DOWNSTREAM_METER = 3,
-    LAST_HOP_METER = 4,
+    EGRESS_METER = 4,
     FLOWSET = 5,
     FLOW_FILTER = 6
 }

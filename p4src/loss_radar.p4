@@ -55,7 +55,7 @@ control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
                 ttl = hdr.ipv4.ttl[1:0];
             }
             loss_mark_t own_mark = { COARSE(meta.clock), 0 };
-            REPACK(own_mark.label, hdr.ipv4.proto ++ ttl ++ open_bank ++ serial[20:0]);
+            REPACK(own_mark.label, hdr.ipv4.proto ++ ttl ++ open_bank ++ meta.syn ++ serial[19:0]);
 
             // A host has no meter to subtract from, so its port records the packets that did not
             // get through, where any other records those that did.
@@ -98,11 +98,12 @@ control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
     }
 }
 
-// On a host's port, egress stands in for the downstream meter, and removes the tag.
+// A third meter, after the queue, sets its drops apart from a fault's. On a host's port it is the
+// last, and the tag is removed.
 control LossRadarEgress(inout headers_t hdr, in metadata_t meta) {
     FindSlot() find_slot;
     PacketCount() dequeued;
-    LossMeter(Target.LAST_HOP_METER) last_hop;
+    LossMeter(Target.EGRESS_METER) egress;
 
     bool enabled;
 
@@ -140,9 +141,9 @@ control LossRadarEgress(inout headers_t hdr, in metadata_t meta) {
                     to_host = true;
                 }
             }
-            if (to_host || hdr.command.isValid()) {
+            if (hdr.loss_tag.isValid() || hdr.command.isValid()) {
                 loss_mark_t mark = { hdr.loss_tag.time, hdr.loss_tag.label };
-                last_hop.apply(hdr, meta.ports, mark, to_host, slot);
+                egress.apply(hdr, meta.ports, mark, hdr.loss_tag.isValid(), slot);
             }
             if (to_host) {
                 hdr.ethernet.ether_type = ETHERTYPE_IPV4;

@@ -23,7 +23,7 @@ class Target(IntEnum):
     LOSS_COUNTS = 1
     UPSTREAM_METER = 2
     DOWNSTREAM_METER = 3
-    LAST_HOP_METER = 4
+    EGRESS_METER = 4
     FLOWSET = 5
     FLOW_FILTER = 6
 

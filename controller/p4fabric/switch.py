@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from p4fabric.commands import Op, Reply, Target, decode_reply, encode_command
-from p4fabric.connection import Connection, SwitchUnreachableError
+from p4fabric.connection import Backlogs, Connection, SwitchUnreachableError
 from p4fabric.entries import Entry
 from p4fabric.p4runtime import Client, Digest, PacketIn
 from p4fabric.pipeline import Change, Pipeline
@@ -41,7 +41,8 @@ class Switch:
     def __init__(self, name: str, connection: Connection, pipeline: Pipeline) -> None:
         self.name = name
         self.driver = connection.driver
-        self.read_backlogs = connection.read_backlogs
+        self._read_backlogs = connection.read_backlogs
+        self.reads_backlogs = connection.read_backlogs is not None
         self.capabilities = connection.driver.capabilities
         self._client = Client(connection.channel, pipeline)
         self._latency_s = max(self.capabilities.control_latency_ns, 1) / 1e9
@@ -119,6 +120,11 @@ class Switch:
         """Packets, by index."""
         with self.session() as client:
             return await client.read_counter(name, indexes)
+
+    async def read_backlogs(self) -> Backlogs:
+        """Empty unless `reads_backlogs`."""
+        with self.session():
+            return await self._read_backlogs() if self._read_backlogs else {}
 
     async def command(self, op: Op, target: Target, indexes: Sequence[int]) -> list[Reply]:
         """One reply for each index. Commands can be repeated safely, so lost ones are."""

@@ -1,6 +1,6 @@
 """The tables that the controller fills. Times count from the moment it was started."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import pyarrow as pa
 
@@ -22,6 +22,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             *_FLOW,
             ("ip_id", pa.int64()),
             ("cause", pa.string()),
+            ("tcp_syn", pa.bool_()),
         ]
     ),
     "flow_counts": pa.schema(
@@ -42,8 +43,9 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("detail", pa.string()),
         ]
     ),
-    # What is missing from `table_name`. The reason is "unreachable" (a switch did not answer) or
-    # "undecoded" (a sketch did not decode in full). `packets` is null if their number is unknown.
+    # What is missing from `table_name`. The reason is "unreachable" (a switch did not answer),
+    # "undecoded" (a sketch did not decode in full) or "queued" (a port was still paused at the
+    # end). `packets` is null if their number is unknown.
     "gaps": pa.schema(
         [
             ("time_ns", pa.int64()),
@@ -67,6 +69,11 @@ class Recorder:
             n: schema for each in (SCHEMAS, *more_schemas) for n, schema in each.items()
         }
         self._batches: dict[str, list[pa.RecordBatch]] = {name: [] for name in self._schemas}
+        self._revised: dict[str, dict[Hashable, object]] = {name: {} for name in self._schemas}
+
+    def revise(self, table: str, key: Hashable, /, **row: object) -> None:
+        """Add a row, in place of the last that was given the same key."""
+        self._revised[table][key] = row
 
     def add(self, table: str, /, **row: object) -> None:
         self.extend(table, {column: [value] for column, value in row.items()})
@@ -76,7 +83,8 @@ class Recorder:
 
     def tables(self) -> dict[str, pa.Table]:
         """Every table, in the order of its first column."""
-        return {
-            name: pa.Table.from_batches(self._batches[name], schema).sort_by(schema.names[0])
-            for name, schema in self._schemas.items()
-        }
+        return {name: self._table(name, schema) for name, schema in self._schemas.items()}
+
+    def _table(self, name: str, schema: pa.Schema) -> pa.Table:
+        revised = pa.RecordBatch.from_pylist(list(self._revised[name].values()), schema)
+        return pa.Table.from_batches([*self._batches[name], revised]).sort_by(schema.names[0])

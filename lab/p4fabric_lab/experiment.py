@@ -5,6 +5,8 @@ from pathlib import Path
 
 from p4fabric.acl import AclRule
 from p4fabric.features import Features
+from p4fabric.features.loss_radar import LossRadarSettings
+from p4fabric.loss.deployment import Deployment
 from p4fabric.topology import Topology
 from p4fabric.workload import Workload
 from p4fabric_lab.faults import Fault
@@ -45,3 +47,8 @@ class Experiment:
     def runs_fabric(self) -> bool:
         """Whether the program is the fabric's, or made from it."""
         return self.program is None or self.program.extends_fabric
+
+    @property
+    def deployment(self) -> Deployment:
+        """It gives links the names that they have without hosts' virtual switches."""
+        return Deployment(self.topology, self.features.loss_radar or LossRadarSettings())

@@ -81,11 +81,8 @@ def test_an_incast_into_a_small_buffer_decodes_in_full_and_is_no_fault():
     assert [kind for kind, _ in findings(tables)] == ["congestion"]
 
 
-@pytest.mark.parametrize(
-    ("switch", "link"),
-    [("leaf1", "h1->leaf1"), ("spine1", "leaf1->spine1"), ("leaf2", "spine1->leaf2")],
-)
-def test_a_black_hole_under_a_line_rate_flow_is_found_at_any_hop(switch, link):
+@pytest.mark.parametrize("switch", ["leaf1", "spine1", "leaf2"])
+def test_a_black_hole_under_a_line_rate_flow_is_found_at_any_hop(switch):
     tables = run(
         topology=leaf_spine("100Gbps", spines=1),
         duration="8ms",
@@ -93,7 +90,7 @@ def test_a_black_hole_under_a_line_rate_flow_is_found_at_any_hop(switch, link):
         faults=[{"blackhole": {"switch": switch, "dst": "h3", "at": "1ms"}}],
     )
     assert_exact(tables)
-    assert findings(tables) == [("blackhole", link)]
+    assert findings(tables) == [("blackhole", switch)]
     assert len(tables["drops"]) == 0
 
 
@@ -111,7 +108,8 @@ def test_lost_acks_and_retransmissions_are_named_too():
         faults=[GRAY],
     )
     assert_exact(tables)
-    assert findings(tables) == [("random", "leaf1->spine1"), ("random", "spine1->leaf1")]
+    assert findings(tables) == [("random", "leaf1->spine1")]
+    assert "leaf1 <-> spine1" in tables["findings"]["detail"][0].as_py()
 
 
 def test_congestion_a_gray_link_and_a_black_hole_on_one_link_are_all_named():
@@ -124,6 +122,10 @@ def test_congestion_a_gray_link_and_a_black_hole_on_one_link_are_all_named():
     )
     assert_exact(tables, causes=False)
     assert rows(tables["losses"], "cause") == rows(tables["true_losses"], "cause")
+    # Only a packet that both faults would have taken can be given to the wrong one.
+    wrong = rows(tables["losses"], *PACKET, "cause") - rows(tables["true_losses"], *PACKET, "cause")
+    assert {packet[3] for packet in wrong} <= {tables["flows"]["dst_ip"][2].as_py()}
+    assert "congestion" not in {packet[-1] for packet in wrong}
 
 
 def test_what_the_acl_drops_is_counted_but_is_no_loss():

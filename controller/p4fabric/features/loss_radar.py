@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from pydantic import StrictBool
+
 from p4fabric.features.feature import Epoch, Feature, RowCells
 from p4fabric.topology import Topology
 
@@ -13,6 +15,10 @@ if TYPE_CHECKING:
 class LossRadarSettings(Feature):
     epoch: Epoch | None = None
     cells: RowCells | None = None  # in each row of each link's digest, as far as memory allows
+    host_meters: StrictBool = False
+    black_boxes: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    mitigate: StrictBool = False
+    probe_interval: Epoch | None = None
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.loss_radar import LossRadar

@@ -15,7 +15,8 @@ class LossTag(Packet):
         ByteField("proto", 0),
         BitField("ttl", 3, 2),  # on arrival upstream, where 3 stands for any more
         BitField("bank", 0, 1),
-        BitField("serial", 0, 21),
+        BitField("syn", 0, 1),
+        BitField("serial", 0, 20),
     ]
     volatile_fields = ("clock",)
 

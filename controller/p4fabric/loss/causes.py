@@ -1,109 +1,108 @@
 """Why the packets of one batch were lost on one link.
 
-The paper tells causes apart by the pattern of the losses alone. Here the counts say how many were
-lost in the queue, on the link and in the next switch, so congestion by itself is never taken for a
-fault. Patterns tell a dead link from a gray one, and share out a batch with more than one cause.
+The paper tells causes apart by the pattern of the losses alone. Here a meter after the queue says
+which it dropped, so congestion is never taken for a fault, and counts say how many of the others
+were lost on the link and how many in the next switch. Patterns only share those out, and tell a
+dead link from a gray one.
 """
 
 import math
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Collection, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from p4fabric.loss.digest import Counts, Ints
+from p4fabric.loss.digest import SERIAL_BITS, Counts, Flags, Ints
+from p4fabric.loss.evidence import DST_COLUMN, Cause, Evidence
 
-Flags = NDArray[np.bool_]
-
-_MIN_DEAD_RUN = 8
-_FALSE_DEAD_CHANCE = 1e-6  # that random drops make a run which passes for a dead link
-
-
-class Cause(IntEnum):
-    UNKNOWN = 0
-    CONGESTION = 1
-    BLACKHOLE = 2
-    RANDOM = 3
-    LOOP = 4
+_LEAST_OUTAGE_PAIRS = 4
+_LEAST_DEAD_BATCH = 8
+_FALSE_OUTAGE_CHANCE = 1e-6  # that a batch's random drops pass for a dead link
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """One element per lost packet, in the order in which they were sent."""
-
-    time_ns: Ints
-    flow: Ints  # any numbering
-    ip_id: Ints
-    expiring: Flags  # its TTL was to run out in the next switch
-    link_silent: Flags  # heartbeats were being lost too
-
-
-def classify(evidence: Evidence, counts: Counts) -> Ints:
-    """A `Cause` for each packet."""
-    causes = np.full(len(evidence.flow), Cause.UNKNOWN, np.int64)
-    if not len(causes) or (len(causes) < counts.lost and not _lost_in_one_place(counts)):
-        return causes
-    runs = _run_lengths(evidence)
-
-    # A switch's drops are of expired packets, or of all of a flow's.
-    suspects = np.lexsort((-runs, ~evidence.expiring))
-    in_switch, rest = np.split(suspects, [counts.lost_in_switch])
+def classify(evidence: Evidence, counts: Counts, known_holes: Collection[int] = ()) -> Ints:
+    """A `Cause` for each packet. `known_holes` are addresses that the next switch has swallowed."""
+    causes = np.where(evidence.in_queue, Cause.CONGESTION, Cause.UNKNOWN)
+    onward = np.flatnonzero(~evidence.in_queue)
+    if counts.lost_on_link and counts.lost_in_switch:
+        if len(onward) < counts.lost_onward:
+            return causes
+        onward = onward[_likeliest_in_switch(evidence[onward], known_holes)]
+    in_switch, on_link = onward[: counts.lost_in_switch], np.sort(onward[counts.lost_in_switch :])
     causes[in_switch] = np.where(evidence.expiring[in_switch], Cause.LOOP, Cause.BLACKHOLE)
-
-    # A full queue drops in bursts.
-    rest.sort()
-    suspects = rest[np.lexsort((_isolation_ns(evidence.time_ns[rest]), evidence.link_silent[rest]))]
-    in_queue, on_link = np.split(suspects, [counts.lost_in_queue])
-    causes[in_queue] = Cause.CONGESTION
-
-    dead = _link_was_dead(evidence, on_link, runs, counts)
-    causes[on_link] = np.where(dead, Cause.BLACKHOLE, Cause.RANDOM)
+    causes[on_link] = np.where(evidence.link_silent[on_link], Cause.BLACKHOLE, Cause.RANDOM)
+    # What the switch would have dropped anyway is lost in runs, however well the link works.
+    addresses = evidence.headers[:, DST_COLUMN]
+    telling = on_link[~np.isin(addresses[on_link], addresses[in_switch])]
+    causes[telling[_in_outage(evidence, telling, counts)]] = Cause.BLACKHOLE
     return causes
 
 
 def classify_unnamed(named: Ints, counts: Counts, link_was_silent: bool) -> Cause:
-    """One cause for the losses that a digest could not name, given those of the rest."""
-    if not _lost_in_one_place(counts):
+    """One cause for the losses past the queue that did not decode, given those that did."""
+    if counts.lost_on_link and counts.lost_in_switch:
         return Cause.UNKNOWN
-    if counts.lost_in_queue:
-        return Cause.CONGESTION
     if counts.lost_in_switch:
         return Cause(int(np.bincount(named).argmax())) if len(named) else Cause.BLACKHOLE
     return Cause.BLACKHOLE if link_was_silent or not counts.arrived else Cause.RANDOM
 
 
-def _lost_in_one_place(counts: Counts) -> bool:
-    return counts.lost in (counts.lost_in_queue, counts.lost_on_link, counts.lost_in_switch)
+def _likeliest_in_switch(evidence: Evidence, known_holes: Collection[int]) -> Ints:
+    """In order. A switch drops what has expired, or from some time on all for a destination."""
+    addresses = evidence.headers[:, DST_COLUMN]
+    _, dst = np.unique(addresses, return_inverse=True)
+    in_run = evidence.follows
+    in_run[evidence.previous[in_run]] = True
+    share_in_runs = np.bincount(dst, in_run) / (np.bincount(dst) + 1)
+    is_known = np.isin(addresses, list(known_holes))
+    clues = (
+        evidence.time_ns,
+        evidence.syn,
+        in_run,
+        share_in_runs[dst],
+        is_known,
+        evidence.expiring,
+    )
+    return np.lexsort(clues)[::-1]
 
 
-def _run_lengths(evidence: Evidence) -> Ints:
-    """For each packet, how many of its flow's were lost in a row with it, going by IP IDs."""
-    order = np.argsort(evidence.flow, kind="stable")
-    follows = (np.diff(evidence.flow[order]) == 0) & (np.diff(evidence.ip_id[order]) % 2**16 == 1)
-    run = np.concatenate([[0], np.cumsum(~follows)])
-    lengths = np.empty(len(order), np.int64)
-    lengths[order] = np.bincount(run)[run]
-    return lengths
-
-
-def _isolation_ns(time_ns: Ints) -> NDArray[np.float64]:
-    """The time from each loss to the nearest other."""
-    gaps = np.diff(time_ns.astype(np.float64), prepend=-np.inf, append=np.inf)
-    return np.minimum(gaps[:-1], gaps[1:])
-
-
-def _link_was_dead(evidence: Evidence, on_link: Ints, runs: Ints, counts: Counts) -> Flags:
-    """Heartbeats show a long outage. A short one shows as a run that chance would not give."""
-    dead: Flags = evidence.link_silent[on_link]
-    if len(on_link) < _MIN_DEAD_RUN:
+def _in_outage(evidence: Evidence, on_link: Ints, counts: Counts) -> Flags:
+    """Heartbeats show a long outage. A short one shows as losses with nothing between them."""
+    dead = np.full(len(on_link), counts.arrived == 0 and len(on_link) >= _LEAST_DEAD_BATCH)
+    if len(on_link) <= _LEAST_OUTAGE_PAIRS:
         return dead
-    if counts.arrived == 0:
-        return np.ones_like(dead)
-    drop_rate = counts.lost_on_link / counts.dequeued
-    unlikely_run = math.log(_FALSE_DEAD_CHANCE / counts.dequeued) / math.log(drop_rate)
-    time_ns = evidence.time_ns[on_link]
-    outage_ns = time_ns[runs[on_link] >= max(unlikely_run, _MIN_DEAD_RUN)]
-    if len(outage_ns):
-        dead |= (outage_ns.min() <= time_ns) & (time_ns <= outage_ns.max())
+    lost = evidence[on_link]
+    adjacent = np.diff(lost.serial, prepend=lost.serial[0]) % 2**SERIAL_BITS == 1
+    paired = lost.follows | adjacent
+    partner = np.where(lost.follows, lost.previous, np.arange(len(lost)) - 1)
+    # A packet that the queue dropped is no sign that the link was working.
+    broken = evidence.skips[on_link] & ~(adjacent & (lost.previous == partner))
+
+    edges = [*_stretch_starts(lost.previous, broken), len(lost)]
+    pairs = np.add.reduceat(paired, edges[:-1], dtype=np.int64)
+    share_with_pairs = (np.count_nonzero(pairs) - 1) / (len(pairs) + 1)
+    for index in np.flatnonzero(pairs >= _LEAST_OUTAGE_PAIRS).tolist():
+        members = edges[index] + np.flatnonzero(paired[edges[index] : edges[index + 1]])
+        count, size = len(members), int(members[-1] - members[0] + 1)
+        rate_elsewhere = (counts.lost_on_link - size) / (counts.dequeued - size + 1)
+        rate = max(rate_elsewhere, 1 / (counts.dequeued - size + 1), share_with_pairs)
+        log_chance = _log_choose(size, count) + count * math.log(rate) + math.log(len(lost))
+        if log_chance < math.log(_FALSE_OUTAGE_CHANCE):
+            # A flow's stray loss before the outage starts the stretch only when that flow is hit.
+            earliest = max(partner[members].min(), edges[max(index - 1, 0)])
+            times_ns = lost.time_ns[earliest : members[-1] + 1]
+            slack_ns = np.diff(times_ns).max()
+            reach_ns = (times_ns[0] - slack_ns, times_ns[-1] + slack_ns + 1)
+            dead[slice(*np.searchsorted(lost.time_ns, reach_ns))] = True
     return dead
+
+
+def _stretch_starts(previous: Ints, broken: Flags) -> Iterator[int]:
+    """Within a stretch, no flow is known to have got a packet through."""
+    yield (start := 0)
+    for index, earlier in zip(np.flatnonzero(broken).tolist(), previous[broken], strict=True):
+        if earlier >= start:
+            yield (start := index)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -1,43 +1,51 @@
-"""Gathers one link's losses into incidents, each with one cause, and puts them into words."""
+"""Gathers losses into incidents: one for each thing that went wrong, on however many links."""
 
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address
 
-from p4fabric.loss.causes import Cause
-from p4fabric.loss.digest import Counts
-from p4fabric.sketch import DST, PORTS, Words
+import numpy as np
+
+from p4fabric.acl_table import Headers
+from p4fabric.loss.evidence import DST_COLUMN, Cause
 from p4fabric.topology import Port
-from p4fabric.units import format_time
 
-_NAMED_DESTINATIONS = 3
+Flow = tuple[int, ...]  # a row of `Headers`
+
+_MAIN_SHARE = 0.8
 
 
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+@dataclass(frozen=True)
+class Losses:
+    """Some of one link's, with one cause. `headers` has those that could be named."""
+
+    link: Port
+    cause: Cause
+    packets: int
+    headers: Headers
+    first_ns: int
+    last_ns: int
+    sent: range  # how many the link had been given, before their batches and after
+    switches: tuple[str, ...] = ()  # to blame, if the link is not: one, or a black box's
+    by_pattern: bool = False  # they were lost in a black box
+    wrong_denials: int = 0  # that switch's ACL has made so far
 
 
 @dataclass
-class Incident:
-    link: Port
-    cause: Cause
-    first_ns: int
-    last_ns: int = 0
+class Toll:
+    """What an incident cost one link."""
+
     packets: int = 0
-    flows: set[tuple[int, ...]] = field(default_factory=set)
-    in_switch: bool = False  # whether packets were lost past the link, in the next switch
-    unnamed: bool = False  # whether some of its packets could not be decoded
+    example: Flow | None = None
     # By the packets that the link had ever been given at the edge of a batch, the losses so far.
     _progress: dict[int, int] = field(default_factory=dict)
 
-    def add(self, packets: int, items: Words, last_ns: int, batch: Counts, before: int) -> None:
-        """`before` is how many packets the link had been given before this batch."""
-        self.in_switch |= batch.lost_in_switch > 0
-        self.last_ns = max(self.last_ns, last_ns)
-        self.packets += packets
-        self.unnamed |= len(items) < packets
-        self.flows.update(zip(*items[:, : PORTS + 1].T.tolist(), strict=True))
-        self._progress = dict(list(self._progress.items())[:2]) or {before: 0}
-        self._progress[before + batch.sent] = self.packets
+    def add(self, losses: Losses) -> None:
+        self.packets += losses.packets
+        if len(losses.headers):
+            self.example = tuple(losses.headers[-1].tolist())
+        self._progress = dict(list(self._progress.items())[:2]) or {losses.sent.start: 0}
+        self._progress[losses.sent.stop] = self.packets
 
     @property
     def drop_rate(self) -> float:
@@ -46,44 +54,97 @@ class Incident:
         sent, lost = marks[1] if self.packets >= 2 * marks[1][1] else marks[0]
         return (self.packets - lost) / (marks[-1][0] - sent)
 
-    def describe(self) -> str:
-        match self.cause:
-            case Cause.CONGESTION:
-                trouble = "overflows its queue"
-            case Cause.RANDOM:
-                trouble = f"drops about {100 * self.drop_rate:.2g}% at random"
-            case Cause.BLACKHOLE:
-                where = f"inside {self.link.peer}" if self.in_switch else "on the link"
-                trouble = f"is a black hole for {self._destinations()}, {where},"
-            case Cause.LOOP:
-                trouble = f"loses packets for {self._destinations()} whose TTL ran out"
-            case Cause.UNKNOWN:
-                trouble = "loses packets for more than one reason"
-        flows = f"{'at least ' * self.unnamed}{_plural(len(self.flows) or 1, 'flow')}"
-        return (
-            f"{self.link.node} -> {self.link.peer} {trouble}"
-            f" from {format_time(self.first_ns)} to {format_time(self.last_ns)}:"
-            f" {_plural(self.packets, 'packet')}, {flows}"
-        )
 
-    def _destinations(self) -> str:
-        addresses = sorted({flow[DST] for flow in self.flows})
-        if len(addresses) > _NAMED_DESTINATIONS:
-            return _plural(len(addresses), "destination")
-        return ", ".join(str(IPv4Address(address)) for address in addresses) or "some destinations"
+@dataclass(eq=False)
+class Incident:
+    cause: Cause
+    switches: tuple[str, ...]
+    by_pattern: bool
+    first_ns: int
+    last_ns: int
+    earlier_denials: int = 0
+    wrong_denials: int = 0
+    tolls: dict[Port, Toll] = field(default_factory=dict)
+    flows: Counter[Flow] = field(default_factory=Counter)
+    destinations: Counter[int] = field(default_factory=Counter)
+    remedy: str = ""  # what has been done about it, in words
+    identity: object = field(default_factory=object)  # outlives it, as the key of its rows
+
+    def add(self, losses: Losses) -> None:
+        self.first_ns = min(self.first_ns, losses.first_ns)
+        self.last_ns = max(self.last_ns, losses.last_ns)
+        self.wrong_denials = max(self.wrong_denials, losses.wrong_denials - self.earlier_denials)
+        self.tolls.setdefault(losses.link, Toll()).add(losses)
+        self.flows.update(zip(*losses.headers.T.tolist(), strict=True))
+        self.destinations.update(_destinations(losses))
+
+    @property
+    def packets(self) -> int:
+        return sum(toll.packets for toll in self.tolls.values())
+
+    @property
+    def main_destination(self) -> int | None:
+        return _main(self.destinations)
+
+
+def _destinations(losses: Losses) -> Counter[int]:
+    addresses, counts = np.unique(losses.headers[:, DST_COLUMN], return_counts=True)
+    return Counter(dict(zip(addresses.tolist(), counts.tolist(), strict=True)))
+
+
+def _main(destinations: Counter[int]) -> int | None:
+    least = _MAIN_SHARE * destinations.total()
+    return next((address for address, count in destinations.items() if count >= least), None)
 
 
 class IncidentLog:
-    """An incident ends when its link has been free of its cause for `quiet_ns`."""
+    """An incident ends when it has cost nothing for `quiet_ns`."""
 
     def __init__(self, quiet_ns: int) -> None:
         self._quiet_ns = quiet_ns
-        self._latest: dict[tuple[Port, Cause], Incident] = {}
-        self.incidents: list[Incident] = []
+        self._latest: dict[tuple[Cause, Hashable], Incident] = {}
+        self._denials: Counter[tuple[str, ...]] = Counter()
 
-    def incident_at(self, link: Port, cause: Cause, time_ns: int) -> Incident:
-        incident = self._latest.get((link, cause))
-        if incident is None or time_ns - incident.last_ns > self._quiet_ns:
-            incident = self._latest[link, cause] = Incident(link, cause, time_ns)
-            self.incidents.append(incident)
+    def add(self, losses: Losses) -> Incident:
+        keys = [(losses.cause, mark) for mark in _marks(losses)]
+        incident = next(self._kin(keys, losses), None) or Incident(
+            losses.cause,
+            losses.switches,
+            losses.by_pattern,
+            losses.first_ns,
+            losses.last_ns,
+            earlier_denials=self._denials[losses.switches],
+        )
+        incident.add(losses)
+        self._latest |= dict.fromkeys(keys, incident)
+        if losses.cause == Cause.BLACKHOLE:
+            self._denials |= Counter({losses.switches: losses.wrong_denials})
         return incident
+
+    def _kin(self, keys: list[tuple[Cause, Hashable]], losses: Losses) -> Iterator[Incident]:
+        for cause, mark in keys:
+            incident = self._latest.get((cause, mark))
+            if incident is None or losses.first_ns - incident.last_ns > self._quiet_ns:
+                continue
+            is_same_incast = incident.main_destination == mark
+            if cause != Cause.CONGESTION or not isinstance(mark, int) or is_same_incast:
+                yield incident
+
+    def swallowed_by(self, switch: str) -> Counter[int]:
+        """The destinations of its latest black hole."""
+        incident = self._latest.get((Cause.BLACKHOLE, (switch,)))
+        return incident.destinations if incident else Counter()
+
+
+def _marks(losses: Losses) -> list[Hashable]:
+    """Losses with one cause and any one of these in common are one incident."""
+    link = losses.link
+    if losses.cause == Cause.LOOP:
+        return [*_destinations(losses), link]
+    if losses.switches:
+        return [losses.switches]
+    if losses.cause == Cause.CONGESTION:
+        # An incast overflows queues all along its way.
+        main = _main(_destinations(losses))
+        return [link] if main is None else [link, main]
+    return [frozenset((link, link.reverse()))]

@@ -6,15 +6,14 @@ Senders that back off lose most when many begin at once.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from p4fabric.connection import Capabilities
 from p4fabric.epochs import power_of_two_above, shortest_epoch_ns, usual_epoch_ns
-from p4fabric.features.loss_radar import LossRadarSettings
+from p4fabric.loss.deployment import Deployment, Meter
 from p4fabric.paths import next_hops, switch_graph
 from p4fabric.topology import Port, Topology
 from p4fabric.workload import Workload
@@ -24,19 +23,12 @@ ROW_CELLS = 2**16  # LOSS_ROW_CELLS
 
 _BANKS = 2
 _PACKET_BITS = 8 * 1042
+_JUMBO_FRAME_BITS = 8 * 9216
 _MIN_CELLS = 256
 _CELLS_PER_LOSS = 1.35  # three rows peel from 1.23 on
 _TWIN_CHANCE = 1e-3  # that two losses share all their cells, in a full digest
 _LINKS_PER_RTT = 16  # across a fat tree and back, with room for queues
 _RESPONSIVE_LOSS = 0.25  # of a link's rate: what senders that back off are taken to lose at most
-
-MeterName = Literal["upstream", "downstream", "last_hop"]
-
-
-@dataclass(frozen=True)
-class Meter:
-    switch: str
-    name: MeterName
 
 
 @dataclass(frozen=True)
@@ -54,8 +46,9 @@ class Region:
 
 @dataclass(frozen=True)
 class Plan:
-    """A link's losses are its first region less its second. One from a host has only a first."""
+    """A link's regions are those of `Deployment.meters`. One from a black box has none."""
 
+    deployment: Deployment
     epoch_ns: int
     regions: Mapping[Port, tuple[Region, ...]]
 
@@ -65,16 +58,32 @@ def drain_ns(link: Port, capabilities: Capabilities) -> int:
     return capabilities.buffer_bytes * 8 * 10**9 // link.rate_bps
 
 
+def crossing_ns(link: Port) -> int:
+    return link.delay_ns + _JUMBO_FRAME_BITS * 10**9 // link.rate_bps
+
+
+def flight_ns(link: Port, deployment: Deployment, capabilities: Capabilities) -> int:
+    """The longest that a packet can take from this link's queue to the next meter."""
+    tiers = deployment.tiers_within_box(link.peer) if link.peer in deployment.boxes else []
+    ports = deployment.topology.ports
+    return crossing_ns(link) + sum(
+        max(
+            drain_ns(p, capabilities) + crossing_ns(p)
+            for name in tier
+            for p in ports[name].values()
+        )
+        for tier in tiers
+    )
+
+
 def make_plan(
-    topology: Topology,
-    capabilities: Capabilities,
-    workload: Workload | None,
-    settings: LossRadarSettings,
+    deployment: Deployment, capabilities: Capabilities, workload: Workload | None
 ) -> Plan:
-    links = [end for link in topology.links for end in (link, link.reverse())]
+    topology, settings = deployment.topology, deployment.settings
+    links = [link for link in deployment.links if link.node not in deployment.boxes]
     users: dict[Meter, list[Port]] = defaultdict(list)
     for link in links:
-        for meter, _ in _meters(topology, link):
+        for meter, _ in deployment.meters(link):
             users[meter].append(link)
     udp_bps = _udp_load_bps(topology, workload)
 
@@ -95,11 +104,16 @@ def make_plan(
         epoch_ns //= 2
         cells = steady_cells(epoch_ns)
 
-    overflow_bits = _incast_bits(topology, workload)
-    for link, bps in udp_bps.items():
+    overflow_bits = _incast_bits(deployment, workload)
+    for link in links:
+        bps = udp_bps[link]
         batch_ns = drain_ns(link, capabilities) + epoch_ns
         overflow_bits[link] += max(bps - link.rate_bps, 0) * batch_ns // 10**9
-    wanted = {link: _cells_for(bits) for link, bits in overflow_bits.items() if not settings.cells}
+        if link.peer in deployment.boxes:
+            # A batch that loses packets in a box stays open for as long as the box could hold one.
+            batch_ns = flight_ns(link, deployment, capabilities) + epoch_ns
+            overflow_bits[link] += min(bps, link.rate_bps) * batch_ns // 10**9
+    wanted = {link: _cells_for(overflow_bits[link]) for link in links if not settings.cells}
     hot = {link: size for link, size in wanted.items() if size > cells[link]}
     cells |= hot
     for sharers in users.values():
@@ -108,7 +122,7 @@ def make_plan(
         while _used(cells, sharers) > ROW_CELLS:
             givers = others if _used(cells, others) > ROW_CELLS // 2 else sharers
             cells[max(givers, key=cells.__getitem__)] //= 2
-    return Plan(epoch_ns, _place(topology, cells))
+    return Plan(deployment, epoch_ns, _place(deployment, cells))
 
 
 def _used(cells: Mapping[Port, int], sharers: list[Port]) -> int:
@@ -122,33 +136,24 @@ def _cells_for(lost_bits: float) -> int:
     return power_of_two_above(max(to_peel, to_keep_apart, _MIN_CELLS))
 
 
-def _meters(topology: Topology, link: Port) -> Iterator[tuple[Meter, int]]:
-    """The meters that watch a link, each with its own port's number."""
-    if link.node not in topology.host_by_name:
-        yield Meter(link.node, "upstream"), link.number
-    if link.peer in topology.host_by_name:
-        yield Meter(link.node, "last_hop"), link.number
-    else:
-        yield Meter(link.peer, "downstream"), link.peer_number
-
-
-def _place(topology: Topology, cells: Mapping[Port, int]) -> dict[Port, tuple[Region, ...]]:
+def _place(deployment: Deployment, cells: Mapping[Port, int]) -> dict[Port, tuple[Region, ...]]:
     """The largest go first, so that each region is aligned to its size, as the program needs."""
     used: Counter[Meter] = Counter()
     regions: dict[Port, tuple[Region, ...]] = dict.fromkeys(cells, ())
     for link in sorted(cells, key=lambda link: -cells[link]):
-        for meter, port in _meters(topology, link):
+        for meter, port in deployment.meters(link):
             regions[link] += (Region(meter, port, used[meter], cells[link]),)
             used[meter] += _BANKS * cells[link]
     return regions
 
 
-def _incast_bits(topology: Topology, workload: Workload | None) -> Counter[Port]:
+def _incast_bits(deployment: Deployment, workload: Workload | None) -> Counter[Port]:
     """For each link to a host, the most in the first windows of flows that start together."""
     bits: Counter[Port] = Counter()
     if workload is None:
         return bits
-    uplinks = [topology.uplink(host.name) for host in topology.hosts]
+    topology = deployment.topology
+    uplinks = [deployment.cable(host.name) for host in topology.hosts]
     rtt_ns = _LINKS_PER_RTT * max(link.delay_ns for link in topology.links) + 1
     window_bits = np.array([link.rate_bps * rtt_ns / 1e9 for link in uplinks])
     first_bits = np.minimum(8.0 * workload.size_bytes, window_bits[workload.src])

@@ -25,6 +25,7 @@ from p4fabric_lab.inputs.fields import Instant, Period, Whole, validate, within
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_key
 from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
+from p4fabric_lab.inputs.meters import deploy_meters
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.programs import check_app_file, load_program
 from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
@@ -164,6 +165,14 @@ def _resolve(
     workload = load_traffic(file.traffic, context, file.seed, place.at("traffic"))
     if file.duration is None and not len(workload):
         raise place.error("there is nothing to run: give it `traffic`, or a `duration`")
+
+    topology, faults = deploy_meters(
+        file.features.loss_radar,
+        topology,
+        faults,
+        place.at("features", "loss_radar"),
+        pfc=file.pfc is not None,
+    )
 
     sample_ns = None
     if {"queues", "throughput"} & record:

@@ -7,12 +7,12 @@ from p4fabric_lab.targets import Outcome
 
 
 def complete_tables(scenario: Scenario, outcome: Outcome) -> dict[str, pa.Table]:
-    topology = scenario.experiment.topology
+    topology, deployment = scenario.experiment.topology, scenario.experiment.deployment
     hosts = pa.table(
         {
             "name": [host.name for host in topology.hosts],
             "ip": [str(host.ip) for host in topology.hosts],
-            "switch": [topology.uplink(host.name).peer for host in topology.hosts],
+            "switch": [deployment.cable(host.name).peer for host in topology.hosts],
         }
     )
     flows = outcome.tables["flows"]

@@ -96,11 +96,12 @@ def true_losses_table(
     in_ingress = reason == DropReason.INGRESS
     causes = [*(_CAUSES[each] for each in DropReason), "loop"]
     on_host_link = np.array([link.node in hosts or link.peer in hosts for link in links])
+    upstream, downstream = zip(*map(experiment.deployment.ends, links), strict=True)
     table = pa.table(
         {
             "time_ns": lost["time_ns"].copy(),
-            "upstream": _pick([link.node for link in links], lost["link"]),
-            "downstream": _pick([link.peer for link in links], lost["link"]),
+            "upstream": _pick(upstream, lost["link"]),
+            "downstream": _pick(downstream, lost["link"]),
             "src_ip": _dotted(lost["src_ip"]),
             "dst_ip": _dotted(lost["dst_ip"]),
             **{name: lost[name].astype(np.int64) for name in (*_ACL_NUMBERS, "ip_id")},

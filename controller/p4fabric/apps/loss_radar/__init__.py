@@ -1,20 +1,28 @@
 """Finds every lost packet: where, which, and why."""
 
+import asyncio
 from collections import defaultdict
-from functools import partial
 
+from p4fabric.acl import acl_entries
 from p4fabric.app import App, Fabric
 from p4fabric.apps.loss_radar.batches import BatchCollector
-from p4fabric.apps.loss_radar.meters import Meters, open_bank, region_entries
+from p4fabric.apps.loss_radar.findings import Findings
+from p4fabric.apps.loss_radar.meters import Meters, meter_entries, open_bank
+from p4fabric.apps.loss_radar.mitigation import Mitigator
 from p4fabric.apps.loss_radar.reporter import Reporter
+from p4fabric.apps.loss_radar.tables import TABLES
 from p4fabric.entries import Entry, default_entry
 from p4fabric.features.loss_radar import LossRadarSettings
+from p4fabric.loss.deployment import Deployment
 from p4fabric.loss.plan import Plan, make_plan
 from p4fabric.switch import Switch
 from p4fabric.workload import Workload
 
+_EPOCHS_BETWEEN_PROBES = 5
+
 
 class LossRadar(App):
+    tables = TABLES
     _plan: Plan
 
     def __init__(self, settings: LossRadarSettings, workload: Workload | None) -> None:
@@ -22,28 +30,62 @@ class LossRadar(App):
         self._workload = workload
 
     async def install(self, fabric: Fabric) -> None:
+        deployment = Deployment(fabric.topology, self._settings)
+        switches = [fabric.switches[name] for name in deployment.switches]
         farthest = max(
-            (switch.capabilities for switch in fabric.switches.values()),
+            (switch.capabilities for switch in switches),
             key=lambda target: (not target.reads_registers, target.control_latency_ns),
         )
-        self._plan = make_plan(fabric.topology, farthest, self._workload, self._settings)
+        self._plan = make_plan(deployment, farthest, self._workload)
         entries: dict[str, list[Entry]] = defaultdict(list)
-        for regions in self._plan.regions.values():
-            for region in regions:
-                entries[region.meter.switch] += region_entries(region)
+        for name, each in meter_entries(self._plan):
+            entries[name].append(each)
+        audit = list(acl_entries(fabric.acl, "acl_audit.rules", "intended", "unintended"))
 
         async def install(switch: Switch) -> None:
-            await switch.install("loss radar", entries[switch.name])
+            await switch.install("loss radar", entries[switch.name] + audit)
+            await switch.set_default(default_entry("acl_audit.rules", "unintended"))
             await switch.set_default(default_entry("departure.loss_radar.mode", "on"))
 
         # Every switch must be ready to count and remove tags before any adds one.
-        await fabric.on_each_switch(install)
-        await fabric.on_each_switch(partial(open_bank, bank=0))
+        await asyncio.gather(*map(install, switches))
+        await asyncio.gather(*(open_bank(switch, 0) for switch in switches))
+        self._record_coverage(fabric)
+
+    def _record_coverage(self, fabric: Fabric) -> None:
+        deployment, regions = self._plan.deployment, self._plan.regions
+        in_hosts = deployment.hosts_of_virtual_switches.items()
+        links = [
+            link
+            for link in deployment.links
+            if (link.node, link.peer) not in in_hosts and (link.peer, link.node) not in in_hosts
+        ]
+        fabric.recorder.extend(
+            "loss_coverage",
+            {
+                "upstream": [deployment.ends(link)[0] for link in links],
+                "downstream": [deployment.ends(link)[1] for link in links],
+                "coverage": [deployment.coverage(link) for link in links],
+                "cells": [regions[link][0].cells if link in regions else None for link in links],
+            },
+        )
 
     async def collect(self, fabric: Fabric) -> None:
-        meters = Meters(fabric)
-        reporter = Reporter(fabric, self._plan.epoch_ns)
-        await fabric.on_each_switch(
-            lambda switch: BatchCollector(fabric, switch, self._plan, meters, reporter).run()
-        )
-        await reporter.finish()
+        plan, settings, meters = self._plan, self._settings, Meters(fabric, self._plan)
+        findings = Findings(fabric, plan)
+        probe_interval_ns = settings.probe_interval or _EPOCHS_BETWEEN_PROBES * plan.epoch_ns
+        mitigator = Mitigator(fabric, findings, probe_interval_ns) if settings.mitigate else None
+        reporter = Reporter(fabric, plan, findings, mitigator)
+        collectors = [
+            BatchCollector(fabric, fabric.switches[name], plan, meters, reporter)
+            for name in plan.deployment.switches
+        ]
+
+        async def collect_all() -> None:
+            await asyncio.gather(*(collector.run() for collector in collectors))
+            reporter.close()
+
+        await asyncio.gather(collect_all(), reporter.run(), findings.keep_current())
+        findings.conclude()
+        if mitigator:
+            await mitigator.finish()

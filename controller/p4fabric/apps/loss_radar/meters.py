@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from p4fabric.app import Fabric
 from p4fabric.commands import COARSE_TICKS, Op, Target
 from p4fabric.entries import Entry, default_entry, entry
 from p4fabric.loss.digest import Counts, Ints
-from p4fabric.loss.plan import ROWS, Region
+from p4fabric.loss.plan import ROWS, Plan, Region
 from p4fabric.registers import RegisterGroup
 from p4fabric.sketch import CELL_WORDS, Words
 from p4fabric.switch import Switch
@@ -25,26 +26,33 @@ _DIGESTS = {
     for name, target in (
         ("upstream", Target.UPSTREAM_METER),
         ("downstream", Target.DOWNSTREAM_METER),
-        ("last_hop", Target.LAST_HOP_METER),
+        ("egress", Target.EGRESS_METER),
     )
 }
+
+
+_METER_MACS = 0x02FAB1 << 24  # as in p4src/diagnosis.p4
 
 
 def slot(port: int, bank: int) -> int:
     return port << 1 | bank
 
 
-def region_entries(region: Region) -> Iterator[Entry]:
-    for bank in (0, 1):
-        yield entry(
-            f"{region.meter.name}.regions",
-            {"slot": slot(region.port, bank)},
-            "region",
-            base=region.start(bank),
-            mask=region.cells - 1,
-        )
-    if region.meter.name == "last_hop":
-        yield entry("loss_radar.host_ports", {"port": region.port})
+def meter_entries(plan: Plan) -> Iterator[tuple[str, Entry]]:
+    """Each with the switch that it is for."""
+    deployment = plan.deployment
+    for link, regions in plan.regions.items():
+        for region, bank in product(regions, (0, 1)):
+            table, match = f"{region.meter.name}.regions", {"slot": slot(region.port, bank)}
+            cells = {"base": region.start(bank), "mask": region.cells - 1}
+            yield region.meter.switch, entry(table, match, "region", **cells)
+        if link.peer in deployment.topology.host_by_name:
+            yield link.node, entry("loss_radar.host_ports", {"port": link.number})
+    for mac, (link, spares) in enumerate(deployment.spare_ports.items(), _METER_MACS):
+        yield link.node, entry("box_entrance.ports", {"port": link.number}, "name_meter", mac=mac)
+        for way_out in deployment.boxes[link.peer].exits:
+            match, spare = {"port": way_out.peer_number, "mac": mac}, spares[way_out.peer]
+            yield way_out.peer, entry("box_exit.meters", match, "count_under", spare_port=spare)
 
 
 async def open_bank(switch: Switch, bank: int) -> None:
@@ -68,8 +76,12 @@ class Clock:
 class Meters:
     """Reads the switches. Neighbours want the same counts at the same time, and share a read."""
 
-    def __init__(self, fabric: Fabric) -> None:
+    def __init__(self, fabric: Fabric, plan: Plan) -> None:
         self._fabric = fabric
+        self._last_ports: dict[str, int] = {}
+        for region in (region for regions in plan.regions.values() for region in regions):
+            switch = region.meter.switch
+            self._last_ports[switch] = max(self._last_ports.get(switch, 0), region.port)
         self._latest: dict[str, tuple[int, asyncio.Task[list[Counts]]]] = {}
 
     async def counts(self, switch: str, after_ns: int) -> list[Counts]:
@@ -81,7 +93,7 @@ class Meters:
         return await latest[1]
 
     async def _read_counts(self, switch: str) -> list[Counts]:
-        slots = slot(max(self._fabric.topology.ports[switch]) + 1, 0)
+        slots = slot(self._last_ports[switch] + 1, 0)
         words = await _COUNTS.read(self._fabric.switches[switch], 0, slots)
         dequeued, sent, arrived, passed = words[:, :, 0].tolist()
         return list(map(Counts, sent, dequeued, arrived, passed))

@@ -1,25 +1,25 @@
-"""Turns decoded batches into rows of `losses`, `gaps` and `findings`."""
+"""Gives each decoded packet a cause, and turns batches into rows of `losses` and `gaps`."""
 
 import asyncio
-from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from p4fabric.app import Fabric
-from p4fabric.loss.causes import Cause, Evidence, Flags, classify, classify_unnamed
-from p4fabric.loss.digest import Counts, Ints, LostPackets
-from p4fabric.loss.incidents import IncidentLog
-from p4fabric.sketch import PORTS, flow_columns
+from p4fabric.apps.loss_radar.findings import Findings
+from p4fabric.apps.loss_radar.meters import Clock
+from p4fabric.apps.loss_radar.mitigation import Mitigator
+from p4fabric.loss.causes import classify, classify_unnamed
+from p4fabric.loss.digest import Counts, Flags, Ints, LostPackets
+from p4fabric.loss.evidence import Cause, Evidence
+from p4fabric.loss.incidents import Losses
+from p4fabric.loss.patterns import Thresholds, classify_bursts, classify_long_term
+from p4fabric.loss.plan import Plan
+from p4fabric.sketch import flow_columns
 from p4fabric.topology import Port
 
-_MIN_QUIET_NS = 100_000_000
-_QUIET_EPOCHS = 10
-_CAUSE_NAMES = np.array([cause.name.lower() for cause in Cause], object)
-
-
-def link_name(link: Port) -> str:
-    return f"{link.node}->{link.peer}"
+_LONG_TERM_EPOCHS = 10
+_CAUSE_NAMES = np.array(list(map(str, Cause)), object)
 
 
 @dataclass(frozen=True)
@@ -27,84 +27,181 @@ class Batch:
     link: Port
     opened_ns: int
     closed_ns: int
-    sent_before: int
+    sent: range  # how many the link had been given, before and after
     counts: Counts
-    lost: LostPackets
-    time_ns: Ints
+    in_queue: LostPackets
+    onward: LostPackets
+    clock: Clock
+    dropper: str  # the switch that `counts.lost_in_switch` were lost in
+    wrong_denials: int  # that its ACL has made so far
+
+
+@dataclass
+class _LongTerm:
+    """What a link into a black box has lost since `batch`, with the causes found so far."""
+
+    batch: Batch
+    evidence: Evidence
+    causes: Ints
 
 
 class Reporter:
     """A batch waits until heartbeats have had time to say whether its link was dead."""
 
-    def __init__(self, fabric: Fabric, epoch_ns: int) -> None:
-        self._fabric = fabric
-        self._waiting: deque[tuple[int, Batch]] = deque()
-        self._log = IncidentLog(max(_MIN_QUIET_NS, _QUIET_EPOCHS * epoch_ns))
+    def __init__(
+        self, fabric: Fabric, plan: Plan, findings: Findings, mitigator: Mitigator | None
+    ) -> None:
+        self._fabric, self._findings, self._mitigator = fabric, findings, mitigator
+        self._deployment = plan.deployment
+        self._long_term_ns = _LONG_TERM_EPOCHS * plan.epoch_ns
+        self._waiting: asyncio.Queue[tuple[int, Batch] | None] = asyncio.Queue()
+        self._long_terms: dict[Port, _LongTerm] = {}
 
     def add(self, batch: Batch) -> None:
-        now_ns = self._fabric.now_ns()
-        self._waiting.append((now_ns + self._fabric.links.detection_ns, batch))
-        while self._waiting and self._waiting[0][0] <= now_ns:
-            self._record(self._waiting.popleft()[1])
+        self._waiting.put_nowait((self._fabric.now_ns() + self._fabric.links.detection_ns, batch))
 
-    async def finish(self) -> None:
-        if self._waiting:
-            await asyncio.sleep((self._waiting[-1][0] - self._fabric.now_ns()) / 1e9)
-        while self._waiting:
-            self._record(self._waiting.popleft()[1])
-        for incident in self._log.incidents:
-            self._fabric.recorder.add(
-                "findings",
-                time_ns=incident.first_ns,
-                kind=_CAUSE_NAMES[incident.cause],
-                place=link_name(incident.link),
-                detail=incident.describe(),
-            )
+    def close(self) -> None:
+        self._waiting.put_nowait(None)
 
-    def _record(self, batch: Batch) -> None:
-        order = np.lexsort((batch.lost.serial, batch.time_ns))
-        lost = LostPackets(batch.lost.items[order], batch.lost.complete)
-        time_ns = batch.time_ns[order]
-        causes = classify(self._evidence(batch.link, lost, time_ns), batch.counts)
+    async def run(self) -> None:
+        while True:
+            for link, term in list(self._long_terms.items()):
+                if self._fabric.now_ns() - term.batch.opened_ns >= self._long_term_ns:
+                    self._end_long_term(link)
+            try:
+                async with asyncio.timeout(self._long_term_ns / 1e9 if self._long_terms else None):
+                    waiting = await self._waiting.get()
+            except TimeoutError:
+                continue
+            if waiting is None:
+                break
+            await asyncio.sleep((waiting[0] - self._fabric.now_ns()) / 1e9)
+            self._judge(waiting[1])
+        for link in list(self._long_terms):
+            self._end_long_term(link)
+
+    def _judge(self, batch: Batch) -> None:
+        evidence, counts = self._evidence(batch), batch.counts
+        causes = classify(evidence, counts, self._findings.log.swallowed_by(batch.dropper))
+        self._record_unnamed(batch, causes[~evidence.in_queue])
+        if self._box_of(batch):
+            in_box = ~(evidence.in_queue | evidence.link_silent) & (causes != Cause.LOOP)
+            self._judge_by_pattern(batch, evidence[in_box])
+            evidence, causes = evidence[~in_box], causes[~in_box]
+        self._record(batch, evidence, causes)
+
+    def _box_of(self, batch: Batch) -> tuple[str, ...]:
+        """The switches without meters in which it lost packets."""
+        box = self._deployment.boxes.get(batch.link.peer)
+        return box.switches if box and batch.counts.lost_on_link else ()
+
+    def _judge_by_pattern(self, batch: Batch, evidence: Evidence) -> None:
+        if len(batch.onward) < batch.counts.lost_onward:  # a part has no pattern
+            self._record(batch, evidence, np.full(len(evidence), Cause.UNKNOWN), by_pattern=True)
+            return
+        causes = classify_bursts(evidence, Thresholds.for_rate(batch.link.rate_bps))
+        known = causes != Cause.UNKNOWN
+        self._record(batch, evidence[known], causes[known], by_pattern=True)
+        if term := self._long_terms.get(batch.link):
+            sent = range(term.batch.sent.start, batch.sent.stop)
+            batch = replace(batch, opened_ns=term.batch.opened_ns, sent=sent)
+            evidence, causes = term.evidence + evidence, np.concatenate([term.causes, causes])
+        self._long_terms[batch.link] = _LongTerm(batch, evidence, causes)
+
+    def _end_long_term(self, link: Port) -> None:
+        term = self._long_terms.pop(link)
+        causes = classify_long_term(term.evidence, term.causes, Thresholds.for_rate(link.rate_bps))
+        new = term.causes == Cause.UNKNOWN
+        self._record(term.batch, term.evidence[new], causes[new], by_pattern=True)
+
+    def _record(
+        self, batch: Batch, evidence: Evidence, causes: Ints, *, by_pattern: bool = False
+    ) -> None:
+        if not len(evidence):
+            return
+        upstream, downstream = self._deployment.ends(batch.link)
+        src, dst, proto, src_port, dst_port = evidence.headers.T
         self._fabric.recorder.extend(
             "losses",
             {
-                "time_ns": time_ns,
-                "upstream": [batch.link.node] * len(order),
-                "downstream": [batch.link.peer] * len(order),
-                **flow_columns(lost.items, lost.proto),
-                "ip_id": lost.ip_id,
+                "time_ns": evidence.time_ns,
+                "upstream": [upstream] * len(evidence),
+                "downstream": [downstream] * len(evidence),
+                **flow_columns(np.column_stack([src, dst, src_port << 16 | dst_port]), proto),
+                "ip_id": evidence.ip_id,
                 "cause": _CAUSE_NAMES[causes],
+                "tcp_syn": evidence.syn,
             },
         )
         for cause in map(Cause, np.unique(causes)):
-            times = time_ns[causes == cause].tolist()
-            incident = self._log.incident_at(batch.link, cause, times[0])
-            items = lost.items[causes == cause]
-            incident.add(len(items), items, times[-1], batch.counts, batch.sent_before)
-        if not lost.complete:
-            self._record_unnamed(batch, causes)
+            some = evidence[causes == cause]
+            span_ns = int(some.time_ns[0]), int(some.time_ns[-1])
+            losses = Losses(batch.link, cause, len(some), some.headers, *span_ns, batch.sent)
+            self._blame(batch, losses, by_pattern=by_pattern)
 
-    def _record_unnamed(self, batch: Batch, causes: Ints) -> None:
-        unnamed = batch.counts.lost - len(causes) if batch.counts.consistent else None
-        place = link_name(batch.link)
+    def _record_unnamed(self, batch: Batch, onward_causes: Ints) -> None:
+        counts, span_ns = batch.counts, (batch.opened_ns, batch.closed_ns)
+        in_queue = counts.lost_in_queue - len(batch.in_queue)
+        onward = counts.lost_onward - len(batch.onward)
+        if counts.consistent and not in_queue + onward:
+            return
+        unnamed = in_queue + onward if counts.consistent else None
+        place = self._deployment.place(batch.link)
         self._fabric.mark_gap("losses", place, batch.opened_ns, "undecoded", unnamed)
-        if unnamed:
-            was_silent = any(
-                since_ns <= batch.closed_ns and batch.opened_ns <= until_ns
-                for since_ns, until_ns in self._fabric.links.silences(batch.link)
-            )
-            cause = classify_unnamed(causes, batch.counts, was_silent)
-            incident = self._log.incident_at(batch.link, cause, batch.opened_ns)
-            no_items = batch.lost.items[:0]
-            incident.add(unnamed, no_items, batch.closed_ns, batch.counts, batch.sent_before)
+        was_silent = self._was_silent(batch.link, *span_ns)
+        in_box = bool(self._box_of(batch)) and not was_silent
+        onward_cause = (
+            Cause.UNKNOWN if in_box else classify_unnamed(onward_causes, counts, was_silent)
+        )
+        no_headers = batch.onward.headers[:0]
+        for cause, packets in ((Cause.CONGESTION, in_queue), (onward_cause, onward)):
+            if unnamed and packets:
+                losses = Losses(batch.link, cause, packets, no_headers, *span_ns, batch.sent)
+                self._blame(batch, losses, by_pattern=in_box and cause == Cause.UNKNOWN)
 
-    def _evidence(self, link: Port, lost: LostPackets, time_ns: Ints) -> Evidence:
-        five_tuples = np.column_stack([lost.items[:, : PORTS + 1], lost.proto.astype(np.uint32)])
-        _, flow = np.unique(five_tuples.view("V16"), return_inverse=True)
-        silent: Flags = np.zeros(len(time_ns), np.bool_)
-        for since_ns, until_ns in self._fabric.links.silences(link):
+    def _blame(self, batch: Batch, losses: Losses, *, by_pattern: bool) -> None:
+        is_silent = self._was_silent(batch.link, losses.first_ns, losses.last_ns)
+        if by_pattern:
+            losses = replace(losses, switches=self._box_of(batch), by_pattern=True)
+        elif losses.cause == Cause.BLACKHOLE and batch.counts.lost_in_switch:
+            losses = replace(losses, switches=(batch.dropper,), wrong_denials=batch.wrong_denials)
+        elif losses.cause == Cause.BLACKHOLE and is_silent:
+            losses = replace(losses, switches=self._dead_end(losses))
+        incident = self._findings.add(losses, batch.closed_ns)
+        if self._mitigator and not (by_pattern or is_silent):
+            self._mitigator.consider(incident, losses)
+
+    def _dead_end(self, losses: Losses) -> tuple[str, ...]:
+        """The switch at one end of a dead link, if all its links to other switches died too."""
+        for name in (losses.link.peer, losses.link.node):
+            ports = self._fabric.topology.ports[name].values()
+            outward = [port for port in ports if port.peer in self._fabric.switches]
+            if len(outward) > 1 and all(
+                self._was_silent(port, losses.first_ns, losses.last_ns) for port in outward
+            ):
+                return (name,)
+        return ()
+
+    def _was_silent(self, link: Port, first_ns: int, last_ns: int) -> bool:
+        silences = self._fabric.links.silences(link)
+        return any(since_ns <= last_ns and first_ns <= until_ns for since_ns, until_ns in silences)
+
+    def _evidence(self, batch: Batch) -> Evidence:
+        lost = LostPackets(np.concatenate([batch.in_queue.items, batch.onward.items]))
+        time_ns = batch.clock.time_of(lost.coarse_time)
+        silent: Flags = np.zeros(len(lost), np.bool_)
+        for since_ns, until_ns in self._fabric.links.silences(batch.link):
             silent |= (since_ns <= time_ns) & (time_ns <= until_ns)
         # A host's packet is tagged by the switch that drops it, and any other a hop before.
-        last_ttl = 2 if link.node in self._fabric.switches else 1
-        return Evidence(time_ns, flow.ravel(), lost.ip_id, lost.ttl <= last_ttl, silent)
+        last_ttl = 2 if batch.link.node in self._fabric.switches else 1
+        evidence = Evidence(
+            time_ns=time_ns,
+            headers=lost.headers,
+            ip_id=lost.ip_id,
+            serial=lost.serial,
+            syn=lost.syn,
+            expiring=lost.ttl <= last_ttl,
+            in_queue=np.arange(len(lost)) < len(batch.in_queue),
+            link_silent=silent,
+        )
+        return evidence[np.lexsort((lost.serial, time_ns))]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from finsy.proto import p4r
 
-from p4fabric.connection import Capabilities, SwitchUnreachableError
+from p4fabric.connection import Backlogs, Capabilities, SwitchUnreachableError
 from p4fabric.grpc_channel import GrpcChannel
 
 _ELECTION_ID = 1
@@ -20,6 +20,7 @@ class FixedFunctions:
     capabilities: Capabilities
     generate: Callable[[Sequence[bytes], int], Awaitable[None]]
     write: Callable[[p4r.WriteRequest], object]
+    read_backlogs: Callable[[], Awaitable[Backlogs]] | None = None
 
 
 class EmulatedConnection(GrpcChannel):
@@ -29,6 +30,7 @@ class EmulatedConnection(GrpcChannel):
         super().__init__(address, device_id, election_id=_ELECTION_ID, timeout_s=_TIMEOUT_REAL_S)
         self._name, self._fixed = name, fixed
         self.capabilities = fixed.capabilities
+        self.read_backlogs = fixed.read_backlogs
         self.is_cut = False
 
     async def write(self, updates: Sequence[p4r.Update]) -> None:

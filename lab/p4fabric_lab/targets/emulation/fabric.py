@@ -107,7 +107,10 @@ class EmulatedFabric(ABC):
         return self.senders[port]
 
     def connect(self) -> dict[str, Connection]:
-        return {name: Connection(each, each) for name, each in self.connections.items()}
+        return {
+            name: Connection(each, each, each.read_backlogs)
+            for name, each in self.connections.items()
+        }
 
     def emulator_drops(self) -> Counter[Port]:
         """Frames that were lost for want of speed or room, and not to the emulated network."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from p4fabric.apps.loss_radar.probes import PROBE_MAC
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.targets.truth import PACKET
 
@@ -22,8 +23,9 @@ def _number(frames: NDArray[np.void], offset: NDArray[Any] | int, size: int) -> 
 
 
 def host_frames(frames: NDArray[np.void]) -> NDArray[np.void]:
-    """Of the engine's `FrameRecord`s, those that carry IPv4, as heartbeats do not."""
-    return frames[np.isin(_number(frames, _ETHERNET_BYTES - 2, 2), (_IPV4, _LOSS_TAG))]
+    """Of the engine's `FrameRecord`s, those that carry IPv4 and are not the controller's probes."""
+    is_ipv4 = np.isin(_number(frames, _ETHERNET_BYTES - 2, 2), (_IPV4, _LOSS_TAG))
+    return np.compress(is_ipv4 & (_number(frames, 0, 6) != PROBE_MAC), frames)
 
 
 def identify(

@@ -5,12 +5,13 @@ from contextlib import asynccontextmanager
 
 from finsy.proto import p4r
 
-from p4fabric.connection import Capabilities
+from p4fabric.connection import Backlogs, Capabilities
 from p4fabric.topology import CPU_PORT, Port
 from p4fabric_engine.network import link
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.p4runtime.grpc_server import GrpcServer
 from p4fabric_engine.p4runtime.service import P4RuntimeService
+from p4fabric_engine.switch.backlogs import backlogs
 from p4fabric_engine.switch.switch import Switch, SwitchSettings
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES
 from p4fabric_lab.experiment import Experiment
@@ -84,6 +85,10 @@ class LiveFabric(EmulatedFabric):
             with network.paused():
                 service.write(request)
 
+        async def read_backlogs() -> Backlogs:
+            with network.paused():
+                return backlogs(switch)
+
         capabilities = Capabilities(
             clock_tick_ns=switch.settings.clock_tick_ns,
             queue_unit=switch.settings.queue_unit,
@@ -91,7 +96,7 @@ class LiveFabric(EmulatedFabric):
             reads_registers=True,
             control_latency_ns=self.control_latency_ns,
         )
-        return FixedFunctions(capabilities, generate, write)
+        return FixedFunctions(capabilities, generate, write, read_backlogs)
 
     def specialise(self) -> None:
         with self.network.paused(stop_clock=True):

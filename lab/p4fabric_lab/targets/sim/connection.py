@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from finsy.proto import p4r
 
-from p4fabric.connection import Capabilities, RequestRefusedError, SwitchUnreachableError
+from p4fabric.connection import Backlogs, Capabilities, RequestRefusedError, SwitchUnreachableError
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.network.network import Network
 from p4fabric_engine.p4runtime.errors import RpcError
 from p4fabric_engine.p4runtime.service import P4RuntimeService
+from p4fabric_engine.switch.backlogs import backlogs
 from p4fabric_engine.switch.switch import Switch
 
 T = TypeVar("T")
@@ -74,6 +75,9 @@ class SimulatedConnection:
     async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
         period_ps = period_ns * PS_PER_NS
         await self._call(lambda: self._switch.generate(packets, period_ps, self._network.now_ps))
+
+    async def read_backlogs(self) -> Backlogs:
+        return await self._call(lambda: backlogs(self._switch))
 
     def _deliver(self, message: p4r.StreamMessageResponse) -> None:
         """The network has already delayed it."""

@@ -83,7 +83,10 @@ class SimulatedFabric:
         return self.switches[port.node].ports[port.number].link
 
     def connect(self) -> dict[str, Connection]:
-        return {name: Connection(each, each) for name, each in self.connections.items()}
+        return {
+            name: Connection(each, each, each.read_backlogs)
+            for name, each in self.connections.items()
+        }
 
     def specialise(self) -> None:
         """Call this once the controller has switched its features on."""

@@ -1,0 +1,88 @@
+"""Packets that try a link or a switch, and come back to the controller instead of to a host."""
+
+import asyncio
+import itertools
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+
+from p4fabric.app import Fabric
+from p4fabric.entries import entry
+from p4fabric.loss.incidents import Flow
+from p4fabric.switch import PacketQueue, Switch
+from p4fabric.topology import CPU_PORT, Port
+
+PROBE_MAC = 0x02FAB2 << 24  # as in p4src/diagnosis.p4
+
+_FRAME_BYTES = 1000  # a link's errors come by the bit, so a probe is as long as data
+_SIGNATURE = b"p4fabric probe"
+_ROUND_BYTES = 8
+_WINDOW = 32
+_TIMEOUT_LATENCIES = 100
+_IPV4 = struct.Struct("!BBHIBBHII")
+
+
+def probe_frame(flow: Flow, trailer: bytes) -> bytes:
+    src, dst, proto, src_port, dst_port = flow
+    ethernet = PROBE_MAC.to_bytes(6) + bytes(6) + b"\x08\x00"
+    length = _FRAME_BYTES - len(ethernet)
+    # Ones' complement addition of 16-bit words is addition modulo 2^16 - 1.
+    checksum = -int.from_bytes(_IPV4.pack(0x45, 0, length, 0, 64, proto, 0, src, dst)) % 0xFFFF
+    ipv4 = _IPV4.pack(0x45, 0, length, 0, 64, proto, checksum, src, dst)
+    start = ethernet + ipv4 + struct.pack("!HH", src_port, dst_port)
+    return start.ljust(_FRAME_BYTES - len(trailer), b"\x55") + trailer
+
+
+class Prober:
+    """It tries one place at a time, and gives up at the first probe that is lost."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self._fabric = fabric
+        self._turn = asyncio.Lock()
+        self._rounds = itertools.count()
+        self._returns: dict[str, PacketQueue] = {}
+
+    async def switch_forwards(self, name: str, flow: Flow, probes: int) -> bool:
+        return await self._all_return([(name, CPU_PORT, CPU_PORT)], flow, probes, 0)
+
+    async def link_carries(self, link: Port, flow: Flow, probes: int) -> bool:
+        way = [(link.node, CPU_PORT, link.number), (link.peer, link.peer_number, CPU_PORT)]
+        window_ns = link.delay_ns + _WINDOW * _FRAME_BYTES * 8 * 10**9 // link.rate_bps
+        return await self._all_return(way, flow, probes, window_ns)
+
+    async def _all_return(
+        self, way: Sequence[tuple[str, int, int]], flow: Flow, probes: int, window_ns: int
+    ) -> bool:
+        """`way` has each switch, with the ports by which probes enter and leave it."""
+        switches = [self._fabric.switches[name] for name, _, _ in way]
+        timeout_ns = (
+            2 * window_ns + _TIMEOUT_LATENCIES * switches[0].capabilities.control_latency_ns
+        )
+        async with self._turn:
+            for switch, (_, entering, leaving) in zip(switches, way, strict=True):
+                match = {"port": entering, "mac": PROBE_MAC}
+                await switch.install("probes", [entry("probes.ways", match, "steer", port=leaving)])
+            passed = True
+            for _ in range(0, probes, _WINDOW):
+                passed = await self._window_returns(switches[0], switches[-1], flow, timeout_ns)
+                if not passed or self._fabric.stopping.is_set():
+                    passed = False
+                    break
+            for switch in switches:
+                await switch.install("probes", [])
+            return passed
+
+    async def _window_returns(self, first: Switch, last: Switch, flow: Flow, wait_ns: int) -> bool:
+        if last.name not in self._returns:
+            self._returns[last.name] = last.subscribe_packets(
+                lambda p: p.frame.endswith(_SIGNATURE)
+            )
+        trailer = next(self._rounds).to_bytes(_ROUND_BYTES) + _SIGNATURE
+        frame, returned = probe_frame(flow, trailer), 0
+        for _ in range(_WINDOW):
+            await first.send_packet(frame)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait_ns / 1e9):
+                while returned < _WINDOW:
+                    returned += (await self._returns[last.name].get()).frame.endswith(trailer)
+        return returned == _WINDOW
