@@ -79,12 +79,14 @@ def _in_outage(evidence: Evidence, on_link: Ints, counts: Counts) -> Flags:
 
     edges = [*_stretch_starts(lost.previous, broken), len(lost)]
     pairs = np.add.reduceat(paired, edges[:-1], dtype=np.int64)
-    share_with_pairs = (np.count_nonzero(pairs) - 1) / (len(pairs) + 1)
+    # Random drops that began late in the batch are likelier than its counts say.
+    spared = evidence.id_step[on_link][broken] - 1
+    least_rate = len(spared) / (spared.sum() + 1)
     for index in np.flatnonzero(pairs >= _LEAST_OUTAGE_PAIRS).tolist():
         members = edges[index] + np.flatnonzero(paired[edges[index] : edges[index + 1]])
         count, size = len(members), int(members[-1] - members[0] + 1)
-        rate_elsewhere = (counts.lost_on_link - size) / (counts.dequeued - size + 1)
-        rate = max(rate_elsewhere, 1 / (counts.dequeued - size + 1), share_with_pairs)
+        rate_elsewhere = (counts.lost_on_link - size + 1) / (counts.dequeued - size + 2)
+        rate = max(rate_elsewhere, least_rate)
         log_chance = _log_choose(size, count) + count * math.log(rate) + math.log(len(lost))
         if log_chance < math.log(_FALSE_OUTAGE_CHANCE):
             # A flow's stray loss before the outage starts the stretch only when that flow is hit.

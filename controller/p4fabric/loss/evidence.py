@@ -62,15 +62,15 @@ class Evidence:
         return previous
 
     @cached_property
-    def _id_step(self) -> Ints:
+    def id_step(self) -> Ints:
         return np.where(self.previous == NONE, 0, (self.ip_id - self.ip_id[self.previous]) % 2**16)
 
     @property
     def follows(self) -> Flags:
         """Whether its flow's packet just before was lost too, going by IP IDs."""
-        return np.equal(self._id_step, 1)
+        return np.equal(self.id_step, 1)
 
     @property
     def skips(self) -> Flags:
         """Whether some of its flow's packets got through since the last was lost."""
-        return self._id_step > 1
+        return self.id_step > 1
