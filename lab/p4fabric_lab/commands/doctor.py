@@ -9,9 +9,16 @@ from importlib import import_module
 from p4fabric_engine.cache import cache_folder
 from p4fabric_lab.console import Grid, print_grid, print_line
 from p4fabric_lab.errors import RunError
+from p4fabric_lab.targets.emulation.requirements import (
+    BMV2,
+    P4LANG_PACKAGES,
+    SHELL_PACKAGES,
+    missing_packages,
+    obstacle,
+)
 
 _LIBRARIES = ("numba", "llvmlite.binding", "finsy", "pyarrow", "duckdb")
-_P4LANG_PACKAGES = "from p4lang's repository, https://build.opensuse.org/project/show/home:p4lang"
+_P4C = "p4c-bm2-ss"
 
 
 @dataclass(frozen=True)
@@ -29,19 +36,10 @@ def examine_machine() -> None:
     checks = [
         libraries,
         _check_cache(),
-        _check_program(
-            "p4c",
-            "p4c",
-            "rebuilding the P4 (a build is included)",
-            f"apt install p4lang-p4c {_P4LANG_PACKAGES}; or docker pull p4lang/p4c",
-        ),
-        _check_program(
-            "BMv2",
-            "simple_switch_grpc",
-            "running the P4 on the reference switch",
-            f"apt install p4lang-bmv2 {_P4LANG_PACKAGES}; or docker pull p4lang/behavioral-model",
-        ),
-        _check_program("Mininet", "mn", "emulated networks, as root", "apt install mininet"),
+        _check_p4c(),
+        _check_target("live", "the engine between Mininet's hosts", "mnexec"),
+        _check_target("bmv2", "the reference switch in Mininet", BMV2),
+        _check_shell_tools(),
     ]
     rows = [(c.name, "no" if c.remedy else "yes", c.purpose, c.found) for c in checks]
     print_grid(Grid(("component", "ready", "for", "found"), rows))
@@ -72,6 +70,18 @@ def _check_cache() -> Check:
     return Check("cache", "compiling only on the first run", str(cache), remedy)
 
 
-def _check_program(name: str, command: str, purpose: str, remedy: str) -> Check:
-    path = shutil.which(command)
-    return Check(name, purpose, path or f"no {command} on PATH", None if path else remedy)
+def _check_p4c() -> Check:
+    path = shutil.which(_P4C)
+    remedy = f"apt install p4lang-p4c {P4LANG_PACKAGES}; or docker pull p4lang/p4c"
+    purpose = "rebuilding the P4 (a build is included)"
+    return Check("p4c", purpose, path or f"no {_P4C} on PATH", None if path else remedy)
+
+
+def _check_target(target: str, purpose: str, program: str) -> Check:
+    found = shutil.which(program) or f"no {program} on PATH"
+    return Check(f"{target} target", purpose, found, obstacle(target))
+
+
+def _check_shell_tools() -> Check:
+    found = ", ".join(filter(shutil.which, SHELL_PACKAGES)) or "none"
+    return Check("shell's tools", "traffic at the prompt", found, missing_packages(SHELL_PACKAGES))

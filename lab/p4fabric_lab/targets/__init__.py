@@ -1,15 +1,20 @@
-"""A target runs an experiment. Each is a module here, which is imported only when it runs."""
+"""A target runs an experiment. Each is a module here, which is imported only when it runs.
+
+`doctor` imports this package, so it must load none of the libraries that that checks.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, Protocol, cast
 
-import pyarrow as pa
-
 from p4fabric_lab.errors import BadInputError, suggest
-from p4fabric_lab.experiment import Experiment
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from p4fabric_lab.experiment import Experiment
     from p4fabric_lab.inputs.scenario import Scenario
 
 EMULATED_TARGETS = ("live", "bmv2")
@@ -49,7 +54,7 @@ class Target(Protocol):
     def run(self, experiment: Experiment, progress: Progress) -> Outcome: ...
 
 
-def check_target(name: str, scenario: "Scenario") -> None:
+def check_target(name: str, scenario: Scenario) -> None:
     """Refuse, before anything starts, what the target cannot run on this machine."""
     if name not in TARGETS:
         raise BadInputError(f"--target: there is no target {name!r}; {suggest(name, TARGETS)}")

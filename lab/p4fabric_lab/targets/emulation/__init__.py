@@ -5,12 +5,16 @@ clock and the controller's event loop both run `slowdown` times slower than the 
 settings and tables are in the scenario's time. Names with `real` in them are not.
 """
 
-from p4fabric_lab.experiment import Experiment
+from typing import TYPE_CHECKING
+
 from p4fabric_lab.targets import Outcome, Progress
 from p4fabric_lab.targets.emulation.isolation import call_isolated
 
+if TYPE_CHECKING:
+    from p4fabric_lab.experiment import Experiment
 
-def run_emulated(target: str, experiment: Experiment, progress: Progress) -> Outcome:
+
+def run_emulated(target: str, experiment: "Experiment", progress: Progress) -> Outcome:
     progress.stage("Starting Mininet")
     outcome: Outcome = call_isolated(f"{__name__}.session:run", progress, target, experiment)
     return outcome

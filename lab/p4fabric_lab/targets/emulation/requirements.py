@@ -18,6 +18,7 @@ _DEBIAN_PACKAGES = {
     "tc": "iproute2",
     "ethtool": "ethtool",
     "sysctl": "procps",
+    "mount": "mount",
     "unshare": "util-linux",
     "setpriv": "util-linux",
 }
@@ -38,12 +39,12 @@ def obstacle(target: str) -> str | None:
     """Why this machine cannot run `live` or `bmv2`, and what to do about it."""
     if sys.platform != "linux":
         return "needs Linux"
-    if os.geteuid() != 0:
-        return f"needs root: run it with sudo, as in sudo {sys.prefix}/bin/p4fabric"
     if reason := missing_packages(_DEBIAN_PACKAGES):
         return reason
     if target == "bmv2" and not shutil.which(BMV2):
         return f"needs {BMV2} on PATH: apt install p4lang-bmv2 {P4LANG_PACKAGES}"
+    if os.geteuid() != 0:
+        return f"needs root, as in: sudo {sys.prefix}/bin/p4fabric ..."
     trial = subprocess.run([*ISOLATE, "true"], capture_output=True, text=True)
     if trial.returncode:
         return f"needs namespaces, so a container must be privileged ({trial.stderr.strip()})"

@@ -46,7 +46,8 @@ class Testbed:
         self._topology = topology
         self._numbers = {node: number for number, node in enumerate(topology.ports)}
         self.net = Mininet(controller=None, switch=Switch, build=False)
-        _run("ip link set lo up", _NO_IPV6)
+        # BMv2 looks for its interfaces in /sys, which would still show the machine's.
+        _run("mount -t sysfs sysfs /sys", "ip link set lo up", _NO_IPV6)
         for name in topology.switches:
             self.net.addSwitch(name, dpid=f"{self._numbers[name]:x}")
         for host in topology.hosts:
