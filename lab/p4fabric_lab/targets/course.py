@@ -7,6 +7,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from p4fabric.apps.discovery import Discovery
 from p4fabric.controller import Controller
 from p4fabric.features import fabric_apps
 from p4fabric_engine.hosts.traffic import Traffic
@@ -41,7 +42,7 @@ class Witness(Protocol):
     def health(self) -> EmulatorHealth | None: ...
 
 
-async def program_fabric(experiment: Experiment, fabric: Fabric) -> Controller:
+async def program_fabric(experiment: Experiment, fabric: Fabric, *, has_cables: bool) -> Controller:
     workload, topology = experiment.workload, experiment.topology
     apps = fabric_apps(
         topology,
@@ -52,6 +53,8 @@ async def program_fabric(experiment: Experiment, fabric: Fabric) -> Controller:
         ecn=ecn_profiles(experiment),
         ack_priority=experiment.transport.ack_priority,
     )
+    if has_cables:
+        apps.insert(0, Discovery())
     apps = [*(apps if experiment.runs_fabric else ()), *chain(*map(load_apps, experiment.apps))]
     pipeline = experiment.program.pipeline() if experiment.program else None
     controller = Controller(topology, fabric.connect(), apps, pipeline)
@@ -74,10 +77,10 @@ async def conduct(
     progress: Progress,
     call_witness: Callable[[Clock], Witness],
     *,
-    activity: str,
+    is_emulated: bool,
 ) -> Outcome:
     progress.stage("Programming the fabric")
-    controller = await program_fabric(experiment, fabric)
+    controller = await program_fabric(experiment, fabric, has_cables=is_emulated)
     with fabric.network.paused(stop_clock=True):
         clock = Clock(fabric.network)
         traffic = start_traffic(experiment, fabric, clock)
@@ -87,7 +90,7 @@ async def conduct(
             capture_links(fabric, clock, experiment.pcap_folder)
         witness = call_witness(clock)
         controller.start()
-    progress.stage(activity)
+    progress.stage("Emulating" if is_emulated else "Simulating")
     ended = await _await_end(experiment, fabric, traffic, clock, progress)
     with fabric.network.paused(stop_clock=True):
         simulated_ns = min(clock.now_ns, experiment.duration_ns or clock.now_ns)

@@ -8,7 +8,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from p4fabric.connection import Connection
 from p4fabric.topology import Port
-from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.live.interface import Interface
 from p4fabric_engine.live.network import Line, RealTimeNetwork
 from p4fabric_engine.network import link
@@ -18,6 +17,7 @@ from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.emulation.connection import EmulatedConnection
 from p4fabric_lab.targets.emulation.slowed_time import SlowedLoop
 from p4fabric_lab.targets.emulation.testbed import Testbed
+from p4fabric_lab.targets.sim.fabric import build_hosts
 
 LATE_REAL_NS = 10_000_000
 
@@ -54,7 +54,7 @@ class EmulatedFabric(ABC):
             )
         )
         self.testbed = Testbed(topology)
-        self.hosts = {} if linux_hosts else {h.name: Host(int(h.ip), h.mac) for h in topology.hosts}
+        self.hosts = {} if linux_hosts else build_hosts(experiment)
         self.network = RealTimeNetwork(
             switches,
             list(self.hosts.values()),

@@ -6,18 +6,18 @@ from contextlib import asynccontextmanager
 from finsy.proto import p4r
 
 from p4fabric.connection import Backlogs, Capabilities
-from p4fabric.topology import CPU_PORT, Port
+from p4fabric.topology import Port
 from p4fabric_engine.network import link
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.p4runtime.grpc_server import GrpcServer
 from p4fabric_engine.p4runtime.service import P4RuntimeService
 from p4fabric_engine.switch.backlogs import backlogs
-from p4fabric_engine.switch.switch import Switch, SwitchSettings
+from p4fabric_engine.switch.switch import Switch
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.emulation.connection import EmulatedConnection, FixedFunctions
 from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
-from p4fabric_lab.targets.sim.fabric import CLOCK_TICK_NS
+from p4fabric_lab.targets.sim.fabric import CLOCK_TICK_NS, build_switches
 
 _GRPC_PORT = 9559
 
@@ -29,17 +29,7 @@ class LiveFabric(EmulatedFabric):
     queue_unit_bytes = CELL_BYTES
 
     def __init__(self, experiment: Experiment, *, linux_hosts: bool) -> None:
-        topology = experiment.topology
-        settings = SwitchSettings(
-            cpu_port=CPU_PORT,
-            buffer_bytes=experiment.buffer_bytes,
-            clock_tick_ns=CLOCK_TICK_NS,
-            queue_unit="cells",
-        )
-        self._switches = {
-            name: Switch(name, topology.ports[name], settings, experiment.seed)
-            for name in topology.switches
-        }
+        self._switches = build_switches(experiment)
         super().__init__(experiment, list(self._switches.values()), linux_hosts=linux_hosts)
 
     def _lay(self, end: Port) -> None:

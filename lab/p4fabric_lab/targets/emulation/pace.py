@@ -32,7 +32,8 @@ def bmv2_frame_bytes(experiment: Experiment, *, linux_hosts: bool) -> int:
     if experiment.workload.rate_bps.all():
         return _DATAGRAM_BYTES + _LOSS_TAG_BYTES
     frames = experiment.transport.frame_sizes
-    return frames.payload + frames.header + _USUAL_STAMP_BYTES + _LOSS_TAG_BYTES
+    stamp_bytes = _USUAL_STAMP_BYTES if experiment.transport.algorithm == "hpcc" else 0
+    return max(_DATAGRAM_BYTES, frames.payload + frames.header + stamp_bytes) + _LOSS_TAG_BYTES
 
 
 def capacity_hops_per_s(target: str, switches: int) -> int:

@@ -38,7 +38,7 @@ def run(progress: Progress, target: str, experiment: Experiment) -> Outcome:
         notices.stage("Starting the switches")
         async with fabric.running():
             witness = partial(EmulatorWitness, fabric)
-            return await conduct(experiment, fabric, notices, witness, activity="Emulating")
+            return await conduct(experiment, fabric, notices, witness, is_emulated=True)
 
     with CompilationNotices(progress) as notices, _explained():
         notices.stage("Building the network")
@@ -75,7 +75,7 @@ def in_background(fabric: EmulatedFabric, progress: Progress) -> Iterator[Backgr
             progress.stage("Starting the switches")
             runner.run(stack.enter_async_context(fabric.running()))
             progress.stage("Programming the fabric")
-            controller = runner.run(program_fabric(fabric.experiment, fabric))
+            controller = runner.run(program_fabric(fabric.experiment, fabric, has_cables=True))
             thread = threading.Thread(target=loop.run_forever, daemon=True)
             thread.start()
             try:

@@ -16,6 +16,7 @@ from p4fabric_lab.inputs.nodes import find_host, find_port
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.targets import Progress
+from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.course import capture_links
 from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
@@ -37,9 +38,12 @@ def run(progress: Progress, target: str, experiment: Experiment) -> None:
     fabric = FABRICS[target](experiment, linux_hosts=True)
     with in_background(fabric, progress) as background:
         prompt = Prompt(fabric, background)
+        if experiment.runs_fabric:
+            prompt.report_cabling()
         prompt.converse()
         progress.stage("Collecting the last epoch")
-        background.wait_for(background.controller.finish())
+        with blaming_users_files(experiment):
+            background.wait_for(background.controller.finish())
         prompt.do_findings("")
         prompt.do_emulator("")
 
@@ -73,6 +77,14 @@ class Prompt(CLI):
 
     def run(self) -> None:
         """Mininet calls this from its constructor. The prompt opens with `converse`."""
+
+    def report_cabling(self) -> None:
+        findings = self._background.call(self._background.controller.tables)["findings"]
+        faults = [row["detail"] for row in findings.to_pylist() if row["kind"] == "cabling"]
+        for detail in faults:
+            print_line(f"Link discovery: {detail}", "yellow")
+        if not faults:
+            print_line("Link discovery: the cabling matches the topology.", "green")
 
     def converse(self) -> None:
         if sys.stdin.isatty():

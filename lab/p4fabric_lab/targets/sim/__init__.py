@@ -22,8 +22,6 @@ def run(experiment: Experiment, progress: Progress) -> Outcome:
         witness = partial(SimulatorWitness, experiment, fabric)
         with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(fabric.network)) as runner:
             try:
-                return runner.run(
-                    conduct(experiment, fabric, notices, witness, activity="Simulating")
-                )
+                return runner.run(conduct(experiment, fabric, notices, witness, is_emulated=False))
             except OverflowError as error:
                 raise RunError(f"{error}; give the scenario a duration") from None

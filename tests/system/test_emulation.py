@@ -1,0 +1,204 @@
+"""`live` and `bmv2`, as a user runs them. Nothing here depends on the machine being idle."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+from scapy.layers.inet import IP, UDP
+from scapy.utils import rdpcap
+
+from p4fabric.features import Features
+from p4fabric.layers.loss_radar import LossTag
+from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_packages, obstacle
+from support.radar_runs import PACKET, leaf_spine, rows, udp
+
+COMMAND = Path(sys.executable).with_name("p4fabric")
+TIMEOUT_S = 240  # a first run compiles
+STAR = {"star": {"hosts": 2, "rate": "10Mbps", "delay": "5ms"}}
+
+
+def needing(target):
+    reason = obstacle(target) or missing_packages(SHELL_PACKAGES)
+    return pytest.mark.skipif(bool(reason), reason=f"the {target} target {reason}")
+
+
+LIVE, BMV2 = (pytest.param(target, marks=needing(target)) for target in ("live", "bmv2"))
+
+
+def write(folder, scenario):
+    (folder / "s.yaml").write_text(json.dumps(scenario))
+    return folder / "s.yaml"
+
+
+def p4fabric(*arguments, script=""):
+    done = subprocess.run(
+        [COMMAND, *arguments], input=script, capture_output=True, text=True, timeout=TIMEOUT_S
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module", params=["sim", LIVE, BMV2])
+def result(request, tmp_path_factory):
+    """A gray link, a black hole and an overloaded port, at a thousandth of their speed."""
+    folder = tmp_path_factory.mktemp(request.param)
+    scenario = {
+        "topology": leaf_spine("2Gbps", leaves=3, spines=1),
+        "duration": "1500us",
+        "slowdown": 1000,
+        "buffer": "40KB",
+        "features": {"loss_radar": {}},
+        "record": ["queues"],
+        "traffic": [
+            udp("h1", "h3", "1.5Gbps"),
+            udp("h4", "h3", "1.5Gbps"),
+            udp("h2", "h5", "100Mbps"),
+            {"flow": {"src": "h6", "dst": "h1", "size": "20KB"}},
+        ],
+        "faults": [
+            {"random_drop": {"link": ["leaf1", "spine1"], "rate": "10%", "one_way": True}},
+            {"blackhole": {"switch": "leaf3", "dst": "h5"}},
+        ],
+    }
+    out = folder / "out"
+    p4fabric("run", write(folder, scenario), "--target", request.param, "--out", out, "--pcap")
+    return out
+
+
+def table(result, name):
+    return pq.read_table(result / f"{name}.parquet")
+
+
+def test_every_lost_packet_is_named_with_its_link(result):
+    truth = table(result, "true_losses")
+    assert rows(table(result, "losses"), *PACKET) == rows(truth, *PACKET)
+    assert set(rows(truth, "upstream", "downstream", "cause")) == {
+        ("leaf1", "spine1", "random"),
+        ("spine1", "leaf3", "blackhole"),
+        ("leaf2", "h3", "congestion"),
+    }
+
+
+def test_each_datagram_is_delivered_or_truly_lost(result):
+    truth = table(result, "true_losses").filter(pc.field("dst_port") == 5001)
+    lost = Counter(truth["src_ip"].to_pylist())
+    flows = [flow for flow in table(result, "flows").to_pylist() if flow["kind"] == "udp"]
+    assert [flow["sent_packets"] for flow in flows] == pytest.approx([270, 270, 18], abs=1)
+    for flow in flows:
+        assert flow["sent_packets"] - flow["delivered_packets"] == lost[flow["src_ip"]]
+
+
+def test_a_port_sends_at_its_rate_and_queues_the_rest_inside_the_switch(result):
+    queues, flows = table(result, "queues"), table(result, "flows")
+    backlog = queues.filter(pc.field("peer") == "h3")["bytes"]
+    assert pc.max(backlog).as_py() >= 18_000  # half of the buffer, less a packet
+    delivered = pc.sum(flows.filter(pc.field("dst") == "h3")["delivered_packets"]).as_py()
+    assert delivered == pytest.approx((2e9 * 1500e-6 / 8 + 20_000) / 1042, rel=0.2)
+
+
+def test_a_capture_holds_what_a_link_carried_in_the_scenarios_time(result):
+    packets = [p for p in rdpcap(str(result / "pcap/leaf1_to_spine1.pcap")) if IP in p]
+    stream = [p for p in packets if p[IP].src == "10.0.1.1" and p[UDP].dport == 5001]
+    assert all(LossTag in p for p in packets)
+    assert [p[IP].id for p in stream] == list(range(len(stream)))
+    assert 1400e-6 < stream[-1].time < 3000e-6
+
+
+@pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
+def test_tshark_reads_a_capture(result):
+    command = ["tshark", "-r", result / "pcap/h2_to_leaf1.pcap", "-T", "fields", "-e", "ip.dst"]
+    read = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert Counter(read.split()) == {"10.0.3.1": 18}
+
+
+@pytest.mark.parametrize("target", [LIVE, BMV2])
+def test_the_shell_carries_ping_and_full_size_tcp_with_every_feature_on(tmp_path, target):
+    features = {name: {} for name in Features.model_fields}
+    scenario = {"topology": leaf_spine("10Mbps", leaves=2), "features": features}
+    script = """
+        pingall
+        h1 ping -c1 -M do -s 1472 h4
+        h4 tcpdump -c1 -ni h4-eth0 tcp and greater 1514 2>&1 &
+        iperf h1 h4
+        h4 wait
+        link leaf1 spine1 down
+        py __import__("time").sleep(2)
+        link leaf1 nowhere down
+    """
+    said = p4fabric("shell", write(tmp_path, scenario), "--target", target, script=script)
+    assert "the cabling matches" in said
+    assert "0% dropped (12/12 received)" in said
+    assert "1480 bytes from" in said
+    assert 1 < float(re.search(r"h1 -> h4: ([\d.]+) Mbps", said)[1]) < 10
+    assert "1 packet captured" in said
+    assert "the link between leaf1 and spine1 is down" in said
+
+
+@needing("bmv2")
+def test_what_the_emulator_drops_is_counted_and_told(tmp_path):
+    """While BMv2 is stopped, its ring of 2 MB overflows."""
+    switch = "$(pgrep -f ^simple_switch_grpc)"  # the only one that this namespace can see
+    script = f"""
+        sh kill -STOP {switch}
+        h1 ping -q -l 3000 -c 3000 -W 0.2 h2
+        sh kill -CONT {switch}
+    """
+    fast = {"star": {"hosts": 2, "rate": "10Gbps", "delay": "1us"}}
+    said = p4fabric("shell", write(tmp_path, {"topology": fast}), "--target", "bmv2", script=script)
+    dropped = re.search(r"overloaded\. It dropped ([\d,]+) packets itself, on h1->s1\.", said)
+    assert 1000 < int(dropped[1].replace(",", "")) < 3000
+
+
+def descendants(pid):
+    found = []
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            found += map(int, children.read_text().split())
+    return found + [each for child in found for each in descendants(child)]
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@pytest.mark.parametrize("target", [LIVE, BMV2])
+def test_two_run_at_once_and_neither_ctrl_c_nor_sigkill_leaves_anything(tmp_path, target):
+    path = write(tmp_path, {"topology": STAR, "duration": "200s"})
+    interfaces = sorted(Path("/sys/class/net").iterdir())
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    run, shell = (
+        subprocess.Popen([COMMAND, *words, path, "--target", target], text=True, **pipes)
+        for words in (["run", "--out", tmp_path / "out"], ["shell"])
+    )
+    with run, shell:
+        try:
+            assert any("Emulating" in line for line in run.stdout)
+            print("h2 iperf3 --server --daemon\nh1 ping -c1 h2", file=shell.stdin, flush=True)
+            reply = next(line for line in shell.stdout if "bytes from" in line)
+            assert float(re.search(r"time=([\d.]+)", reply)[1]) >= 20  # four links of 5 ms
+            made = descendants(run.pid) + descendants(shell.pid)
+            assert any(Path(f"/proc/{pid}/comm").read_text() == "iperf3\n" for pid in made)
+            os.kill(run.pid, signal.SIGINT)
+            assert run.wait(TIMEOUT_S) == 130
+        finally:
+            run.kill()
+            shell.kill()
+    deadline_s = time.monotonic() + TIMEOUT_S
+    while any(map(is_running, made)):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.05)
+    assert sorted(Path("/sys/class/net").iterdir()) == interfaces
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,117 @@
+"""The arithmetic of the emulated targets, which needs neither root nor Mininet."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP
+from scapy.layers.l2 import ARP, Ether
+
+from p4fabric.layers.loss_radar import LossTag
+from p4fabric_engine.network.capture import FrameRecord
+from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.inputs.scenario import load_scenario
+from p4fabric_lab.targets import check_target
+from p4fabric_lab.targets.emulation.frames import host_frames, identify
+from p4fabric_lab.targets.emulation.journeys import Journeys
+from p4fabric_lab.targets.emulation.pace import peak_hops_per_s, too_fast
+from p4fabric_lab.targets.emulation.speed import highest_rate
+from p4fabric_lab.targets.truth import PACKET, directed_links
+
+TOPOLOGY = {
+    "leaf_spine": {"leaves": 2, "spines": 1, "hosts_per_leaf": 2, "rate": "10Gbps", "delay": "1us"}
+}
+
+
+@pytest.fixture
+def scenario(tmp_path):
+    def load(*traffic, **more):
+        path = tmp_path / "s.yaml"
+        content = {"topology": TOPOLOGY, "duration": "1ms", "traffic": traffic, **more}
+        path.write_text(json.dumps(content))
+        return load_scenario(str(path))
+
+    return load
+
+
+def udp(src, dst, **more):
+    """A million frames of 1,042 bytes a second."""
+    return {"udp": {"src": src, "dst": dst, "rate": "8.336Gbps", **more}}
+
+
+def flow(src, dst):
+    return {"flow": {"src": src, "dst": dst, "size": "100KB"}}
+
+
+def test_the_peak_counts_each_switch_of_the_flows_that_overlap(scenario):
+    near, far = udp("h1", "h2", stop="500us"), udp("h3", "h1", start="500us")
+    assert peak_hops_per_s(scenario(near, far).experiment) == pytest.approx(3e6)
+    assert peak_hops_per_s(scenario(near, udp("h3", "h1")).experiment) == pytest.approx(4e6)
+
+
+def test_an_incast_goes_no_faster_than_its_receiver_and_is_acknowledged(scenario):
+    incast = scenario(flow("h1", "h3"), flow("h2", "h3"))
+    assert peak_hops_per_s(incast.experiment) == pytest.approx(3 * 2 * 10e9 / (1058 * 8))
+
+
+@pytest.mark.parametrize("target", ["live", "bmv2"])
+def test_a_scenario_that_is_too_fast_is_refused_with_a_slowdown_that_works(scenario, target):
+    with pytest.raises(BadInputError, match=r"s\.yaml: traffic: too fast") as refusal:
+        check_target(target, scenario(udp("h1", "h3")))
+    slowdown = int(re.search(r"slowdown=(\d+)", str(refusal.value))[1])
+    assert not too_fast(target, scenario(udp("h1", "h3"), slowdown=slowdown).experiment)
+    assert too_fast(target, scenario(udp("h1", "h3"), slowdown=slowdown * 0.8).experiment)
+
+
+def test_pfc_is_refused(scenario):
+    with pytest.raises(BadInputError, match="pfc: live has no PFC"):
+        check_target("live", scenario(pfc=True))
+
+
+def test_frames_are_named_through_tags_and_options():
+    ip = {"src": "10.0.0.1", "dst": "10.0.0.2"}
+    ethernet = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+    sent = [
+        ethernet / IP(id=7, **ip) / UDP(sport=1, dport=2),
+        ethernet / ARP(psrc="10.0.0.1", pdst="10.0.0.2", hwsrc=ethernet.src),
+        ethernet / LossTag() / IP(id=8, options=[IPOption_NOP()], **ip) / TCP(sport=3, dport=4),
+        ethernet / IP(id=9, ttl=1, **ip) / ICMP(),
+        ethernet / IP(id=10, frag=100, proto=17, **ip) / b"no ports",
+    ]
+    frames = np.zeros(len(sent), FrameRecord.layout().dtype)
+    for start, frame in zip(frames["start"], map(bytes, sent), strict=True):
+        start[: len(frame)] = list(frame)
+    packets = identify(host_frames(frames), np.zeros(1, np.int32), 0)
+    assert packets[["ip_id", "proto", "src_port", "dst_port", "expired"]].tolist() == [
+        (7, 17, 1, 2, False),
+        (8, 6, 3, 4, False),
+        (9, 1, 0, 0, True),
+        (10, 17, 0, 0, False),
+    ]
+    assert set(packets[["src_ip", "dst_ip"]].tolist()) == {(0x0A000001, 0x0A000002)}
+
+
+def test_queues_and_drops_follow_from_what_entered_a_switch_and_what_left(scenario):
+    topology = scenario().experiment.topology
+    links = [(link.node, link.peer) for link in directed_links(topology)]
+    inward, outward = links.index(("h1", "leaf1")), links.index(("leaf1", "h2"))
+    # Packets 1 and 2 wait in a queue of two, where 3 finds no room. 4 meets an empty queue and
+    # still vanishes, and 5 is lost on its way in.
+    came = [(10, inward, 1), (20, inward, 2), (30, inward, 3), (300, inward, 4), (400, inward, 5)]
+    events = [*came, (100, outward, 1), (250, outward, 2)]
+    crossings = np.zeros(len(events), PACKET)
+    crossings["time_ns"], crossings["link"], crossings["ip_id"] = np.transpose(events)
+    journeys = Journeys(topology, crossings, np.full(len(events), 1000), crossings["time_ns"] + 5)
+
+    backlog = journeys.backlog_bytes(outward, np.array([14, 15, 50, 100, 250]))
+    assert backlog.tolist() == [0, 1000, 2000, 1000, 0]
+    gone, met_full = journeys.vanished(crossings[4:5], queue_packets=2)
+    assert gone[["ip_id", "link"]].tolist() == [(3, outward), (4, inward)]
+    assert met_full.tolist() == [True, False]
+    assert journeys.excess_stays_ns(outward, packet_ns=100).tolist() == [85, 50]
+
+
+@pytest.mark.parametrize("limit", [2_000, 17_000, 900_000])
+def test_the_search_finds_the_highest_rate_within_five_percent(limit):
+    assert limit / 1.05 <= highest_rate(lambda rate: rate <= limit) <= limit
