@@ -47,6 +47,11 @@ class Capabilities:
     reads_registers: bool
     control_latency_ns: int  # one way, typical
 
+    @property
+    def queue_unit_bytes(self) -> int:
+        """A packet is taken to be a full one."""
+        return 80 if self.queue_unit == "cells" else 1500
+
 
 class Driver(Protocol):
     """The fixed functions of one switch, which P4Runtime does not reach."""

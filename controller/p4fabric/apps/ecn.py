@@ -8,7 +8,6 @@ from p4fabric.ecn import EcnProfile, profile_at
 from p4fabric.entries import Entry, entry
 from p4fabric.switch import Switch
 
-_UNIT_BYTES = {"cells": 80, "packets": 1500}
 _STEPS = 32
 _CERTAIN = 0xFFFF
 _MAX_DEPTH = 2**32 - 1
@@ -19,7 +18,7 @@ def ecn_entries(
 ) -> Iterator[Entry]:
     def depth(size_bytes: float) -> int:
         """An empty queue marks nothing."""
-        return min(max(1, int(size_bytes / _UNIT_BYTES[capabilities.queue_unit])), _MAX_DEPTH)
+        return min(max(1, int(size_bytes / capabilities.queue_unit_bytes)), _MAX_DEPTH)
 
     for ramp, rate_bps in enumerate(sorted(set(port_rates_bps.values()))):
         _, kmin_bytes, kmax_bytes, pmax = profile_at(rate_bps, profiles)

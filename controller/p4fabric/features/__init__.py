@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from p4fabric.acl import AclRule
 from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
 from p4fabric.features.flow_radar import FlowRadarSettings
+from p4fabric.features.inband import IntSettings
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
@@ -20,6 +21,7 @@ class Features(Settings):
 
     loss_radar: LossRadarSettings | None = None
     flow_radar: FlowRadarSettings | None = None
+    int: IntSettings | None = None
 
 
 def fabric_apps(

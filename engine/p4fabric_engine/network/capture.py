@@ -18,7 +18,7 @@ from p4fabric_engine.packet import Packet, first_byte
 _NANOSECOND_MAGIC, _VERSION, _SNAP_BYTES, _ETHERNET = 0xA1B23C4D, (2, 4), 65535, 1
 _FILE_HEADER = struct.pack(">IHHiIII", _NANOSECOND_MAGIC, *_VERSION, 0, 0, _SNAP_BYTES, _ETHERNET)
 _RECORD_HEADER_BYTES = 16
-FRAME_START_BYTES = 108
+FRAME_START_BYTES = 316  # as far as the ports, even behind a long stack of telemetry
 
 
 class FrameRecord(Record):

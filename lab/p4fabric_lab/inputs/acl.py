@@ -1,57 +1,27 @@
-"""The items of a scenario's `acl`."""
-
-from ipaddress import IPv4Network
-from typing import Annotated
-
-from pydantic import BeforeValidator, Field
+"""The items of a scenario's `acl`, and INT's watch list, which is written like them."""
 
 from p4fabric.acl import AclRule
-from p4fabric.settings import Settings
+from p4fabric.features import Features
+from p4fabric.flow_match import FlowMatch
 from p4fabric.topology import Topology
-from p4fabric_lab.errors import suggest
-from p4fabric_lab.inputs.fields import Whole, validate_one_of
+from p4fabric_lab.inputs.fields import validate_one_of
 from p4fabric_lab.inputs.nodes import find_host
 from p4fabric_lab.inputs.place import Place
 
-_PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17}
-
-
-def _protocol_number(value: object) -> object:
-    if not isinstance(value, str) or value.isdecimal():
-        return value
-    if value.lower() not in _PROTOCOLS:
-        raise ValueError(
-            f"{value!r} is not a protocol's name or number; {suggest(value, _PROTOCOLS)}"
-        )
-    return _PROTOCOLS[value.lower()]
-
-
-class _Match(Settings):
-    src: str | None = None
-    dst: str | None = None
-    proto: Annotated[Whole, Field(le=255), BeforeValidator(_protocol_number)] | None = None
-    src_port: Annotated[Whole, Field(le=65_535)] | None = None
-    dst_port: Annotated[Whole, Field(le=65_535)] | None = None
-
 
 def load_rule(value: object, topology: Topology, place: Place) -> AclRule:
-    match, place = validate_one_of({"deny": _Match, "permit": _Match}, value, place)
-    return AclRule(
-        deny=place.keys[-1] == "deny",
-        src=_network(match.src, topology, place.at("src")),
-        dst=_network(match.dst, topology, place.at("dst")),
-        proto=match.proto,
-        src_port=match.src_port,
-        dst_port=match.dst_port,
-    )
+    match, place = validate_one_of({"deny": FlowMatch, "permit": FlowMatch}, value, place)
+    _check_hosts(match, topology, place)
+    return match.rule(topology, deny=place.keys[-1] == "deny")
 
 
-def _network(text: str | None, topology: Topology, place: Place) -> IPv4Network | None:
-    if text is None:
-        return None
-    if not text[:1].isdecimal():
-        return IPv4Network(find_host(topology, text, place).ip)
-    try:
-        return IPv4Network(text)
-    except ValueError as error:
-        raise place.error(f"expected a host, an address or a prefix: {error}") from None
+def check_watch_list(features: Features, topology: Topology, place: Place) -> None:
+    if settings := features.int:
+        for key, matches in (("watch", settings.watch), ("ignore", settings.ignore)):
+            for index, match in enumerate(matches):
+                _check_hosts(match, topology, place.at("int", key, index))
+
+
+def _check_hosts(match: FlowMatch, topology: Topology, place: Place) -> None:
+    for key, name in match.host_names.items():
+        find_host(topology, name, place.at(key))

@@ -18,7 +18,7 @@ from p4fabric_lab import limits
 from p4fabric_lab.errors import suggest
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.faults import Fault, LinkDown, RandomDrop, SwitchDown
-from p4fabric_lab.inputs.acl import load_rule
+from p4fabric_lab.inputs.acl import check_watch_list, load_rule
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import load_fault
 from p4fabric_lab.inputs.fields import Instant, Period, Whole, validate, within
@@ -155,6 +155,7 @@ def _resolve(
 
     topology, error_rates = load_topology(file.topology, path.parent, place.at("topology"), notes)
     acl = [load_rule(value, topology, place.at("acl", i)) for i, value in enumerate(file.acl)]
+    check_watch_list(file.features, topology, place.at("features"))
     faults: list[Fault] = [*error_rates]
     for index, value in enumerate(file.faults):
         faults.append(load_fault(value, topology, acl, place.at("faults", index)))

@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from p4fabric.apps.loss_radar.probes import PROBE_MAC
+from p4fabric.inband.reports import INT_PORT
 from p4fabric_engine.network.link import PS_PER_NS
+from p4fabric_engine.packet import NO_PORT
 from p4fabric_lab.targets.truth import PACKET
 
 _ETHERNET_BYTES = 14
 _IPV4, _LOSS_TAG, _LOSS_TAG_BYTES = 0x0800, 0x88B5, 8
-_PROTOCOLS_WITH_PORTS = (6, 17)
+_UDP, _PROTOCOLS_WITH_PORTS = 17, (6, 17)
+_INT_SHIM, _INT_UNCOUNTED_BYTES = 8, 12  # from the UDP header that INT adds
 _FRAGMENT_OFFSET = 0x1FFF
 
 
@@ -23,9 +26,13 @@ def _number(frames: NDArray[np.void], offset: NDArray[Any] | int, size: int) -> 
 
 
 def host_frames(frames: NDArray[np.void]) -> NDArray[np.void]:
-    """Of the engine's `FrameRecord`s, those that carry IPv4 and are not the controller's probes."""
+    """Of the engine's `FrameRecord`s, those that carry IPv4 and are not the controller's probes.
+
+    A copy that a switch made for a report was never on a link, and is left out too.
+    """
     is_ipv4 = np.isin(_number(frames, _ETHERNET_BYTES - 2, 2), (_IPV4, _LOSS_TAG))
-    return np.compress(is_ipv4 & (_number(frames, 0, 6) != PROBE_MAC), frames)
+    is_real = (_number(frames, 0, 6) != PROBE_MAC) & (frames["port"] != NO_PORT)
+    return np.compress(is_ipv4 & is_real, frames)
 
 
 def identify(
@@ -44,6 +51,11 @@ def identify(
     is_first = _number(frames, ip + 6, 2) & _FRAGMENT_OFFSET == 0
     has_ports = is_first & np.isin(packets["proto"], _PROTOCOLS_WITH_PORTS)
     ports = ip + 4 * (_number(frames, ip, 1) & 0xF)
+    has_int = has_ports & (packets["proto"] == _UDP) & (_number(frames, ports + 2, 2) == INT_PORT)
+    has_int &= _number(frames, ports + 6, 2) == 0
+    packets["proto"][has_int] = _number(frames, ports + _INT_SHIM + 3, 1)[has_int]
+    ports += has_int * (_INT_UNCOUNTED_BYTES + 4 * _number(frames, ports + _INT_SHIM + 1, 1))
+    ports = ports.clip(max=frames["start"].shape[1] - 4)
     packets["src_port"] = _number(frames, ports, 2) * has_ports
     packets["dst_port"] = _number(frames, ports + 2, 2) * has_ports
     return packets

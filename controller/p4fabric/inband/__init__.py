@@ -1,0 +1,1 @@
+"""In-band network telemetry, apart from any switch: decoding reports, and finding bursts."""
