@@ -21,6 +21,8 @@ _OVERHEAD_BYTES = 256  # of a waiting message, so that tiny ones are bounded too
 _READ_CHUNK_BYTES = 2**20  # a client takes 4 MiB unless it asks for more
 _OPTIONS = [
     ("grpc.max_receive_message_length", 2**28),
+    # gRPC cancels a call that has waited 30 s, which a first compilation can take.
+    ("grpc.server_max_unrequested_time_in_server", 3600),
     ("grpc.so_reuseport", 0),  # or two switches could share a port, each getting some clients
 ]
 

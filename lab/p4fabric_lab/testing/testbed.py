@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,6 +31,7 @@ ISOLATE = (
 
 _PTF = f"{_SCRIPTS}/ptf"
 _ADDRESS = "127.0.0.1:9559"
+_SCRATCH = "/dev/shm"
 _MTU_BYTES = 9500
 _QUEUES = 8
 
@@ -65,7 +65,7 @@ def _make_cables() -> None:
                 links.link("set", ifname=name, mtu=_MTU_BYTES, state="up")
 
 
-def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str], folder: str) -> int:
+def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str]) -> int:
     _make_cables()
     switch_command = [
         *SWITCHES[switch],
@@ -76,9 +76,11 @@ def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str], folder
     ptf_command = [
         *(sys.executable, _PTF, "--test-dir", test_dir),
         *(f"--interface={port}@ptf{port}" for port in PORTS),
-        *("--log-file", f"{folder}/ptf.log", "--socket-recv-size", str(2 * _MTU_BYTES)),
+        *("--log-file", f"{_SCRATCH}/ptf.log", "--socket-recv-size", str(2 * _MTU_BYTES)),
         *ptf_arguments,
     ]
+    # PTF always writes a log. Unless it is told where, that goes away with the namespaces.
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", _SCRATCH], check=True)
     # BMv2 looks in /sys for its interfaces, and complains without end if they are not there.
     subprocess.run(["mount", "-t", "sysfs", "sysfs", "/sys"], check=False)
     tested = subprocess.Popen(switch_command, stdout=subprocess.DEVNULL)
@@ -93,8 +95,7 @@ def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str], folder
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="p4fabric-ptf-") as _folder:
-        try:
-            sys.exit(_run_inside(sys.argv[1], sys.argv[2], sys.argv[3:], _folder))
-        except KeyboardInterrupt:
-            sys.exit(130)
+    try:
+        sys.exit(_run_inside(sys.argv[1], sys.argv[2], sys.argv[3:]))
+    except KeyboardInterrupt:
+        sys.exit(130)
