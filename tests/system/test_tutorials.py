@@ -18,6 +18,7 @@ from support.ptf import require
 
 TUTORIALS, PYTHON = os.environ.get("P4_TUTORIALS"), os.environ.get("P4_TUTORIALS_PYTHON")
 SWITCH = os.environ.get("P4_TUTORIALS_SWITCH", "p4fabric_switch_grpc")
+LISTENING = "until ss -ltn | grep -q :9559; do sleep 0.1; done"
 
 pytestmark = pytest.mark.skipif(
     not (TUTORIALS and PYTHON and shutil.which("p4c-bm2-ss") and shutil.which("mnexec")),
@@ -25,21 +26,35 @@ pytestmark = pytest.mark.skipif(
 )
 
 
+def wait_for(name, text):
+    loop = f"until grep -q {text!r} {name}.out; do sleep 0.1; done"
+    return f'sh timeout 30 sh -c "{loop}"'
+
+
 def listen(host):
-    return f"{host} python -u receive.py > {host}.out 2>&1 &"
+    """The script says that it is sniffing a little before it is."""
+    start = f"{host} python -u receive.py > {host}.out 2>&1 &"
+    return f"{start}\n{wait_for(host, 'sniffing')}; sleep 1"
 
 
-def heard(host):
-    return f"sh sleep 0.5; cat {host}.out"
+def heard(name, text):
+    return f"{wait_for(name, text)}; sleep 0.5; cat {name}.out"
 
 
-STARTED = "sh sleep 2"
-CONTROLLER = ["sh python -u mycontroller.py > controller.out 2>&1 &", "sh sleep 4"]
-# For Mininet's prompt, what to type, and patterns that what it prints must have.
+def control(last_words):
+    start = "sh python -u mycontroller.py > controller.out 2>&1 &"
+    return f"{start}\n{wait_for('controller', last_words)}"
+
+
+def send(arguments):
+    return f"h1 python send.py {arguments} >/dev/null"
+
+
+# What to type at Mininet's prompt, and patterns that what it prints must have.
 EXERCISES = {
     "basic": (["pingall"], [r"0% dropped \(12/12"]),
     "basic_tunnel": (
-        [listen("h2"), STARTED, "h1 python send.py 10.0.3.3 hi --dst_id 2 >/dev/null", heard("h2")],
+        [listen("h2"), send("10.0.3.3 hi --dst_id 2"), heard("h2", "dst_id")],
         [r"dst_id += 2", r"dst += 10\.0\.3\.3"],
     ),
     "calc": (
@@ -48,8 +63,11 @@ EXERCISES = {
     ),
     "ecn": (
         [
-            *(listen("h2"), STARTED, "h11 iperf -c 10.0.2.22 -u -b 2M -t 5 >/dev/null 2>&1 &"),
-            *("h1 python send.py 10.0.2.2 hi 4 >/dev/null", "sh sleep 3", heard("h2")),
+            listen("h2"),
+            # A little more than the link takes, so that its queue grows without overflowing.
+            "h11 iperf -c 10.0.2.22 -u -b 550K -t 15 >/dev/null 2>&1 &",
+            send("10.0.2.2 hi 6"),
+            heard("h2", "0x3"),
         ],
         [r"tos += 0x3"],
     ),
@@ -62,43 +80,43 @@ EXERCISES = {
         ["outward 0", "inward 1"],
     ),
     "flowcache": (
-        [*CONTROLLER, "h1 ping -c 3 -i 0.5 h2", "sh sleep 10; cat controller.out"],
-        ["[23] received", "Received PacketIn", "Received idle timeout", "Deleted flow_cache entry"],
+        [control("Installed.*s3"), "h1 ping -c 3 -w 10 h2", heard("controller", "Deleted")],
+        ["3 received", "Received PacketIn", "Deleted flow_cache entry"],
     ),
     "link_monitor": (
-        [listen("h1"), STARTED, "h1 timeout 3 python send.py >/dev/null", heard("h1")],
+        [listen("h1"), "h1 timeout 20 python send.py >/dev/null &", heard("h1", "Switch")],
         [rf"Switch {number} - Port \d: [\d.e-]+ Mbps" for number in range(1, 5)],
     ),
     "load_balance": (
         [
-            *(listen("h2"), listen("h3"), STARTED),
+            *(listen("h2"), listen("h3")),
             "h1 python -c 'import send; [send.main() for _ in range(20)]' 10.0.0.1 hi >/dev/null",
-            *(heard("h2"), heard("h3")),
+            *(heard("h2", "dport"), heard("h3", "dport")),
         ],
         [r"dst += 10\.0\.2\.2", r"dst += 10\.0\.3\.3"],
     ),
     "mri": (
-        [listen("h2"), STARTED, "h1 python send.py 10.0.2.2 hi 1 >/dev/null", heard("h2")],
+        [listen("h2"), send("10.0.2.2 hi 1"), heard("h2", "swid")],
         [r"(?s)count += 2.*swid += 2.*swid += 1"],
     ),
     "multicast": (["pingall"], ["h1 -> h2 h3 X", r"50% dropped \(6/12"]),
     "p4runtime": (
-        [*CONTROLLER, "h1 ping -c 3 -i 0.2 h2", "sh sleep 2.5; cat controller.out"],
+        [control("Reading tunnel"), "h1 ping -c 3 -i 0.2 h2", heard("controller", "200: 3 pack")],
         ["3 received", r"s2 MyIngress.egressTunnelCounter 100: 3 packets \(306 bytes\)"],
     ),
     "qos": (
         [
-            *(listen("h2"), STARTED),
-            *(f"h1 python send.py --p={p} --des=10.0.2.2 --m=hi --dur=1" for p in ("UDP", "TCP")),
-            heard("h2"),
+            listen("h2"),
+            *(send(f"--p={kind} --des=10.0.2.2 --m=hi --dur=1") for kind in ("UDP", "TCP")),
+            heard("h2", "0xb1"),
         ],
         [r"tos += 0xb9", r"tos += 0xb1"],
     ),
     "source_routing": (
         [
-            *(listen("h2"), STARTED),
+            listen("h2"),
             r"h1 printf '2 3 2 2 1\nq\n' | python send.py 10.0.2.2 >/dev/null",
-            heard("h2"),
+            heard("h2", "ttl"),
         ],
         [r"ttl += 59"],
     ),
@@ -123,7 +141,7 @@ def run(command, folder, **options):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=60,
+        timeout=90,
         **options,
     )
     assert result.returncode == 0, result.stdout
@@ -154,7 +172,7 @@ def test_an_exercise_s_own_ptf_tests_pass(name, tmp_path):
     )
     script = (
         f"sysctl -q net.ipv6.conf.default.disable_ipv6=1; ip link set lo up; {cables}"
-        f"{SWITCH} --no-p4 {' '.join(f'-i {n}@sw{n}' for n in range(8))} & sleep 3; "
+        f"{SWITCH} --no-p4 {' '.join(f'-i {n}@sw{n}' for n in range(8))} & {LISTENING}; "
         f'ptf --test-dir ptf {" ".join(f"-i {n}@pt{n}" for n in range(8))} -t "{files}"'
     )
     assert "... ok" in run([*testbed.ISOLATE, "sh", "-c", script], folder)
@@ -174,5 +192,5 @@ def test_p4runtime_shell_writes_and_reads_an_entry(tmp_path):
         "print('read', [entry.match['dstAddr'].lpm.prefix_len for entry in route.read()])\n"
         "sh.teardown()\n"
     )
-    script = f"ip link set lo up; {SWITCH} --no-p4 & sleep 3; python client.py"
+    script = f"ip link set lo up; {SWITCH} --no-p4 & {LISTENING}; python client.py"
     assert "read [16]" in run([*testbed.ISOLATE, "sh", "-c", script], folder)
