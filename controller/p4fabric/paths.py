@@ -21,8 +21,8 @@ def switch_graph(topology: Topology, down: frozenset[Port] = frozenset()) -> Gra
     }
 
 
-def next_hops(graph: Graph, destination: str) -> dict[str, tuple[Port, ...]]:
-    """The ports on shortest paths, for each other switch that can reach `destination`."""
+def hop_counts(graph: Graph, destination: str) -> dict[str, int]:
+    """For each switch that can reach `destination`."""
     distance = {destination: 0}
     frontier = deque([destination])
     while frontier:
@@ -31,6 +31,12 @@ def next_hops(graph: Graph, destination: str) -> dict[str, tuple[Port, ...]]:
             if port.peer not in distance:
                 distance[port.peer] = distance[switch] + 1
                 frontier.append(port.peer)
+    return distance
+
+
+def next_hops(graph: Graph, destination: str) -> dict[str, tuple[Port, ...]]:
+    """The ports on shortest paths, for each other switch that can reach `destination`."""
+    distance = hop_counts(graph, destination)
     return {
         switch: tuple(port for port in graph[switch] if distance[port.peer] < hops)
         for switch, hops in distance.items()

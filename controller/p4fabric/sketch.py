@@ -25,6 +25,7 @@ SRC, DST, PORTS, LABEL, VALUE, TALLY = range(6)
 KEY_WORDS = 4
 CELL_WORDS = 6
 
+_BATCH = 64
 _ONES = 0xFFFFFFFF
 _COUNT = 0xFFFF  # of a tally
 # By position and byte, what that byte of a word adds to the CRC's register.
@@ -117,41 +118,60 @@ def encode(items: Words, rows: int, width: int, salt: int) -> Words:
 @compiled
 def _is_genuine(cells: Words, cell: int, hashes: int, rows: int, width: int) -> bool:
     """Whether a key hashes to the cell that it was found in, and to no empty one."""
-    genuine = _cell(hashes, cell // width, width) == cell
+    is_own, is_held = False, True
     for row in range(rows):
-        genuine &= cells[_cell(hashes, row, width), TALLY] & _COUNT != 0
-    return genuine
+        other = _cell(hashes, row, width)
+        is_own |= other == cell
+        is_held &= cells[other, TALLY] & _COUNT != 0
+    return is_own & is_held
 
 
 @compiled
-def peel(sketch: Words, salt: int) -> Words:
-    """Take out, and return, every item that can be found. All were if the sketch is then zero."""
+def peel_with_checks(sketch: Words, salt: int) -> tuple[Words, NDArray[np.uint16]]:
+    """As `peel`, and each item's check, as `locate` gives it."""
     rows, width, _ = sketch.shape
     cells = sketch.reshape(rows * width, CELL_WORDS)
     # Each item leaves a cell empty for good, and counts only fall, so neither array can overflow.
     items = np.empty_like(cells)
-    pure = np.empty(len(cells) + 1, np.int64)
+    checks = np.empty(len(cells), np.uint16)
+    pure = np.empty(len(cells) + 1, np.uint32)
     found = queued = taken = 0
     for cell in range(len(cells)):
         pure[queued] = cell
         queued += cells[cell, TALLY] & _COUNT == 1
+    # Cells are hashed a batch at a time, without a branch, so that their cache misses overlap.
+    batch, hashes = np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
+    spares = np.empty(_BATCH, np.int64)
     while taken < queued:
-        cell = pure[taken]
-        taken += 1
-        if cells[cell, TALLY] & _COUNT != 1:
-            continue
-        hashes, _ = _hash(cells, cell, salt)
-        if not _is_genuine(cells, cell, hashes, rows, width):
-            continue
-        for word in range(CELL_WORDS):
-            items[found, word] = cells[cell, word]
-        for row in range(rows):
-            cell = _cell(hashes, row, width)
-            _add(cells, cell, items, found, -1)
-            pure[queued] = cell
-            queued += cells[cell, TALLY] & _COUNT == 1
-        found += 1
-    return items[:found].copy()
+        size = 0
+        while taken < queued and size < _BATCH:
+            batch[size] = pure[taken]
+            size += cells[pure[taken], TALLY] & _COUNT == 1
+            taken += 1
+        for slot in range(size):
+            hashes[slot], spares[slot] = _hash(cells, batch[slot], salt)
+        kept = 0
+        for slot in range(size):
+            batch[kept], hashes[kept], spares[kept] = batch[slot], hashes[slot], spares[slot]
+            kept += _is_genuine(cells, batch[slot], hashes[slot], rows, width)
+        for slot in range(kept):
+            if not _is_genuine(cells, batch[slot], hashes[slot], rows, width):
+                continue  # since an earlier one of the batch was taken out
+            for word in range(CELL_WORDS):
+                items[found, word] = cells[batch[slot], word]
+            for row in range(rows):
+                cell = _cell(hashes[slot], row, width)
+                _add(cells, cell, items, found, -1)
+                pure[queued] = cell
+                queued += cells[cell, TALLY] & _COUNT == 1
+            checks[found] = spares[slot] >> 16
+            found += 1
+    return items[:found], checks[:found]
+
+
+def peel(sketch: Words, salt: int) -> Words:
+    """Take out, and return, every item that can be found. All were if the sketch is then zero."""
+    return peel_with_checks(sketch, salt)[0].copy()
 
 
 @compiled

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 
 import pyarrow as pa
 
-_FLOW = [
+FLOW_FIELDS = [
     ("src_ip", pa.string()),
     ("dst_ip", pa.string()),
     ("proto", pa.int64()),
@@ -19,7 +19,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("time_ns", pa.int64()),
             ("upstream", pa.string()),
             ("downstream", pa.string()),
-            *_FLOW,
+            *FLOW_FIELDS,
             ("ip_id", pa.int64()),
             ("cause", pa.string()),
             ("tcp_syn", pa.bool_()),
@@ -29,9 +29,11 @@ SCHEMAS: dict[str, pa.Schema] = {
         [
             ("epoch", pa.int64()),
             ("switch", pa.string()),
-            *_FLOW,
+            *FLOW_FIELDS,
             ("packets", pa.int64()),
             ("exact", pa.bool_()),
+            ("start_ns", pa.int64()),
+            ("end_ns", pa.int64()),
         ]
     ),
     # kind is a cause of loss, or link_down, link_up, switch_down or switch_up.

@@ -12,6 +12,7 @@ from p4fabric.sketch import KEY_WORDS, VALUE, Words
 Keys = Literal["random", "sequential addresses", "sequential ports", "sequential in both"]
 
 _TCP = 6
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # so that one word orders keys of two
 _MAX_PACKETS = 1000
 
 
@@ -37,7 +38,8 @@ def is_right(decoded: Decoded, flows: Words) -> bool:
     """Whether these are the very flows, with the very counts."""
 
     def ordered(items: Words) -> Words:
-        return items[np.argsort(items[:, :KEY_WORDS].copy().view(f"S{4 * KEY_WORDS}").ravel())]
+        addresses, rest = items[:, :KEY_WORDS].copy().view(np.uint64).T
+        return items[np.argsort(addresses * _SCRAMBLE + rest)]
 
     return np.array_equal(ordered(decoded.flows), ordered(flows))
 
@@ -47,6 +49,9 @@ class NetworkTrial:
     flowsets: dict[str, Flowset]
     neighbours: dict[str, list[str]]
     flows: dict[str, Words]
+
+    def right_switches(self, decoded: dict[str, Decoded]) -> int:
+        return sum(own.exact and is_right(own, self.flows[name]) for name, own in decoded.items())
 
 
 def fat_tree_trial(

@@ -1,16 +1,26 @@
 """`flow_counts` against what the hosts sent."""
 
+import asyncio
+import random
 from collections import Counter
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from p4fabric.apps import flow_radar
+from p4fabric.connection import SwitchUnreachableError
+from p4fabric.flows.flowset import decode_flowset, encode_flowset
+from p4fabric.salts import salt
+from p4fabric_lab.targets.sim.connection import SimulatedConnection
 from support.radar_runs import FLOW, leaf_spine, read_in_band, rows, simulate, udp
 
 ONE_SPINE = leaf_spine(spines=1)
 
 
-def run(flow_radar=None, **scenario):
-    return simulate(topology=ONE_SPINE, features={"flow_radar": flow_radar or {}}, **scenario)
+def run(radar=None, **scenario):
+    return simulate(topology=ONE_SPINE, features={"flow_radar": radar or {}}, **scenario)
 
 
 def counted(tables, switch):
@@ -68,10 +78,117 @@ def test_thousands_of_flows_are_exact_by_default():
         assert own <= counted(tables, f"leaf{leaf}")
 
 
-def test_a_flowset_that_is_too_small_is_marked():
-    tables = run({"cells": 512, "epoch": "100ms"}, traffic=incast())
-    assert set(rows(tables["flow_counts"], "exact")) == {(False,)}
+def test_a_flowset_that_is_far_too_small_is_marked():
+    tables = run({"cells": 64, "epoch": "100ms"}, traffic=incast())
+    assert set(rows(tables["flow_counts"], "exact")) <= {(False,)}
     assert set(rows(tables["gaps"], "table_name", "reason")) == {("flow_counts", "undecoded")}
+
+
+def burst(flows):
+    return [{"flow": {"src": "h1", "dst": "h3", "size": f"{1 + n % 3}KB"}} for n in range(flows)]
+
+
+@pytest.mark.parametrize("in_band", [False, True])
+def test_neighbours_decode_together_what_none_can_alone(in_band, monkeypatch):
+    expected = run(traffic=burst(115))["flow_counts"]
+    if in_band:
+        read_in_band(monkeypatch)
+    alone = []
+
+    def watch(*arguments):
+        alone.append(decode_flowset(*arguments))
+        return alone[-1]
+
+    monkeypatch.setattr(flow_radar, "decode_flowset", watch)
+    tables = run({"cells": 64}, traffic=burst(115))
+    assert [decoded.exact for decoded in alone] == [False] * 3
+    columns = ("switch", *FLOW, "packets", "exact")
+    assert rows(tables["flow_counts"], *columns) == rows(expected, *columns)
+
+
+def test_the_switches_registers_are_what_the_library_encodes(monkeypatch):
+    seen = {}
+    decode = flow_radar.FlowRadar._decode
+
+    async def watch(self, switch, readout, table, base, expired):
+        seen[switch.name] = table, await flow_radar.FILTER.read(switch, base, 256)
+        return await decode(self, switch, readout, table, base, expired)
+
+    monkeypatch.setattr(flow_radar.FlowRadar, "_decode", watch)
+    run({"cells": 256}, traffic=burst(200))
+    assert len(seen) == 3
+    for switch, (table, words) in seen.items():
+        flows = decode_flowset(table, salt("flow_radar", switch)).flows
+        encoded = encode_flowset(flows, 256, salt("flow_radar", switch))
+        assert len(flows) == 400
+        assert np.array_equal(encoded.table, table)
+        assert np.array_equal(encoded.filter, words[..., 0])
+
+
+def spoil_the_control_channel(monkeypatch, seed, chance, delay_s):
+    """Once traffic runs, answers are lost, packets are lost or doubled, and the controller naps."""
+    dice = random.Random(seed)
+    call, send = SimulatedConnection._call, SimulatedConnection.send
+    collect, running = flow_radar.FlowRadar.collect, []
+
+    async def start(self, fabric):
+        running.append(fabric)
+        await collect(self, fabric)
+
+    def strikes():
+        return running and not running[0].stopping.is_set() and dice.random() < chance
+
+    async def bad_call(self, request):
+        if strikes():
+            await asyncio.sleep(dice.random() * delay_s)
+        answer = await call(self, request)
+        if strikes():
+            raise SwitchUnreachableError("the answer was lost")
+        return answer
+
+    async def bad_send(self, message):
+        for _ in range(dice.choice([0, 2]) if strikes() else 1):
+            await send(self, message)
+
+    monkeypatch.setattr(flow_radar.FlowRadar, "collect", start)
+    monkeypatch.setattr(SimulatedConnection, "_call", bad_call)
+    monkeypatch.setattr(SimulatedConnection, "send", bad_send)
+
+
+@settings(derandomize=True, deadline=None, max_examples=8, database=None)
+@given(
+    seed=st.integers(0, 1000),
+    in_band=st.booleans(),
+    chance=st.sampled_from([0.3, 0.05]),
+    delay_s=st.sampled_from([0.007, 0]),
+)
+def test_a_slow_controller_and_lost_read_outs_change_no_total(seed, in_band, chance, delay_s):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if in_band:
+            read_in_band(monkeypatch)
+        spoil_the_control_channel(monkeypatch, seed, chance, delay_s)
+        traffic = [udp("h1", "h3", "100Mbps"), udp("h2", "h4", "50Mbps", start="7ms")]
+        tables = run({"epoch": "2ms", "cells": 16}, duration="30ms", traffic=traffic)
+    assert set(rows(tables["flow_counts"], "exact")) == {(True,)}
+    assert max(rows(tables["flow_counts"], "epoch", "switch", *FLOW).values()) == 1
+    unread = {place for (place,) in rows(tables["gaps"], "place")}
+    for switch in {"leaf1", "spine1", "leaf2"} - unread:
+        assert counted(tables, switch) == by_flow(tables, "sent_packets")
+    assert len(unread) < 3
+    assert len(tables["flow_losses"]) == 0
+    assert not {"loop", "blackhole"} & set(tables["findings"]["kind"].to_pylist())
+
+
+def test_a_bank_that_was_open_long_enough_for_a_count_to_wrap_is_not_exact():
+    """Two ports of 400 Tb/s could bring 2**32 of the smallest frames in 3.6 ms."""
+    tables = simulate(
+        topology=leaf_spine("400Tbps", spines=1),
+        features={"flow_radar": {"epoch": "4ms"}},
+        duration="5ms",
+        traffic=[udp("h1", "h3", "100Mbps")],
+    )
+    assert set(rows(tables["flow_counts"], "epoch", "exact")) == {(0, False), (1, True)}
+    assert ("flow_counts", "wrapped") in rows(tables["gaps"], "table_name", "reason")
 
 
 @pytest.mark.parametrize("returns", [True, False])

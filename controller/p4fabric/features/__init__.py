@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from pydantic import ValidationInfo, field_validator
+
 from p4fabric.acl import AclRule
 from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
 from p4fabric.features.flow_radar import FlowRadarSettings
@@ -22,6 +24,15 @@ class Features(Settings):
     loss_radar: LossRadarSettings | None = None
     flow_radar: FlowRadarSettings | None = None
     int: IntSettings | None = None
+
+    @field_validator("flow_radar")
+    @classmethod
+    def _report_losses_once(
+        cls, settings: FlowRadarSettings | None, others: ValidationInfo
+    ) -> FlowRadarSettings | None:
+        if settings and settings.loss_findings is None and others.data.get("loss_radar"):
+            return settings.model_copy(update={"loss_findings": False})
+        return settings
 
 
 def fabric_apps(

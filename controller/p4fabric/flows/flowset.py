@@ -20,7 +20,7 @@ from p4fabric.sketch import (
     Words,
     compiled,
     locate,
-    peel,
+    peel_with_checks,
 )
 
 ROWS = 4
@@ -88,6 +88,17 @@ def encode_flowset(flows: Words, cells: int, salt: int) -> Flowset:
     return Flowset(table.reshape(ROWS, cells, CELL_WORDS), words.reshape(ROWS, cells), salt)
 
 
+@compiled
+def _remove_checks(flows: Words, checks: NDArray[np.uint16]) -> bool:
+    """Whether all were right."""
+    right = True
+    for flow in range(len(flows)):
+        expected = np.uint32(flows[flow, VALUE] * checks[flow] << CHECK_SHIFT) + 1
+        right &= flows[flow, TALLY] == expected
+        flows[flow, TALLY] = 1
+    return right
+
+
 def decode_flowset(table: Words, salt: int) -> Decoded:
     """Exact only if nothing is left over, and every flow's packets carry that flow's check.
 
@@ -95,11 +106,8 @@ def decode_flowset(table: Words, salt: int) -> Decoded:
     a remainder; where the cells of the two coincide, it is the check that fails.
     """
     remainder = table.copy()
-    flows = peel(remainder, salt)
-    checks = locate(flows, 0, 1, salt)[2]
-    checked: NDArray[np.bool_] = flows[:, TALLY] == (flows[:, VALUE] * checks << CHECK_SHIFT) + 1
-    flows[:, TALLY] = 1
-    return Decoded(flows, bool(checked.all() and not remainder.max()))
+    flows, checks = peel_with_checks(remainder, salt)
+    return Decoded(flows, _remove_checks(flows, checks) and not remainder.max())
 
 
 def total_packets(table: Words) -> int:

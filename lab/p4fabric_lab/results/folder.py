@@ -100,11 +100,12 @@ def check_file_destination(path: Path, option: str) -> None:
         raise BadInputError(f"{option}: {path.parent} is not a folder that can be written to")
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, content: str | bytes) -> None:
     """A failure leaves a former file whole."""
     try:
         with TemporaryDirectory(prefix=_STAGING_PREFIX, dir=path.parent) as staging:
-            (Path(staging) / path.name).write_text(text, "utf-8")
+            data = content.encode() if isinstance(content, str) else content
+            (Path(staging) / path.name).write_bytes(data)
             (Path(staging) / path.name).replace(path)
     except OSError as error:
         raise RunError(f"{path} could not be written: {error.strerror}") from None

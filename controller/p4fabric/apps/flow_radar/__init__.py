@@ -1,0 +1,123 @@
+"""Each epoch, swaps every switch's two flowsets, then reads, decodes and clears the idle one."""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from p4fabric.app import App, Fabric
+from p4fabric.apps.drops import DROP_COUNTER, DropReason
+from p4fabric.apps.flow_radar.analyzer import FLOW_LOSSES, Analyzer
+from p4fabric.apps.flow_radar.collector import Collector, Readout
+from p4fabric.commands import Target
+from p4fabric.connection import SwitchUnreachableError
+from p4fabric.entries import default_entry
+from p4fabric.epochs import usual_epoch_ns
+from p4fabric.features.flow_radar import FlowRadarSettings
+from p4fabric.flows.flowset import ROWS, Decoded, Flowset, decode_flowset
+from p4fabric.flows.sizing import cells_for, expected_flows
+from p4fabric.registers import RegisterGroup
+from p4fabric.salts import salt
+from p4fabric.sketch import CELL_WORDS, Words
+from p4fabric.switch import Switch
+from p4fabric.workload import Workload
+
+FILTER = RegisterGroup(
+    Target.FLOW_FILTER, tuple(f"flow_radar.filter{row}.cells" for row in range(ROWS)), 1
+)
+TABLE = RegisterGroup(
+    Target.FLOWSET,
+    tuple(f"flow_radar.row{row}.cells" for row in range(ROWS)),
+    CELL_WORDS,
+    cleared_too=FILTER.rows,
+)
+
+
+class FlowRadar(App):
+    tables = {"flow_losses": FLOW_LOSSES}  # noqa: RUF012
+
+    def __init__(self, settings: FlowRadarSettings, workload: Workload | None) -> None:
+        self._settings = settings
+        self._workload = workload
+        self._epoch_ns = self._cells = 0
+
+    async def install(self, fabric: Fabric) -> None:
+        self._epoch_ns = self._settings.epoch or max(
+            usual_epoch_ns(switch.capabilities) for switch in fabric.switches.values()
+        )
+        self._cells = self._settings.cells or cells_for(
+            self._settings.flows or expected_flows(fabric.topology, self._workload, self._epoch_ns)
+        )
+        await fabric.on_each_switch(partial(self._open, bank=0))
+
+    async def collect(self, fabric: Fabric) -> None:
+        analyzer = Analyzer(
+            fabric,
+            self._epoch_ns,
+            loss_findings=self._settings.loss_findings is not False,
+            sees_whole_flows=bool(self._workload),
+        )
+        with closing(Collector(fabric, analyzer, self._settings.ipfix)) as collector:
+            await fabric.on_each_switch(partial(self._collect, fabric, collector))
+            collector.finish()
+
+    async def _open(self, switch: Switch, bank: int) -> None:
+        await switch.set_default(
+            default_entry(
+                "flow_radar.mode",
+                "on",
+                base=bank * self._cells,
+                mask=self._cells - 1,
+                salt=salt("flow_radar", switch.name),
+            )
+        )
+
+    async def _collect(self, fabric: Fabric, collector: Collector, switch: Switch) -> None:
+        """Every step can be repeated, and a bank is cleared only once it has been read."""
+        insist = partial(fabric.insist, switch)
+        bank = epoch = start_ns = expired = 0
+        running = True
+        try:
+            while running:
+                running = await fabric.pause_until((epoch + 1) * self._epoch_ns)
+                asked_ns = fabric.now_ns()
+                await insist(partial(self._open, switch, 1 - bank))
+                end_ns = fabric.now_ns()
+                base = bank * self._cells
+                table = await fabric.insist(switch, partial(TABLE.read, switch, base, self._cells))
+                used = np.flatnonzero(table.max(axis=0)) // CELL_WORDS + base
+                nothing = Decoded(table[0, :0].copy(), exact=True)
+                readout = Readout(switch.name, epoch, start_ns, asked_ns, end_ns, nothing)
+                if len(used):
+                    readout = await fabric.insist(
+                        switch, partial(self._decode, switch, readout, table, base, expired)
+                    )
+                    expired += readout.expired_packets
+                bank, start_ns = 1 - bank, asked_ns
+                epoch = max(epoch + 1, end_ns // self._epoch_ns)
+                collector.add(readout, next_epoch=epoch)
+                if len(used) and running:
+                    await insist(partial(self._clear, switch, np.unique(used).tolist()))
+        except SwitchUnreachableError:
+            fabric.mark_gap("flow_counts", switch.name, start_ns, "unreachable")
+            collector.give_up(switch.name)
+
+    async def _decode(
+        self, switch: Switch, readout: Readout, table: Words, base: int, expired_before: int
+    ) -> Readout:
+        """The filter is read only if neighbours will have to help."""
+        own_salt = salt("flow_radar", switch.name)
+        decoded, flowset = decode_flowset(table, own_salt), None
+        if not decoded.exact:
+            words = await FILTER.read(switch, base, self._cells)
+            flowset = Flowset(table, words[..., 0], own_salt)
+        drops = await switch.read_counter(DROP_COUNTER, [DropReason.TTL_EXPIRED])
+        expired = drops[DropReason.TTL_EXPIRED] - expired_before
+        return replace(readout, decoded=decoded, flowset=flowset, expired_packets=expired)
+
+    async def _clear(self, switch: Switch, indexes: list[int]) -> None:
+        await TABLE.clear(switch, indexes)
+        if not switch.capabilities.reads_registers:
+            # Commands keep their order, so no repeated one can now reach the bank once it is open.
+            await TABLE.read(switch, indexes[0], 1)

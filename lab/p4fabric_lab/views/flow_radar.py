@@ -1,0 +1,36 @@
+"""What FlowRadar counted, and its map of which flows lost packets where."""
+
+from p4fabric_lab.console import Grid
+from p4fabric_lab.results.parts import Line, Part, Query, Section, counted
+from p4fabric_lab.views import PAGE_ROWS, Run
+
+ORDER = 45
+
+_FLOW = "(src_ip, dst_ip, proto, src_port, dst_port)"
+_TOTALS = f"""
+    SELECT count(DISTINCT {_FLOW}) AS flows, count(DISTINCT switch) AS switches,
+           count(DISTINCT epoch) AS epochs, count(*) AS rows, count(*) FILTER (exact) AS exact_rows
+    FROM flow_counts"""
+_LOSS_MAP = f"""
+    SELECT upstream || '->' || coalesce(downstream, '(nowhere)') AS hop,
+           count(DISTINCT {_FLOW}) AS flows, sum(packets) AS packets, sum(lost) AS lost
+    FROM flow_losses WHERE exact GROUP BY hop ORDER BY lost DESC, hop LIMIT {PAGE_ROWS}"""
+
+
+def view(run: Run) -> Section | None:
+    if "flow_losses" not in run.database.names:
+        return None
+    totals, hops = run.database.row(_TOTALS), run.database.rows(_LOSS_MAP)
+    exactness = "; every count is exact" if totals["rows"] == totals["exact_rows"] > 0 else ""
+    parts: list[Part] = [
+        Line(
+            f"FlowRadar counted {counted(totals['flows'], 'flow')} at"
+            f" {counted(totals['switches'], 'switch')} in {counted(totals['epochs'], 'epoch')}"
+            f"{exactness}."
+        )
+    ]
+    if hops:
+        headers = ("hop", "flows that lost packets", "their packets", "lost")
+        rows = [(h["hop"], *(f"{h[n]:,}" for n in ("flows", "packets", "lost"))) for h in hops]
+        parts += Grid(headers, rows, headers[1:]), Query("By flow", "SELECT * FROM flow_losses")
+    return Section("Flow counts", parts, {"flow_radar": totals | {"loss_map": hops}})
