@@ -28,14 +28,24 @@ CELL_WORDS = 6
 _BATCH = 64
 _ONES = 0xFFFFFFFF
 _COUNT = 0xFFFF  # of a tally
-# By position and byte, what that byte of a word adds to the CRC's register.
-_CRC_STEPS = np.array(
-    [
-        [zlib.crc32(bytes([byte]) + bytes(3 - position), _ONES) ^ _ONES for byte in range(256)]
-        for position in range(4)
-    ],
-    np.uint32,
-)
+
+
+def _crc_terms(words: int, word: int) -> NDArray[np.uint64]:
+    """By position and byte, what a byte of that big-endian word does to a message's CRC-32."""
+    messages = np.zeros((4, 256, words, 4), np.uint8)
+    for position in range(4):
+        messages[position, :, word, position] = np.arange(256)
+    crcs = [zlib.crc32(message.tobytes()) for message in messages.reshape(4 * 256, -1)]
+    return np.array(crcs, np.uint64).reshape(4, 256) ^ np.uint64(crcs[0])
+
+
+# A CRC is affine, so it is a XOR of one term for each byte. The low halves are for the salt and the
+# key, and the high halves for the salt and the key's words in reverse.
+_TWO_CRC_TERMS = np.array(
+    [_crc_terms(5, word) | _crc_terms(5, -word) << np.uint64(32) for word in range(5)]
+).view(np.int64)
+_ONE_CRC_TERMS = _crc_terms(1, 0).astype(np.uint32)
+_CRC_OF_FIVE_ZEROS, _CRC_OF_ZERO = zlib.crc32(bytes(20)), zlib.crc32(bytes(4))
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:
@@ -44,34 +54,33 @@ def compiled(function: Callable[P, R]) -> Callable[P, R]:
 
 
 @compiled
-def _feed(crc: int, word: int) -> int:
-    """CRC-32's register after one more big-endian word."""
-    return np.int64(  # type: ignore[return-value]
-        _CRC_STEPS[0, (crc ^ word >> 24) & 0xFF]
-        ^ _CRC_STEPS[1, (crc >> 8 ^ word >> 16) & 0xFF]
-        ^ _CRC_STEPS[2, (crc >> 16 ^ word >> 8) & 0xFF]
-        ^ _CRC_STEPS[3, (crc >> 24 ^ word) & 0xFF]
-    )
+def _crc(word: int) -> int:
+    crc = _CRC_OF_ZERO
+    for position in range(4):
+        crc ^= _ONE_CRC_TERMS[position, word >> 24 - 8 * position & 0xFF]
+    return crc
 
 
 @compiled
 def _hash(items: Words, item: int, salt: int) -> tuple[int, int]:
     """16 bits for each of four rows, and 32 spare ones."""
-    forward = backward = _feed(_ONES, salt)
-    for word in range(KEY_WORDS):
-        forward = _feed(forward, items[item, word])
-        backward = _feed(backward, items[item, KEY_WORDS - 1 - word])
-    forward ^= _ONES
-    backward ^= _ONES
-    rows01 = _feed(_ONES, forward + backward & _ONES) ^ _ONES
-    rows23 = _feed(_ONES, forward - backward & _ONES) ^ _ONES
+    both = 0
+    for position in range(4):
+        shift = 24 - 8 * position
+        both ^= _TWO_CRC_TERMS[0, position, salt >> shift & 0xFF]
+        for word in range(KEY_WORDS):
+            both ^= _TWO_CRC_TERMS[1 + word, position, items[item, word] >> shift & 0xFF]
+    forward = both & _ONES ^ _CRC_OF_FIVE_ZEROS
+    backward = both >> 32 & _ONES ^ _CRC_OF_FIVE_ZEROS
+    rows01, rows23 = _crc(forward + backward), _crc(forward - backward)
     return rows01 | rows23 << 32, forward
 
 
 @compiled
 def _cell(hashes: int, row: int, width: int) -> int:
     """The index among all cells, row after row."""
-    return row * width + (hashes >> 16 * row & width - 1)
+    # Numba need not test a masked index for being negative.
+    return row * width + (hashes >> 16 * row & width - 1) & _ONES
 
 
 @compiled
@@ -98,6 +107,7 @@ def locate(items: Words, rows: int, width: int, salt: int) -> tuple[Indexes, Wor
 
 @compiled
 def _add(cells: Words, cell: int, items: Words, item: int, sign: int) -> None:
+    cell, item = cell & _ONES, item & _ONES
     for word in range(KEY_WORDS):
         cells[cell, word] ^= items[item, word]
     cells[cell, VALUE] += sign * items[item, VALUE]

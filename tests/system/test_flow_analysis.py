@@ -1,5 +1,6 @@
 """FlowRadar's loss map and findings against the faults that were made."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -79,6 +80,7 @@ def test_a_loop_that_loses_nothing_is_found_beside_loss_radar():
     tables = run({"loop": brief}, features={"loss_radar": {}, **ALONE})
     assert len(tables["true_losses"]) == 0
     assert troubles(tables) == [("loop", "leaf3->spine1")]
+    assert re.search(r"and 10\.\d+ ms: 1 flow, none", tables["findings"]["detail"][0].as_py())
 
 
 def test_what_the_acl_denies_is_neither_lost_nor_a_black_hole():

@@ -126,7 +126,7 @@ def test_the_switches_registers_are_what_the_library_encodes(monkeypatch):
 
 
 def spoil_the_control_channel(monkeypatch, seed, chance, delay_s):
-    """Once traffic runs, answers are lost, packets are lost or doubled, and the controller naps."""
+    """From 1 to 20 ms, answers are lost, packets are lost or doubled, and the controller naps."""
     dice = random.Random(seed)
     call, send = SimulatedConnection._call, SimulatedConnection.send
     collect, running = flow_radar.FlowRadar.collect, []
@@ -136,7 +136,7 @@ def spoil_the_control_channel(monkeypatch, seed, chance, delay_s):
         await collect(self, fabric)
 
     def strikes():
-        return running and not running[0].stopping.is_set() and dice.random() < chance
+        return running and 10**6 < running[0].now_ns() < 20 * 10**6 and dice.random() < chance
 
     async def bad_call(self, request):
         if strikes():
@@ -171,20 +171,18 @@ def test_a_slow_controller_and_lost_read_outs_change_no_total(seed, in_band, cha
         tables = run({"epoch": "2ms", "cells": 16}, duration="30ms", traffic=traffic)
     assert set(rows(tables["flow_counts"], "exact")) == {(True,)}
     assert max(rows(tables["flow_counts"], "epoch", "switch", *FLOW).values()) == 1
-    unread = {place for (place,) in rows(tables["gaps"], "place")}
-    for switch in {"leaf1", "spine1", "leaf2"} - unread:
+    for switch in ("leaf1", "spine1", "leaf2"):
         assert counted(tables, switch) == by_flow(tables, "sent_packets")
-    assert len(unread) < 3
     assert len(tables["flow_losses"]) == 0
     assert not {"loop", "blackhole"} & set(tables["findings"]["kind"].to_pylist())
 
 
 def test_a_bank_that_was_open_long_enough_for_a_count_to_wrap_is_not_exact():
-    """Two ports of 400 Tb/s could bring 2**32 of the smallest frames in 3.6 ms."""
+    """Two ports of 10 Tb/s could bring 2**32 of the smallest frames in 144 ms."""
     tables = simulate(
-        topology=leaf_spine("400Tbps", spines=1),
-        features={"flow_radar": {"epoch": "4ms"}},
-        duration="5ms",
+        topology=leaf_spine("10Tbps", spines=1),
+        features={"flow_radar": {"epoch": "150ms"}},
+        duration="160ms",
         traffic=[udp("h1", "h3", "100Mbps")],
     )
     assert set(rows(tables["flow_counts"], "epoch", "exact")) == {(0, False), (1, True)}

@@ -55,17 +55,31 @@ class Flowlet:
     key: Key
     entry: str
     exit: str
+    usual: frozenset[str]  # the switches on shortest paths between them
     start_ns: int
     end_ns: int = -1
     counts: Counts = field(default_factory=dict)
     stalls: list[Stall] = field(default_factory=list)
     met_expiry: bool = False  # whether some packet's TTL ran out at one of its switches
+    # The most by which a switch's count has passed the entry's, and the epochs in which that grew.
+    excess: int = 0
+    excess_ns: tuple[int, int] = (0, 0)
+
+    def add(self, here: Counts, start_ns: int, end_ns: int) -> None:
+        counts = self.counts
+        for switch, packets in here.items():
+            counts[switch] = counts.get(switch, 0) + packets
+        self.end_ns = max(self.end_ns, end_ns)
+        if (excess := max(counts.values()) - counts.get(self.entry, 0)) > self.excess:
+            self.excess_ns = (self.excess_ns[0] if self.excess else start_ns), end_ns
+            self.excess = excess
 
     @property
     def ring(self) -> set[str]:
-        """The switches that counted more packets than were sent."""
+        """The switches that counted more packets than were sent, and then any off the way."""
         sent = self.counts.get(self.entry, math.inf)
-        return {switch for switch, packets in self.counts.items() if packets > sent}
+        ring = {switch for switch, packets in self.counts.items() if packets > sent}
+        return ring and ring | self.counts.keys() - self.usual
 
     @property
     def is_even(self) -> bool:
@@ -89,6 +103,7 @@ class Flowlets:
         self._graph = graph = switch_graph(topology)
         self._switch_of = {int(h.ip): topology.uplink(h.name).peer for h in topology.hosts}
         self._hops_to = cache(lambda switch: hop_counts(graph, switch))
+        self._between = cache(self._on_shortest_paths)
         self._open: dict[Key, Flowlet] = {}
         self.stalled: dict[Key, Flowlet] = {}
 
@@ -107,9 +122,7 @@ class Flowlets:
                 self._stall(flowlet, here, epoch)
             elif self.stalled.pop(key, None):
                 flowlet.stalls[-1].is_over = True
-            for switch, packets in here.items():
-                flowlet.counts[switch] = flowlet.counts.get(switch, 0) + packets
-            flowlet.end_ns = max(flowlet.end_ns, epoch.end_ns)
+            flowlet.add(here, epoch.start_ns, epoch.end_ns)
             flowlet.met_expiry |= not epoch.expiring.isdisjoint(here)
 
     def take_ended(self, by_ns: float) -> list[Flowlet]:
@@ -133,6 +146,10 @@ class Flowlets:
             if before > after:
                 yield HopLoss(upstream, downstream, before, before - after)
 
+    def _on_shortest_paths(self, one: str, other: str) -> frozenset[str]:
+        near, far = self._hops_to(one), self._hops_to(other)
+        return frozenset(switch for switch in near if near[switch] + far[switch] == near[other])
+
     def _path(self, flowlet: Flowlet) -> list[str] | None:
         path, rest = [flowlet.entry], flowlet.counts.keys() - {flowlet.entry}
         while rest:
@@ -147,7 +164,7 @@ class Flowlets:
         entry, leaf = self._switch_of.get(key[SRC]), self._switch_of.get(key[DST])
         if entry is None or leaf is None:
             return None
-        self._open[key] = Flowlet(key, entry, leaf, start_ns)
+        self._open[key] = Flowlet(key, entry, leaf, self._between(entry, leaf), start_ns)
         return self._open[key]
 
     def _stall(self, flowlet: Flowlet, here: Counts, epoch: "_Epoch") -> None:

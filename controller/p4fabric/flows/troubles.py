@@ -6,6 +6,7 @@ do that to a short flow, so here it takes more: see `Trouble.is_convincing` and 
 
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
+from itertools import count
 
 from p4fabric.flows.flowlets import Flowlet, Key, Stall
 from p4fabric.sketch import DST
@@ -20,6 +21,7 @@ _NAMED_DESTINATIONS = 3
 class Trouble:
     """A black hole is at one switch, and a loop among several. Times are those of epochs."""
 
+    number: int
     switches: tuple[str, ...]
     is_loop: bool
     start_ns: int
@@ -69,7 +71,8 @@ class Troubles:
 
     def __init__(self, quiet_ns: int) -> None:
         self._quiet_ns = quiet_ns
-        self._troubles: list[Trouble] = []
+        self._numbers = count()
+        self.current: list[Trouble] = []
 
     def judge_stall(self, flowlet: Flowlet, stall: Stall, has_all_counts: bool) -> None:
         """Only once what the stall held back has had time to arrive."""
@@ -86,23 +89,25 @@ class Troubles:
         for stall in flowlet.stalls:
             self.judge_stall(flowlet, stall, has_all_counts=True)
         if flowlet.ring and not any(stall.ring for stall in flowlet.stalls):
-            trouble = self._trouble(flowlet, flowlet.ring, True, flowlet.start_ns)
-            trouble.looped_until_ns = max(trouble.looped_until_ns, flowlet.end_ns)
+            start_ns, end_ns = flowlet.excess_ns
+            trouble = self._trouble(flowlet, flowlet.ring, True, start_ns)
+            trouble.looped_until_ns = max(trouble.looped_until_ns, end_ns)
             arrived = flowlet.counts.get(flowlet.exit, 0)
             trouble.lost_packets |= arrived < flowlet.counts.get(flowlet.entry, 0)
 
-    def convincing(self) -> list[Trouble]:
-        return [trouble for trouble in self._troubles if trouble.is_convincing]
-
-    def forget(self, now_ns: int) -> None:
-        self._troubles = [t for t in self._troubles if now_ns - t.end_ns <= self._quiet_ns]
+    def take_over(self, now_ns: float) -> list[Trouble]:
+        over = [trouble for trouble in self.current if now_ns - trouble.end_ns > self._quiet_ns]
+        self.current = [trouble for trouble in self.current if trouble not in over]
+        return over
 
     def _trouble(self, flowlet: Flowlet, where: set[str], is_loop: bool, start_ns: int) -> Trouble:
         switches = tuple(sorted(where))
-        alike = (t for t in self._troubles if (t.switches, t.is_loop) == (switches, is_loop))
+        alike = (t for t in self.current if (t.switches, t.is_loop) == (switches, is_loop))
         trouble = next(alike, None)
         if trouble is None:
-            self._troubles.append(trouble := Trouble(switches, is_loop, start_ns))
+            self.current.append(
+                trouble := Trouble(next(self._numbers), switches, is_loop, start_ns)
+            )
         trouble.start_ns = min(trouble.start_ns, start_ns)
         trouble.flows.add(flowlet.key)
         return trouble

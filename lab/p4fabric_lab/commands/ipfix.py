@@ -18,7 +18,7 @@ from p4fabric_lab.results.folder import SUMMARY, check_file_destination, write_f
 from p4fabric_lab.results.parts import counted
 from p4fabric_lab.results.stored import open_result
 
-_NUMBER = "list_reduce(string_split({}, '.')::BIGINT[], (high, low) -> high * 256 + low)"
+_NUMBER = " + ".join(f"split_part({{0}}, '.', {4 - n})::BIGINT * {256**n}" for n in range(4))
 _FLOWS = f"""
     SELECT {_NUMBER.format("src_ip")} AS src_ip, {_NUMBER.format("dst_ip")} AS dst_ip,
            proto, src_port, dst_port, packets, start_ns, end_ns, switch

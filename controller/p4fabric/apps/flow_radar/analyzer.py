@@ -9,7 +9,7 @@ import pyarrow as pa
 from p4fabric.acl_table import AclTable
 from p4fabric.app import Fabric
 from p4fabric.flows.flowlets import Flowlet, Flowlets, Sighting
-from p4fabric.flows.troubles import Trouble, Troubles
+from p4fabric.flows.troubles import Troubles
 from p4fabric.sketch import DST, LABEL, PORTS, SRC, flow_columns
 from p4fabric.tables import FLOW_FIELDS
 
@@ -49,7 +49,6 @@ class Analyzer:
         self._quiet_ns = max(epoch_ns // 2, longest_hop_ns)
         self._patience_ns = _PATIENCE_EPOCHS * epoch_ns
         self._troubles = Troubles(_INCIDENT_QUIET_EPOCHS * epoch_ns + self._quiet_ns)
-        self._reported: dict[Trouble, None] = {}
         self._known_until_ns = dict.fromkeys(fabric.switches, 0)
         self._doubt_until_ns = -1 if sees_whole_flows else 0
         self._doubt = _CUT_SHORT
@@ -70,8 +69,7 @@ class Analyzer:
         settled_ns = known_ns - self._quiet_ns
         self._judge_stalled(settled_ns)
         self._judge(self._flowlets.take_ended(settled_ns))
-        self._report()
-        self._troubles.forget(known_ns)
+        self._report(known_ns)
 
     def finish(self) -> None:
         if self._sees_whole_flows:
@@ -79,19 +77,22 @@ class Analyzer:
         else:
             self.distrust(*_CUT_SHORT)
         self._judge(self._flowlets.take_ended(math.inf))
-        self._report()
-        for trouble in self._reported:
-            if self._loss_findings or not trouble.lost_packets:
-                self._fabric.recorder.add(
+        self._report(math.inf)
+
+    def _report(self, known_ns: float) -> None:
+        troubles = self._troubles.take_over(known_ns)
+        if self._loss_findings:
+            troubles += self._troubles.current
+        for trouble in troubles:
+            if trouble.is_convincing and (self._loss_findings or not trouble.lost_packets):
+                self._fabric.recorder.revise(
                     "findings",
+                    ("flow_radar", trouble.number),
                     time_ns=trouble.start_ns,
                     kind="loop" if trouble.is_loop else "blackhole",
                     place=trouble.place,
                     detail=trouble.describe(),
                 )
-
-    def _report(self) -> None:
-        self._reported.update(dict.fromkeys(self._troubles.convincing()))
 
     def _judge_stalled(self, settled_ns: float) -> None:
         due = [
