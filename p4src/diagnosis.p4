@@ -62,7 +62,7 @@ control BlackBoxEntrance(inout headers_t hdr, in metadata_t meta) {
 
 control BlackBoxExit(in headers_t hdr, inout metadata_t meta) {
     action count_under(port_t spare_port) {
-        meta.ingress_port = spare_port;
+        meta.meter_port = spare_port;
     }
 
     table meters {
@@ -76,6 +76,7 @@ control BlackBoxExit(in headers_t hdr, inout metadata_t meta) {
     }
 
     apply {
+        meta.meter_port = meta.ingress_port;
         if (hdr.loss_tag.isValid() && hdr.ethernet.src[47:24] == METER_MACS) {
             meters.apply();
         }

@@ -175,6 +175,7 @@ struct metadata_t {
 
     // From the shell.
     port_t ingress_port;
+    port_t meter_port;  // what LossRadar takes for it, if WITH_BLACK_BOXES
     bit<48> clock;
     bit<5> queue_id;
     bit<32> queue_depth;

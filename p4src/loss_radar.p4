@@ -11,6 +11,12 @@
 #include "headers.p4"
 #include "lib/meter.p4"
 
+#ifdef WITH_BLACK_BOXES
+#define METER_PORT meta.meter_port
+#else
+#define METER_PORT meta.ingress_port
+#endif
+
 control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
     Accumulator() serials;
     FindSlot() find_slot_in;
@@ -77,7 +83,7 @@ control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
                 }
             }
             slot_t slot_in;
-            find_slot_in.apply(hdr.command, meta.ingress_port, bank, slot_in);
+            find_slot_in.apply(hdr.command, METER_PORT, bank, slot_in);
             arrived.apply(hdr.command, from_switch, slot_in, hdr.arrived);
             passed.apply(hdr.command, record, slot_in, hdr.passed);
             downstream.apply(hdr, meta.ports, mark, record, slot_in);

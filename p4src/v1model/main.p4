@@ -1,5 +1,6 @@
 // The fabric on v1model, with every feature compiled in and switched on by a table.
 
+#define WITH_BLACK_BOXES
 #define WITH_FLOW_RADAR
 #define WITH_HPCC
 #define WITH_INT
@@ -51,6 +52,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         bool is_probe;
         port_t probe_port;
         probes.apply(hdr, meta, is_probe, probe_port);
+        box_exit.apply(hdr, meta);
         forwarding.apply(hdr, meta);
         faults.apply(hdr, meta);
         if (is_probe) {
@@ -58,9 +60,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             meta.urgent = true;
         } else {
             acl_audit.apply(hdr, meta);
-            box_exit.apply(hdr, meta);
             telemetry.apply(hdr, meta);
-            meta.ingress_port = standard_metadata.ingress_port;
             box_entrance.apply(hdr, meta);
         }
 

@@ -46,3 +46,18 @@ def read_in_band(monkeypatch):
 
 def rows(table, *columns):
     return Counter(zip(*(table[column].to_pylist() for column in columns), strict=True))
+
+
+def with_loss_radar(loss_radar=None, **scenario):
+    return simulate(features={"loss_radar": loss_radar or {}}, **scenario)
+
+
+def assert_exact(tables, causes=True):
+    columns = (*PACKET, "cause") if causes else PACKET
+    assert len(tables["true_losses"]) > 0
+    assert rows(tables["losses"], *columns) == rows(tables["true_losses"], *columns)
+    assert tables["gaps"].to_pylist() == []
+
+
+def findings(tables):
+    return sorted(rows(tables["findings"], "kind", "place").elements())

@@ -3,26 +3,12 @@
 import numpy as np
 import pytest
 
-from support.radar_runs import PACKET, leaf_spine, read_in_band, rows, simulate, udp
+from support.radar_runs import PACKET, assert_exact, findings, leaf_spine, read_in_band, rows, udp
+from support.radar_runs import with_loss_radar as run
 
 FAT_TREE = {"fat_tree": {"k": 4, "rate": "100Gbps", "delay": "1us"}}
 ONE_SPINE = leaf_spine(spines=1)
 GRAY = {"random_drop": {"link": ["leaf1", "spine1"], "rate": 0.01}}
-
-
-def run(loss_radar=None, **scenario):
-    return simulate(features={"loss_radar": loss_radar or {}}, **scenario)
-
-
-def assert_exact(tables, causes=True):
-    columns = (*PACKET, "cause") if causes else PACKET
-    assert len(tables["true_losses"]) > 0
-    assert rows(tables["losses"], *columns) == rows(tables["true_losses"], *columns)
-    assert tables["gaps"].to_pylist() == []
-
-
-def findings(tables):
-    return sorted(rows(tables["findings"], "kind", "place").elements())
 
 
 @pytest.mark.parametrize("in_band", [False, True])

@@ -1,8 +1,8 @@
 """LossRadar's settings."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from p4fabric.features.feature import Epoch, Feature, RowCells
 from p4fabric.topology import Topology
@@ -11,10 +11,13 @@ if TYPE_CHECKING:
     from p4fabric.app import App
     from p4fabric.workload import Workload
 
+# In a narrower row, a key's hash is too weak a check on its cell.
+Cells = Annotated[RowCells, Field(ge=8)]
+
 
 class LossRadarSettings(Feature):
     epoch: Epoch | None = None
-    cells: RowCells | None = None  # in each row of each link's digest, as far as memory allows
+    cells: Cells | None = None  # in each row of each link's digest, as far as memory allows
     host_meters: StrictBool = False
     black_boxes: list[str] = []  # noqa: RUF012 (pydantic copies it)
     mitigate: StrictBool = False

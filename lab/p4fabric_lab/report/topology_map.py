@@ -1,6 +1,6 @@
-"""The topology in tiers, with the faults that were injected beside those that were found."""
+"""The topology in tiers, with marks on its links and nodes."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
@@ -11,8 +11,14 @@ from p4fabric_lab.results.parts import Figure
 _MAX_HOSTS_DRAWN = 1024
 _MAX_LINKS_DRAWN = 3000
 _MAX_LABELS_IN_TIER = 24
-_INJECTED = "#f5b942"
-_FOUND = "#c2261d"
+
+CAUSE_COLOURS = {
+    "congestion": "#0072b2",
+    "blackhole": "#1b1b1b",
+    "random": "#d55e00",
+    "loop": "#cc79a7",
+    "unknown": "#009e73",
+}
 
 Position = tuple[float, float]
 
@@ -27,6 +33,16 @@ class Mark:
     @property
     def nodes(self) -> list[str]:
         return self.place.split("->")
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Marks that look alike. `width` is in pixels, of a line or of the rim around a node."""
+
+    name: str
+    marks: Sequence[Mark]
+    colour: str
+    width: float
 
 
 def tiers(topology: Topology) -> list[list[str]]:
@@ -47,7 +63,8 @@ def tiers(topology: Topology) -> list[list[str]]:
     return layers
 
 
-def topology_map(topology: Topology, injected: Iterable[Mark], found: Iterable[Mark]) -> Figure:
+def topology_map(topology: Topology, overlays: Iterable[Overlay]) -> Figure:
+    """Each overlay is drawn over those before it."""
     layers = tiers(topology)
     positions = {
         node: (round((order + 0.5) / len(layer), 5), float(height))
@@ -63,8 +80,7 @@ def topology_map(topology: Topology, injected: Iterable[Mark], found: Iterable[M
     if is_sampled:
         links = Random(0).sample(links, _MAX_LINKS_DRAWN)
     size = 16 if max(map(len, layers[1:])) <= _MAX_LABELS_IN_TIER else 6
-    injected_links, injected_nodes = _mark("injected", injected, positions, _INJECTED, 9, size + 16)
-    found_links, found_nodes = _mark("found", found, positions, _FOUND, 2.5, size + 7)
+    marked = [_mark(overlay, positions, size) for overlay in overlays]
     left_out = [
         text
         for text, applies in (("hosts", not shows_hosts), ("some links", is_sampled))
@@ -74,10 +90,8 @@ def topology_map(topology: Topology, injected: Iterable[Mark], found: Iterable[M
         "data": [
             _lines(links, positions)
             | {"line": {"color": "#cdd5df", "width": 1}, "showlegend": False},
-            *injected_links,
-            *found_links,
-            *injected_nodes,
-            *found_nodes,
+            *(trace for link_traces, _ in marked for trace in link_traces),
+            *(trace for _, node_traces in marked for trace in node_traces),
             *(
                 _nodes(layer, positions, topology, size)
                 for layer in layers[0 if shows_hosts else 1 :]
@@ -137,16 +151,13 @@ def _nodes(
 
 
 def _mark(
-    name: str,
-    marks: Iterable[Mark],
-    positions: Mapping[str, Position],
-    colour: str,
-    width: float,
-    size: int,
+    overlay: Overlay, positions: Mapping[str, Position], node_size: int
 ) -> tuple[list[Figure], list[Figure]]:
     """The traces that mark links, and those that mark nodes."""
+    name, colour, width = overlay.name, overlay.colour, overlay.width
+    size = node_size + 2 * width + 2
     texts: dict[tuple[str, ...], list[str]] = {}
-    for mark in marks:
+    for mark in overlay.marks:
         if all(node in positions for node in mark.nodes):
             texts.setdefault(tuple(sorted(mark.nodes)), []).append(f"{mark.place}: {mark.text}")
     links = [ends for ends in texts if len(ends) == 2][:_MAX_LINKS_DRAWN]
@@ -157,8 +168,7 @@ def _mark(
         return {"mode": "markers", "hovertext": hover, "hoverinfo": "text"}
 
     link_traces = [
-        _lines(links, positions)
-        | {"name": f"{name}: link", "line": {"color": colour, "width": width}},
+        _lines(links, positions) | {"name": name, "line": {"color": colour, "width": width}},
         _points([_route(ends, positions)[1] for ends in links])
         | labels(links)
         | {"marker": {"color": colour, "size": width + 2, "opacity": 0}, "showlegend": False},

@@ -3,10 +3,11 @@
 from dataclasses import asdict, dataclass
 from html import escape
 
+from p4fabric.loss.deployment import Deployment
 from p4fabric.units import format_time
 from p4fabric_lab.console import Grid
 from p4fabric_lab.faults import Blackhole, Fault, FlippedBit, LinkDown, Loop, RandomDrop, SwitchDown
-from p4fabric_lab.report.topology_map import Mark, topology_map
+from p4fabric_lab.report.topology_map import Mark, Overlay, topology_map
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.parts import Chart, Line, Part, Section
 from p4fabric_lab.views import PAGE_ROWS, Run
@@ -30,9 +31,14 @@ class InjectedFault:
 
 
 def view(run: Run) -> Section:
-    faults = [_describe(fault) for fault in run.experiment.faults]
+    deployment = run.experiment.deployment
+    faults = [_describe(fault, deployment) for fault in run.experiment.faults]
     injected = [Mark(place, f"{f.kind} {f.detail}") for f in faults for place in f.places]
-    figure = topology_map(run.experiment.topology, injected, _found(run.database))
+    overlays = (
+        Overlay("injected", injected, "#f5b942", 9),
+        Overlay("found", _found(run.database), "#c2261d", 2.5),
+    )
+    figure = topology_map(run.experiment.topology, overlays)
     parts: list[Part] = [Chart(figure, _CAPTION)]
     rows = [
         (
@@ -53,7 +59,7 @@ def view(run: Run) -> Section:
     return Section(title, parts, {"faults": [asdict(fault) for fault in faults]})
 
 
-def _describe(fault: Fault) -> InjectedFault:
+def _describe(fault: Fault, deployment: Deployment) -> InjectedFault:
     match fault:
         case RandomDrop():
             kind, detail = "random_drop", f"{fault.rate * 100:g}% of packets"
@@ -70,7 +76,7 @@ def _describe(fault: Fault) -> InjectedFault:
             now = was.flipped(fault.field, fault.bit)
             kind, detail = "flipped_bit", f"rule {fault.index + 1}, {was}, becomes {now}"
     if isinstance(fault, RandomDrop | LinkDown | Loop):
-        places = [f"{port.node}->{port.peer}" for port in fault.ports]
+        places = [deployment.place(port) for port in fault.ports]
     else:
         places = [fault.switch]
     return InjectedFault(kind, places, detail, fault.at_ns, fault.until_ns)

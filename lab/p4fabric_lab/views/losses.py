@@ -1,10 +1,14 @@
 """Lost packets, by link: those that the controller named, beside the truth."""
 
+from itertools import groupby
+from operator import itemgetter
+
 from p4fabric.units import format_time
 from p4fabric_lab.console import Grid
 from p4fabric_lab.report.charts import loss_chart
+from p4fabric_lab.report.topology_map import CAUSE_COLOURS, Mark, Overlay, topology_map
 from p4fabric_lab.results.database import Row
-from p4fabric_lab.results.parts import Chart, Line, Part, Query, Section, Tile
+from p4fabric_lab.results.parts import Chart, Figure, Line, Part, Query, Section, Tile
 from p4fabric_lab.results.score import PACKET_KEY
 from p4fabric_lab.views import LISTED_ROWS, PAGE_ROWS, TERMINAL_ROWS, Run
 
@@ -12,6 +16,7 @@ ORDER = 30
 
 _PROTOCOLS = {6: "TCP", 17: "UDP"}
 _SAMPLE_PACKETS = 8
+_MAPPED_LINKS = 1000
 
 
 _LOSSES_BY_LINK = f"""
@@ -55,8 +60,28 @@ def view(run: Run) -> Section:
     table = "losses" if has_radar else "true_losses"
     figure = loss_chart(run.database, table, run.outcome.simulated_ns)
     parts.append(Chart(figure, f"The table {table}, over time and by link."))
+    parts.append(Chart(_loss_map(run, table), f"The table {table}, by link and cause."))
     data = {"losses_by_link": by_link, "loss_sample": sample, "drops": drops}
     return Section("Lost packets", parts, data)
+
+
+def _loss_map(run: Run, table: str) -> Figure | None:
+    """A link is the thicker for each power of ten that it lost."""
+    rows = run.database.rows(f"""
+        SELECT floor(log10(count(*)))::INT AS power, cause, upstream, downstream,
+               count(*) AS packets
+        FROM {table} GROUP BY cause, upstream, downstream
+        ORDER BY power DESC, cause, upstream, downstream LIMIT {_MAPPED_LINKS}""")
+    overlays = [
+        Overlay(
+            f"{cause}, {10**power:,}+",
+            [Mark(f"{r['upstream']}->{r['downstream']}", f"{r['packets']:,} lost") for r in group],
+            CAUSE_COLOURS[cause],
+            2 + 2 * power,
+        )
+        for (power, cause), group in groupby(rows, itemgetter("power", "cause"))
+    ]
+    return topology_map(run.experiment.topology, overlays) if overlays else None
 
 
 def _by_link(links: list[Row]) -> list[Part]:

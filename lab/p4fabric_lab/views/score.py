@@ -3,12 +3,13 @@
 from dataclasses import asdict
 
 from p4fabric_lab.results.parts import Line, Part, Section, Tile, Tone, counted
-from p4fabric_lab.results.score import score_losses
+from p4fabric_lab.results.score import score_causes, score_losses
 from p4fabric_lab.views import Run
 
 ORDER = 40
 
 _TITLE = "Score against the ground truth"
+_LINKS = "SELECT coverage, count(*) // 2 AS links FROM loss_coverage GROUP BY ALL"
 
 
 def view(run: Run) -> Section:
@@ -25,7 +26,17 @@ def view(run: Run) -> Section:
             tone,
         ),
     ]
-    if score.uncovered:
-        lost = f"Lost on a host's own link, which no meter covers: {score.uncovered:,} more."
-        parts.append(Line(lost, "warning"))
-    return Section(_TITLE, parts, {"score": asdict(score)})
+    causes = score_causes(run.database)
+    if score.matched:
+        right = sum(row["both"] for row in causes)
+        parts.append(Line(f"It gave {right:,} of them the right cause.", tone))
+    links = {row["coverage"]: row["links"] for row in run.database.rows(_LINKS)}
+    if "none" in links:
+        advice = "`loss_radar: {host_meters: true}` covers them"
+        lost = f"; {score.uncovered:,} more were lost there" if score.uncovered else ""
+        text = f"Not covered: {counted(links['none'], 'host link')}{lost}. {advice}."
+        parts.append(Line(text, "warning" if score.uncovered else "plain"))
+    if "black_box" in links:
+        boxed = counted(links["black_box"], "link")
+        parts.append(Line(f"A loss on the {boxed} of black boxes is put where it entered its box."))
+    return Section(_TITLE, parts, {"score": asdict(score), "score_by_cause": causes})

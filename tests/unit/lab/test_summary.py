@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
+from p4fabric.apps.loss_radar.tables import TABLES
 from p4fabric.tables import SCHEMAS
 from p4fabric_lab.report.topology_map import tiers
 from p4fabric_lab.results.result import Result
@@ -33,6 +34,7 @@ def scenario(load):
 
 def result_of(scenario, **rows):
     schemas = SCHEMAS | {"true_losses": SCHEMAS["losses"].append(pa.field("covered", pa.bool_()))}
+    schemas |= TABLES
     tables = {name: pa.Table.from_pylist(rows.get(name, []), s) for name, s in schemas.items()}
     tables["flows"] = pa.table(
         {
@@ -94,10 +96,11 @@ def test_the_report_marks_faults_and_keeps_text_as_text(scenario):
     assert "&lt;img src=x&gt;" in page
     assert not re.search(r"<script[^>]* src=", page)
 
-    topology = json.loads(re.search(r"data-figure='([^']*)'", page)[1])
+    figures = re.findall(r"data-figure='([^']*)'", page)
+    topology = json.loads(next(figure for figure in figures if '"injected"' in figure))
     traces = {trace.get("name"): trace for trace in topology["data"]}
     # Leaves are at height 1 and spines at 2, each a quarter of the way in from a side.
-    for name, x in (("injected: link", 0.25), ("found: link", 0.75)):
+    for name, x in (("injected", 0.25), ("found", 0.75)):
         assert (traces[name]["x"], traces[name]["y"]) == ([x, x, x, None], [1, 1.5, 2, None])
 
 

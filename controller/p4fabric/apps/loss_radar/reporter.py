@@ -45,6 +45,10 @@ class _LongTerm:
     causes: Ints
 
 
+def _overlaps(spans: list[tuple[float, float]], first_ns: float, last_ns: float) -> bool:
+    return any(since_ns <= last_ns and first_ns <= until_ns for since_ns, until_ns in spans)
+
+
 class Reporter:
     """A batch waits until heartbeats have had time to say whether its link was dead."""
 
@@ -148,7 +152,7 @@ class Reporter:
         unnamed = in_queue + onward if counts.consistent else None
         place = self._deployment.place(batch.link)
         self._fabric.mark_gap("losses", place, batch.opened_ns, "undecoded", unnamed)
-        was_silent = self._was_silent(batch.link, *span_ns)
+        was_silent = _overlaps(self._silences(batch.link), *span_ns)
         in_box = bool(self._box_of(batch)) and not was_silent
         onward_cause = (
             Cause.UNKNOWN if in_box else classify_unnamed(onward_causes, counts, was_silent)
@@ -160,37 +164,38 @@ class Reporter:
                 self._blame(batch, losses, by_pattern=in_box and cause == Cause.UNKNOWN)
 
     def _blame(self, batch: Batch, losses: Losses, *, by_pattern: bool) -> None:
-        is_silent = self._was_silent(batch.link, losses.first_ns, losses.last_ns)
+        link, span_ns = batch.link, (losses.first_ns, losses.last_ns)
+        is_silent = _overlaps(self._silences(link), *span_ns)
         if by_pattern:
             losses = replace(losses, switches=self._box_of(batch), by_pattern=True)
         elif losses.cause == Cause.BLACKHOLE and batch.counts.lost_in_switch:
             losses = replace(losses, switches=(batch.dropper,), wrong_denials=batch.wrong_denials)
         elif losses.cause == Cause.BLACKHOLE and is_silent:
-            losses = replace(losses, switches=self._dead_end(losses))
+            ends = (n for n in (link.peer, link.node) if self._unheard_by(n, *span_ns) > 1)
+            losses = replace(losses, switches=tuple(ends)[:1])
         incident = self._findings.add(losses, batch.closed_ns)
         if self._mitigator and not (by_pattern or is_silent):
             self._mitigator.consider(incident, losses)
 
-    def _dead_end(self, losses: Losses) -> tuple[str, ...]:
-        """The switch at one end of a dead link, if all its links to other switches died too."""
-        for name in (losses.link.peer, losses.link.node):
-            ports = self._fabric.topology.ports[name].values()
-            outward = [port for port in ports if port.peer in self._fabric.switches]
-            if len(outward) > 1 and all(
-                self._was_silent(port, losses.first_ns, losses.last_ns) for port in outward
-            ):
-                return (name,)
-        return ()
+    def _unheard_by(self, name: str, first_ns: float, last_ns: float) -> int:
+        """How many switches neighbour this one, if none of them heard it, and else 0."""
+        fabric = self._fabric
+        outward = [
+            port for port in fabric.topology.ports[name].values() if port.peer in fabric.switches
+        ]
+        silent = (_overlaps(fabric.links.silences(port), first_ns, last_ns) for port in outward)
+        return len(outward) * all(silent)
 
-    def _was_silent(self, link: Port, first_ns: int, last_ns: int) -> bool:
-        silences = self._fabric.links.silences(link)
-        return any(since_ns <= last_ns and first_ns <= until_ns for since_ns, until_ns in silences)
+    def _silences(self, link: Port) -> list[tuple[float, float]]:
+        """A switch that is down cannot say that it hears nothing."""
+        there, back = map(self._fabric.links.silences, (link, link.reverse()))
+        return there + [span for span in back if self._unheard_by(link.peer, *span)]
 
     def _evidence(self, batch: Batch) -> Evidence:
         lost = LostPackets(np.concatenate([batch.in_queue.items, batch.onward.items]))
         time_ns = batch.clock.time_of(lost.coarse_time)
         silent: Flags = np.zeros(len(lost), np.bool_)
-        for since_ns, until_ns in self._fabric.links.silences(batch.link):
+        for since_ns, until_ns in self._silences(batch.link):
             silent |= (since_ns <= time_ns) & (time_ns <= until_ns)
         # A host's packet is tagged by the switch that drops it, and any other a hop before.
         last_ttl = 2 if batch.link.node in self._fabric.switches else 1
