@@ -35,7 +35,13 @@ def scenario(*, faults: bool) -> ScenarioKeys:
         "features": {"loss_radar": {"host_meters": True, "cells": _ROW_CELLS, "epoch": "10ms"}},
         "traffic": [
             {"poisson": {"sizes": "web_search", "load": _LOAD - query_load}},
-            {"incast": {"senders": _QUERY_SENDERS, "size": _RESPONSE_BYTES, "load": query_load}},
+            {
+                "incast": {
+                    "senders": _QUERY_SENDERS,
+                    "size": f"{_RESPONSE_BYTES}B",
+                    "load": query_load,
+                }
+            },
         ],
         "faults": broken if faults else [],
     }
@@ -84,7 +90,7 @@ STUDY = Study(
     "fat-tree",
     "Losses and their causes on a fat tree of 128 hosts (figures 5.8 and 5.9)",
     f"{_DURATION_MS} ms of DCTCP, with meters in hosts and digests of 384 cells. The paper gives "
-    "no buffer; 300 KB a switch makes the fabric lose at least its 0.1%. Its 5 us in a switch are on "
-    "the links here. Causes come from a third meter and from counts, not from patterns alone.",
+    "no buffer; 300 KB a switch makes the fabric lose at least its 0.1%. Its 5 us in a switch are "
+    "on the links here. Causes come from a third meter and from counts, not from patterns alone.",
     _run,
 )
