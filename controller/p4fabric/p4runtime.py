@@ -114,12 +114,19 @@ class Client:
         await self._put(entity)
 
     async def _put(self, entity: p4r.Entity) -> None:
+        """BMv2 keeps the replicas from before a new pipeline, hidden, until a group is deleted."""
+        insert, delete = (
+            p4r.Update(type=t, entity=entity) for t in (p4r.Update.INSERT, p4r.Update.DELETE)
+        )
         try:
-            await self._channel.write([p4r.Update(type=p4r.Update.INSERT, entity=entity)])
+            await self._channel.write([insert])
         except RequestRefusedError as refusal:
             if [e.canonical_code for e in refusal.updates.values()] != [rpc_code.ALREADY_EXISTS]:
                 raise
             await self._channel.write([p4r.Update(type=p4r.Update.MODIFY, entity=entity)])
+        else:
+            await self._channel.write([delete])
+            await self._channel.write([insert])
 
     async def ping(self) -> None:
         await self._channel.read([])

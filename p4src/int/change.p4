@@ -10,9 +10,17 @@
 
 // A period goes by its last moment, which is never 0, as a cell that was never used is.
 control PeriodClock(in bit<48> clock, in coarse_time_t mask, out coarse_time_t period) {
-    apply {
+    action read() {
         REPACK(period, COARSE(clock));
+    }
+
+    action round_up() {
         period = period | mask;
+    }
+
+    apply {
+        read();
+        round_up();
     }
 }
 

@@ -14,6 +14,7 @@ const bit<8> INT_MD_BEFORE_L4 = 0x18;  // type 1, next protocol type 2
 const bit<4> INT_VERSION = 2;
 const bit<16> INT_DOMAIN = 0xFAB;  // ours, in which the DS flags are a signature of the way so far
 const bit<8> INT_MD_WORDS = 3;
+const bit<8> INT_UNCOUNTED_WORDS = 3;  // UDP and the shim, which the shim's length leaves out
 const bit<16> INT_FIXED_BYTES = 24;
 
 // A new UDP header, the shim and the INT-MD header, which come and go together.
@@ -32,8 +33,8 @@ header int_h {
     bit<1> discard;
     bit<1> hops_exceeded;
     bit<1> mtu_exceeded;
-    bit<12> reserved1;
-    bit<5> hop_words;
+    bit<9> reserved1;
+    bit<8> hop_words;  // its top 3 bits are reserved too
     bit<8> remaining_hops;
     bit<16> instructions;
     bit<16> domain;
@@ -71,9 +72,11 @@ struct int_hop_t {
     word_h queue;
     timestamp_h arrival;
     timestamp_h departure;
+#ifdef INT_PADS
     word_h unavailable1;
     two_words_h unavailable2;
     four_words_h unavailable4;
+#endif
 }
 
 header int_stack_h {

@@ -128,7 +128,7 @@ control IntIngress(inout headers_t hdr, inout metadata_t meta) {
             if (hdr.int_md.isValid() || listed) {
                 if (meta.drop_reason != DropReason.NONE) {
                     candidate = Report.DROP;
-                    state = (bit<16>)(bit<8>)meta.drop_reason;
+                    state = (bit<16>)meta.int_note.drop_reason;
                     meta.int_note.egress_port = NO_INTERFACE;
                 } else if (meta.forward && to_host) {
                     candidate = Report.PATH;

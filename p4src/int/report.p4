@@ -23,6 +23,7 @@ const bit<16> REPORT_UDP_BYTES = 20;  // UDP, the group header, and the word tha
 // one hides none of another. A report over budget takes a number, which shows that it is missing.
 control IntReport(inout headers_t hdr, in metadata_t meta, out bool withheld) {
     IntRemove() remove;
+    WordsToBytes() to_bytes;
     Accumulator() sequences;
     DropCounter(REPORT_STREAMS) due;
     PeriodClock() clock;
@@ -42,7 +43,8 @@ control IntReport(inout headers_t hdr, in metadata_t meta, out bool withheld) {
             0x4500, 0, 0x4000, 0x4011, 0, src, dst,  // do not fragment, TTL 64, UDP
             UDP_PORT_REPORT, UDP_PORT_REPORT, 0, 0,
             0, node,
-            REPORT_INT_OF_IPV4, 0, 0, 0, 0, 0, meta.int_note.ingress_port, meta.int_note.egress_port
+            REPORT_INT_OF_IPV4, REPORT_FIXED_WORDS, 0, 0, 0, 0,
+            meta.int_note.ingress_port, meta.int_note.egress_port
         };
         hdr.report.arrival = { 0, meta.int_note.arrival };
     }
@@ -89,29 +91,36 @@ control IntReport(inout headers_t hdr, in metadata_t meta, out bool withheld) {
         }
     }
 
+    action count_words(in bit<8> words) {
+        hdr.report.head.words = hdr.report.head.words + words;
+    }
+
+    action number_report(in bit<32> count) {
+        hdr.report.head.sequence = count & 0x3FFFFF;
+    }
+
     apply {
         collector.apply();
         kinds.apply();
+        count_words(hdr.report.head.metadata_words);
 
-        bit<8> words = hdr.report.head.metadata_words + REPORT_FIXED_WORDS;
         if (hdr.int_md.isValid()) {
             if (meta.int_note.report == Report.QUEUE) {
                 remove.apply(hdr);  // only a flow's report may hold a stack
             } else {
-                words = words + hdr.int_md.words;
-                words = words + ((bit<8>)(INT_FIXED_BYTES / 4) - INT_MD_WORDS);
+                count_words(INT_UNCOUNTED_WORDS);
+                count_words(hdr.int_md.words);
             }
         }
-        hdr.report.head.words = words;
         bit<16> counted_bytes;
-        REPACK(counted_bytes, 6w0 ++ words ++ 2w0);
+        to_bytes.apply(hdr.report.head.words, counted_bytes);
         hdr.report.head.udp_length = counted_bytes + REPORT_UDP_BYTES;
         hdr.report.head.total_length = counted_bytes + (REPORT_UDP_BYTES + IPV4_BYTES);
 
         bit<32> number;
         sequences.apply((slot_t)stream, 1, number);
-        number = number & 0x3FFFFF;
-        hdr.report.head.sequence = stream_word | number;
+        number_report(number);
+        hdr.report.head.sequence = hdr.report.head.sequence | stream_word;
         due.apply(stream);
 
         coarse_time_t period;

@@ -8,11 +8,22 @@
 
 const bit<16> IPV4_BYTES = 20;
 
+// In an action, or Tofino's compiler folds this into the sum that follows, and fails.
+control WordsToBytes(in bit<8> words, out bit<16> bytes) {
+    action convert() {
+        REPACK(bytes, 6w0 ++ words ++ 2w0);
+    }
+
+    apply {
+        convert();
+    }
+}
+
 // `room` is how many bytes the packet may still grow by.
 control IntSource(inout headers_t hdr, inout bit<16> room) {
     DropCounter(1) too_long;
 
-    action begin(bit<16> instructions, bit<5> hop_words, bit<8> max_hops) {
+    action begin(bit<16> instructions, bit<8> hop_words, bit<8> max_hops) {
         hdr.int_md = {
             hdr.ports.src ^ hdr.ports.dst, UDP_PORT_INT, 0, 0,
             INT_MD_BEFORE_L4, INT_MD_WORDS, 0, hdr.ipv4.proto,
@@ -46,12 +57,28 @@ control IntSource(inout headers_t hdr, inout bit<16> room) {
 #define ASKED_16(n) ASKED_4(n) ASKED_4(n + 4) ASKED_4(n + 8) ASKED_4(n + 12)
 
 // It obeys the packet's instructions, whoever its source was. What the later ones ask for is not
-// available, and is given as ones. A hop that would need more than 7 such words adds nothing.
+// available, and is given as ones. A hop that would need more such words than the switch has
+// room for adds nothing.
 control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in bit<16> room) {
-    bit<8> known_words = 0;
+    WordsToBytes() to_bytes;
 
-    action ask(bit<8> words) {
-        known_words = words;
+    bit<8> known_words = 0;
+    bit<8> hop_words;
+    bit<8> unknown_words;
+    bit<8> words;
+
+    // Each action is a stage of Tofino's.
+    action measure_hop() {
+        hop_words = hdr.int_md.hop_words & 0x1F;
+    }
+
+    action measure_stack() {
+        unknown_words = hop_words - known_words;
+        words = hdr.int_md.words + hop_words;
+    }
+
+    action ask(bit<8> count) {
+        known_words = count;
     }
 
     table sizes {
@@ -62,19 +89,18 @@ control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in 
 
     apply {
         sizes.apply();
-        bit<8> hop_words = (bit<8>)hdr.int_md.hop_words;
+        measure_hop();
+        measure_stack();
         bit<16> hop_bytes;
-        REPACK(hop_bytes, 9w0 ++ hdr.int_md.hop_words ++ 2w0);
-        bit<8> unknown_words = hop_words - known_words;
+        to_bytes.apply(hop_words, hop_bytes);
         bit<16> lack = hop_bytes |-| room;
-        bit<8> words = hdr.int_md.words + hop_words;
         bit<8> unparsable_words = words |-| (INT_MD_WORDS + INT_STACK_WORDS);
 
         if (hdr.int_md.remaining_hops == 0) {
             hdr.int_md.hops_exceeded = 1;
         } else if (lack != 0 || unparsable_words != 0) {
             hdr.int_md.mtu_exceeded = 1;
-        } else if (unknown_words[7:3] == 0) {
+        } else if ((unknown_words & ~INT_PAD_WORDS) == 0) {
             hdr.int_md.remaining_hops = hdr.int_md.remaining_hops - 1;
             hdr.int_md.words = words;
             hdr.ipv4.total_length = hdr.ipv4.total_length + hop_bytes;
@@ -96,6 +122,7 @@ control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in 
             if (hdr.int_md.instructions[10:10] == 1) {
                 hdr.int_hop.departure = { 0, meta.clock };
             }
+#ifdef INT_PADS
             if (unknown_words[0:0] == 1) {
                 hdr.int_hop.unavailable1 = { ~32w0 };
             }
@@ -105,16 +132,23 @@ control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in 
             if (unknown_words[2:2] == 1) {
                 hdr.int_hop.unavailable4 = { ~128w0 };
             }
+#endif
         }
     }
 }
 
 // Leaves the host's own packet, whose TCP or UDP checksum so holds again.
 control IntRemove(inout headers_t hdr) {
+    WordsToBytes() to_bytes;
+
+    action subtract_uncounted() {
+        hdr.ipv4.total_length = hdr.ipv4.total_length - 4 * (bit<16>)INT_UNCOUNTED_WORDS;
+    }
+
     apply {
         bit<16> counted_bytes;
-        REPACK(counted_bytes, 6w0 ++ hdr.int_md.words ++ 2w0);
-        hdr.ipv4.total_length = hdr.ipv4.total_length - (INT_FIXED_BYTES - 4 * (bit<16>)INT_MD_WORDS);
+        to_bytes.apply(hdr.int_md.words, counted_bytes);
+        subtract_uncounted();
         hdr.ipv4.total_length = hdr.ipv4.total_length - counted_bytes;
         hdr.ipv4.proto = hdr.int_md.proto;
         hdr.int_md.setInvalid();
@@ -125,9 +159,11 @@ control IntRemove(inout headers_t hdr) {
         hdr.int_hop.queue.setInvalid();
         hdr.int_hop.arrival.setInvalid();
         hdr.int_hop.departure.setInvalid();
+#ifdef INT_PADS
         hdr.int_hop.unavailable1.setInvalid();
         hdr.int_hop.unavailable2.setInvalid();
         hdr.int_hop.unavailable4.setInvalid();
+#endif
     }
 }
 

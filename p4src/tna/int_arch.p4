@@ -8,6 +8,26 @@
 
 // Both parsers hold the whole stack. This is four hops of four words, as in a fat tree.
 #define INT_STACK_WORDS 16
+const bit<8> INT_PAD_WORDS = 0;
+
+// For int_note.p4.
+header int_ingress_note_h {
+    bit<8> origin;
+    bit<8> report;
+    bit<8> role;
+    bit<8> drop_reason;
+    bit<16> ingress_port;
+    bit<16> egress_port;
+    bit<48> arrival;
+}
+
+struct int_copy_t {
+    bit<8> origin;
+    MirrorId_t session;
+}
+
+#define INT_ARCH_HEADERS int_ingress_note_h int_note;
+#define INT_ARCH_METADATA int_copy_t int_copy;
 
 control LastValue(in cell_index_t index, in bit<32> value, out bit<1> same) {
     Register<bit<32>, cell_index_t>(65536) cells;

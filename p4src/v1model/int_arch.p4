@@ -7,6 +7,12 @@
 #include "../int/types.p4"
 
 #define INT_STACK_WORDS 60
+#define INT_PADS
+const bit<8> INT_PAD_WORDS = 7;
+
+// Metadata reaches egress and clones by itself.
+#define INT_ARCH_HEADERS
+#define INT_ARCH_METADATA
 
 // Stores a value, and tells whether it was there already.
 control LastValue(in cell_index_t index, in bit<32> value, out bit<1> same) {
