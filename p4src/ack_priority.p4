@@ -1,5 +1,5 @@
-// Lets acknowledgements pass queued data, as RoCE fabrics do for DCQCN and TIMELY. Hosts mark them
-// as network control.
+// Lets acknowledgements pass queued data, so that the other direction's queues delay no feedback.
+// Hosts mark them as network control.
 
 #ifndef ACK_PRIORITY_P4
 #define ACK_PRIORITY_P4

@@ -26,6 +26,16 @@ _LAST_ARGUMENTS: dict[str, dict[str, type]] = {
     "on_timer": {},
 }
 _MIN_RATE_SHARE = 1e-4
+# Numba's words, and ours.
+_REWORDINGS = {
+    r"(?:p4fabric_engine[\w.]*|algorithm_[0-9a-f]{16})\.(\w+)\*?": r"\1",
+    r"Literal\[(\w+)\]\(.*?\)": r"\1",
+    r"NRT required.*": "it cannot make lists, dicts, strings or arrays",
+    r"Untyped global name (\S+):.*<class 'function'>": r"\1 needs the decorator @kernel",
+    r"Untyped global name (\S+):.*": r"\1 has no native form",
+    r"Cannot resolve setattr: \((\w+)\)\.(\w+) = (.*)": r"\1 has no field '\2' that takes \3",
+    r"No conversion from .* to none .*": "the function must return nothing",
+}
 
 
 class AlgorithmError(Exception):
@@ -44,6 +54,8 @@ class Algorithm:
     def __init__(self, module: ModuleType) -> None:
         self._path = str(module.__file__)
         self.state = _record(module, "State", None)
+        if vars(self.state).keys() & self.state.layout().fields.keys():
+            raise AlgorithmError("a flow's State begins as zeros; set other values in `start`")
         self.parameters = _record(module, "Parameters", NoParameters)
         self.wants_stamps = bool(getattr(module, "STAMPS", False))
         self.wants_ecn = bool(getattr(module, "ECN", True))
@@ -88,7 +100,10 @@ def _record(module: ModuleType, name: str, default: type[Record] | None) -> type
     if not (isinstance(record, type) and issubclass(record, Record)):
         raise AlgorithmError(f"expected `class {name}(Record)`")
     try:
-        record.allocate(0, **{k: v for k, v in vars(record).items() if k in record.layout().fields})
+        fields = record.layout().fields
+        sample = record.allocate(0, **{k: v for k, v in vars(record).items() if k in fields})
+        for field in fields:
+            getattr(sample, field)
     except (KeyError, NameError, TypeError, ValueError, IndexError):
         raise AlgorithmError(
             f"each field of {name} must be declared as int, float or bool, with a value to match"
@@ -103,7 +118,8 @@ def _explain(message: str, path: str) -> AlgorithmError:
     cause = causes[0]
     if cause.startswith("No implementation of function") and len(causes) > 1:
         cause = f"there is no native {causes[1].removeprefix('>>> ')}"
-    cause = re.sub(r"(?:p4fabric_engine[\w.]*|algorithm_[0-9a-f]{16})\.(\w+)\*?", r"\1", cause)
+    for theirs, ours in _REWORDINGS.items():
+        cause = re.sub(theirs, ours, cause)
     place = re.search(re.escape(Path(path).name) + r'(?:", line | \()(\d+)', message)
     return AlgorithmError(f"this does not compile: {cause}", int(place[1]) if place else None)
 

@@ -8,7 +8,7 @@ An algorithm is a module. It has a record `State`, one for each flow, may have a
     on_loss(sender, state, parameters, is_timeout)      once for a window, and at each time-out
     on_timer(sender, state, parameters)                 at `sender.timer_ps`
 
-They steer by the first three fields of `sender`. Loss recovery is not their concern.
+They steer by the first four fields of `sender`. Loss recovery is not their concern.
 """
 
 from typing import Annotated
@@ -27,6 +27,7 @@ _BPS_PER_BYTE_PER_PS = 8.0 * PS_PER_S
 
 class Sender(Record):
     window_bytes: float  # a packet may leave while less payload than this is in flight
+    is_window_strict: bool  # or only if its own payload fits in too
     rate_bps: float  # on the wire; it is kept between the least rate and the line's
     timer_ps: int  # when `on_timer` is next called, once
     # The rest is to be read only.

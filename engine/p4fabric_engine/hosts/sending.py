@@ -73,7 +73,8 @@ def _may_send_ps(shared: SharedByHosts, connection: Connection) -> int:
     ahead = connection.next_packet - connection.acked_packets
     has_new = connection.next_packet < connection.packet_count and ahead < shared.span_packets
     inflight_bytes = (ahead - board.held.count - board.missing) * sender.payload_bytes
-    has_room = inflight_bytes < sender.window_bytes or inflight_bytes == 0
+    needed_bytes = sender.payload_bytes if sender.is_window_strict else 1
+    has_room = inflight_bytes + needed_bytes <= sender.window_bytes or inflight_bytes == 0
     if not ((has_room or connection.repeats_at_once) if board.missing else has_new and has_room):
         return NEVER_PS
     return connection.last_sent_ps + int(8.0 * PS_PER_S * connection.last_length / sender.rate_bps)

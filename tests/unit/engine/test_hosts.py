@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from scapy.contrib.roce import BTH
-from scapy.layers.inet import IP, UDP
+from scapy.contrib.roce import AETH, BTH
+from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.l2 import Ether
-from scapy.utils import checksum
+from scapy.utils import checksum, rdpcap
 
 from p4fabric_engine.hosts.algorithm import built_in
 from p4fabric_engine.hosts.host import Host
@@ -111,3 +111,83 @@ def test_a_data_frame_is_one_that_scapy_reads_as_ipv4_udp_and_a_roce_send():
         assert checksum(frame[14:34]) == 0
         assert (udp.sport, udp.dport, udp.len) == (traffic.flows["src_port"][0], 4792, ip.len - 20)
         assert (transport.opcode, transport.psn, transport.ackreq) == ([0, 2][index], index, 1)
+
+
+def whole(record):
+    """Captures leave out the payload, which is zeros."""
+    packet = Ether(record.original.ljust(record.wirelen, b"\0"))
+    packet.time = record.time
+    return packet
+
+
+def exchange(folder, lose=(), run_ms=200, **flows):
+    """Returns what each host sent. The link loses what h1 begins to send at the times in `lose`."""
+    network, hosts, traffic = pair(**flows)
+    paths = [folder / "data.pcap", folder / "acks.pcap"]
+    for host, path in zip(hosts, paths, strict=True):
+        network.capture(host.port, path, 0)
+    for first_ps, end_ps in lose:
+        network.run_for(first_ps - network.now_ps)
+        hosts[0].port.loss_probability = 1
+        network.run_for(end_ps - first_ps)
+        hosts[0].port.loss_probability = 0
+    network.run_for(run_ms * MILLISECOND_PS)
+    network.flush_captures()
+    assert traffic.unfinished_flows == 0
+    return [[whole(record) for record in rdpcap(str(path))] for path in paths]
+
+
+def test_without_stamps_the_frames_are_plain_rocev2(tmp_path):
+    data, acks = exchange(tmp_path, sizes=[2001], algorithm="dcqcn")
+    assert [(p[BTH].opcode, p[BTH].psn, p[BTH].padcount, len(p)) for p in data] == [
+        (0, 0, 0, 1058),
+        (1, 1, 0, 1058),
+        (2, 2, 3, 62),
+    ]
+    assert [(p[BTH].psn, p[AETH].syndrome, len(p)) for p in acks] == [(n, 31, 62) for n in range(3)]
+
+
+@pytest.mark.parametrize(("carrier", "repeats"), [("go_back_n", [2, 3, 4, 5, 6]), ("irn", [2])])
+def test_roce_repeats_all_from_a_lost_packet_or_with_irn_only_that(tmp_path, carrier, repeats):
+    third_ps = 2 * 1058 * BYTE_PS
+    data, _ = exchange(
+        tmp_path, [(third_ps, third_ps + 1)], sizes=[20_000], algorithm="dcqcn", carrier=carrier
+    )
+    # The NAK is back 2.9 us after the fourth packet began, in the time of the seventh.
+    assert sorted(p[BTH].psn for p in data) == sorted([*range(20), *repeats])
+
+
+def test_tcp_opens_numbers_and_closes_as_scapy_expects(tmp_path):
+    data, acks = exchange(tmp_path, sizes=[2500], algorithm="dctcp", carrier="tcp")
+    assert [(str(p[TCP].flags), p[TCP].seq, len(p[TCP].payload), p[IP].id) for p in data] == [
+        ("SEC", 0, 0, 0),
+        ("A", 1, 1000, 1),
+        ("A", 1001, 1000, 2),
+        ("FA", 2001, 500, 3),
+    ]
+    assert [(str(p[TCP].flags), p[TCP].ack) for p in acks] == [
+        ("SAE", 1),
+        ("A", 1001),
+        ("A", 2001),
+        ("A", 2502),
+    ]
+    assert {"MSS": 1000, "SAckOK": b"", "WScale": 14}.items() <= dict(data[0][TCP].options).items()
+    for packet in (*data, *acks):
+        unsummed = packet.copy()
+        del unsummed[IP].chksum, unsummed[TCP].chksum
+        assert bytes(unsummed) == bytes(packet)
+
+
+def test_tcp_repairs_a_burst_of_losses_by_sack_with_no_time_out_and_no_waste(tmp_path):
+    lost = [(3 * MICROSECOND_PS + 500_000, 6 * MICROSECOND_PS)]  # the third to fifth segments
+    data, acks = exchange(tmp_path, lost, sizes=[30_000], algorithm="reno", carrier="tcp")
+    assert sorted(p[TCP].seq // 1000 for p in data[1:]) == sorted([*range(30), 2, 3, 4])
+    blocks = [dict(p[TCP].options).get("SAck") for p in acks if p[TCP].ack == 2001]
+    assert blocks[:4] == [None, (5001, 6001), (5001, 7001), (5001, 8001)]
+    assert acks[-1].time < 100e-6
+
+
+def test_tcp_doubles_its_time_out(tmp_path):
+    lost = [(0, 20 * MILLISECOND_PS)]
+    data, _ = exchange(tmp_path, lost, sizes=[1], algorithm="reno", carrier="tcp")
+    assert [round(p.time * 1000) for p in data if p[TCP].flags.S] == [0, 1, 3, 7, 15, 31]

@@ -39,7 +39,7 @@ class State(Record):
 @kernel
 def _apply(sender: Sender, state: State, parameters: Parameters) -> None:
     if parameters.slow_start:
-        reno.allow_whole_segments(sender, state.reno)
+        sender.window_bytes = state.reno.window_bytes
     else:
         pace_window(sender, state.reno.window_bytes)
         state.reno.window_bytes = sender.window_bytes
@@ -57,7 +57,7 @@ def _estimate(sender: Sender, state: State, parameters: Parameters, ack: Ack) ->
 
 def start(sender: Sender, state: State, parameters: Parameters) -> None:
     if parameters.slow_start:
-        reno.open_window(state.reno, parameters.initial_window * sender.payload_bytes)
+        reno.open_window(sender, state.reno, parameters.initial_window)
     else:
         state.reno.window_bytes = sender.full_window_bytes
     state.alpha = 1.0

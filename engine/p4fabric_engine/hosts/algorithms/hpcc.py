@@ -1,7 +1,9 @@
 """HPCC's sender: Algorithm 1 of Li et al., "HPCC: High Precision Congestion Control" (2019).
 
 The paper leaves open how small and large a window may get. It stays between the windows of the
-least rate and of the line's.
+least rate and of the line's. It also takes a round trip to hold many packets. Where it holds few,
+its rule of thumb for W_AI counts no more flows than packets, as a smaller step is lost in the noise
+of single packets, and a window is rounded up to whole packets, not down.
 """
 
 from p4fabric_engine.hosts.congestion_control import (
@@ -62,10 +64,12 @@ def _compute_window(sender: Sender, state: State, parameters: Parameters, update
 def start(sender: Sender, state: State, parameters: Parameters) -> None:
     sender.window_bytes = state.reference_window_bytes = sender.full_window_bytes
     state.utilisation = 1.0
+    spare_bytes = sender.full_window_bytes * (1 - parameters.eta)
+    sender.is_window_strict = spare_bytes >= sender.payload_bytes
     state.increase_bytes = (
         parameters.additive_increase_bytes
         or window_of(sender, parameters.rate_increase_bps)
-        or sender.full_window_bytes * (1 - parameters.eta) / _EXPECTED_FLOWS
+        or spare_bytes / min(_EXPECTED_FLOWS, sender.full_window_bytes / sender.payload_bytes)
     )
 
 

@@ -16,8 +16,9 @@ class State(Record):
 
 
 @kernel
-def open_window(state: State, window_bytes: float) -> None:
-    state.window_bytes, state.threshold_bytes = window_bytes, UNLIMITED_BYTES
+def open_window(sender: Sender, state: State, segments: int) -> None:
+    state.window_bytes, state.threshold_bytes = segments * sender.payload_bytes, UNLIMITED_BYTES
+    sender.is_window_strict = True
 
 
 @kernel
@@ -41,21 +42,16 @@ def halve(sender: Sender, state: State, is_timeout: bool) -> None:
     state.window_bytes = min(state.window_bytes, least_bytes)
 
 
-@kernel
-def allow_whole_segments(sender: Sender, state: State) -> None:
-    sender.window_bytes = state.window_bytes // sender.payload_bytes * sender.payload_bytes
-
-
 def start(sender: Sender, state: State, parameters: Parameters) -> None:
-    open_window(state, parameters.initial_window * sender.payload_bytes)
-    allow_whole_segments(sender, state)
+    open_window(sender, state, parameters.initial_window)
+    sender.window_bytes = state.window_bytes
 
 
 def on_ack(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> None:
     grow(sender, state, ack, sender.payload_bytes)
-    allow_whole_segments(sender, state)
+    sender.window_bytes = state.window_bytes
 
 
 def on_loss(sender: Sender, state: State, parameters: Parameters, is_timeout: bool) -> None:
     halve(sender, state, is_timeout)
-    allow_whole_segments(sender, state)
+    sender.window_bytes = state.window_bytes
