@@ -89,7 +89,7 @@ def test_tshark_reads_every_count_and_its_switch_from_a_file(result, tmp_path):
         domain, name, *columns, complaint = line.split("\t")
         assert not complaint
         if name:
-            names[domain] = name
+            names[domain.partition(",")[0]] = name
         else:
             read.update(
                 (names[domain], *row) for row in zip(*(c.split(",") for c in columns), strict=True)

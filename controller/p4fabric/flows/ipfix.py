@@ -58,7 +58,7 @@ class Exporter:
         self._records_sent = 0
 
     def messages(self, flows: Words, start_ns: ArrayLike, end_ns: ArrayLike) -> Iterator[bytes]:
-        """The switch's name, then the flows. Times are one for all, or one for each."""
+        """The first of all names the switch. Times are one for all, or one for each."""
         records = np.empty(len(flows), _RECORD)
         columns = (
             *flows[:, [SRC, DST, LABEL]].T,
@@ -70,8 +70,10 @@ class Exporter:
         for (name, _, _), column in zip(_ELEMENTS, columns, strict=True):
             records[name] = column
         export_s = (int(np.max(end_ns)) + self._origin_ns) // 10**9
-        naming = struct.pack("!IB", self._domain, len(self._name)) + self._name
-        yield self._message(export_s, _NAME_TEMPLATE + _set(_NAME_SET, naming), 1)
+        # Only once, as nfdump takes any later options record for a gap in the sequence.
+        if not self._records_sent:
+            naming = struct.pack("!IB", self._domain, len(self._name)) + self._name
+            yield self._message(export_s, _NAME_TEMPLATE + _set(_NAME_SET, naming), 1)
         for first in range(0, len(records), _RECORDS_PER_MESSAGE):
             some = records[first : first + _RECORDS_PER_MESSAGE]
             yield self._message(export_s, _TEMPLATE + _set(_FLOW_SET, some.tobytes()), len(some))

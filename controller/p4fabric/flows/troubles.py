@@ -52,17 +52,18 @@ class Trouble:
         addresses = [str(IPv4Address(dst)) for dst in sorted({key[DST] for key in self.flows})]
         many = len(addresses) > _NAMED_DESTINATIONS
         whom = f"{len(addresses):,} destinations" if many else ", ".join(addresses)
-        when = f"between {format_time(self.start_ns)} and {format_time(self.end_ns)}"
+        start, end = format_time(self.start_ns), format_time(self.end_ns)
         flows = f"{len(self.flows):,} flow{'s' * (len(self.flows) > 1)}"
         if self.is_loop:
             fate = "some were lost" if self.lost_packets else "none was lost"
             return (
-                f"packets for {whom} loop among {', '.join(self.switches)} {when}: {flows}, {fate}"
+                f"packets for {whom} loop among {', '.join(self.switches)}"
+                f" between {start} and {end}: {flows}, {fate}"
             )
         packets = sum(stall.packets for stall in self.stalls)
         return (
-            f"{self.place}, or a link out of it, is a black hole for {whom} {when}:"
-            f" at least {packets:,} packets, {flows}"
+            f"{self.place}, or a link out of it, is a black hole for {whom}"
+            f" at least from {start} to {end}: {packets:,} packets or more, {flows}"
         )
 
 

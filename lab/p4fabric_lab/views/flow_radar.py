@@ -25,7 +25,7 @@ def view(run: Run) -> Section | None:
     parts: list[Part] = [
         Line(
             f"FlowRadar counted {counted(totals['flows'], 'flow')} at"
-            f" {counted(totals['switches'], 'switch')} in {counted(totals['epochs'], 'epoch')}"
+            f" {counted(totals['switches'], 'switch')}"
             f"{exactness}."
         )
     ]
