@@ -69,6 +69,15 @@ def test_a_loop_is_one_finding_even_through_the_first_switch(ring):
     assert troubles(tables) == [("loop", "->".join(ring))]
 
 
+def test_a_black_hole_beside_a_thin_loop_is_told_from_it():
+    tables = run(
+        {"blackhole": {"switch": "spine1", "dst": "h3"}},
+        {"loop": {"switches": ["leaf1", "spine1"], "dst": "h4"}},
+        traffic=[udp("h1", "h3", "1Gbps"), udp("h2", "h4", "2Mbps")],
+    )
+    assert sorted(troubles(tables)) == [("blackhole", "spine1"), ("loop", "leaf1->spine1")]
+
+
 def test_loss_radar_reports_a_black_hole_in_flow_radars_place():
     fault = {"blackhole": {"switch": "spine1", "dst": "h3"}}
     both = run(fault, features={"loss_radar": {}, **ALONE})

@@ -18,6 +18,7 @@ from p4fabric.topology import Port, Topology
 Key = tuple[int, ...]
 Counts = dict[str, int]  # packets, by switch
 
+_LEAST_TTL, _MAX_TTL = 32, 255  # that hosts send with
 _FULL_FRAME_BITS = 1538 * 8
 _FULL_SHARE = 0.5  # of an epoch: congestion need not last for all of it
 
@@ -167,6 +168,19 @@ class Flowlets:
         self._open[key] = Flowlet(key, entry, leaf, self._between(entry, leaf), start_ns)
         return self._open[key]
 
+    def _expiring_ring(self, here: Counts, epoch: "_Epoch") -> set[str]:
+        """A loop through the first switch leaves no count below the rest, and looks like a black
+        hole but for the TTLs that ran out in it.
+        """
+        ring = {switch for switch, packets in here.items() if 2 * packets > max(here.values())}
+        expired = sum(epoch.sightings[switch].expired_packets for switch in ring)
+        visits = sum(here[switch] for switch in ring)
+        is_cycle = len(ring) > 1 and all(
+            len(ring & {port.peer for port in self._graph[switch]}) >= min(len(ring) - 1, 2)
+            for switch in ring
+        )
+        return ring if is_cycle and _LEAST_TTL <= visits <= _MAX_TTL * expired else set()
+
     def _stall(self, flowlet: Flowlet, here: Counts, epoch: "_Epoch") -> None:
         hops = self._hops_to(flowlet.exit)
         switch = min(here, key=hops.__getitem__)
@@ -181,9 +195,7 @@ class Flowlets:
         stall = flowlet.stalls[-1]
         stall.end_ns = epoch.end_ns
         stall.packets += here[switch]
-        ring = {other for other, packets in here.items() if 2 * packets > max(here.values())}
-        if len(ring) > 1 and ring & epoch.expiring:
-            stall.ring |= ring
+        stall.ring |= self._expiring_ring(here, epoch)
         excused = (
             len(epoch.sightings) < len(self._graph)
             or (switch, flowlet.key[DST]) in epoch.passing

@@ -33,4 +33,7 @@ def view(run: Run) -> Section | None:
         headers = ("hop", "flows that lost packets", "their packets", "lost")
         rows = [(h["hop"], *(f"{h[n]:,}" for n in ("flows", "packets", "lost"))) for h in hops]
         parts += Grid(headers, rows, headers[1:]), Query("By flow", "SELECT * FROM flow_losses")
+    if doubtful := run.database.row("SELECT count(*) AS n FROM flow_losses WHERE NOT exact")["n"]:
+        text = f"`flow_losses` has {counted(doubtful, 'row')} not marked exact, from near a loop."
+        parts.append(Line(text, "warning"))
     return Section("Flow counts", parts, {"flow_radar": totals | {"loss_map": hops}})

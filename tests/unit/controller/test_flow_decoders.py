@@ -1,4 +1,6 @@
+import doctest
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -200,3 +202,9 @@ def test_expected_flows_count_acks_and_leave_out_those_of_other_epochs():
 def test_a_width_that_no_switch_can_have_is_refused():
     with pytest.raises(ValueError, match="power of two"):
         encode_flowset(make_flows(1, 2, 6, 3, 4, 5), 100, 0)
+
+
+def test_the_examples_in_the_manual_give_what_it_says():
+    manual = Path(__file__).parents[3] / "docs" / "decoders.md"
+    outcome = doctest.testfile(str(manual), module_relative=False)
+    assert outcome.attempted > 0 == outcome.failed
