@@ -56,7 +56,7 @@ control Ecn(inout headers_t hdr, in metadata_t meta) {
     }
 
     apply {
-        if (hdr.ipv4.ecn != ECN_NOT_CAPABLE) {
+        IDLE_UNLESS(hdr.ipv4.isValid() && hdr.ipv4.ecn != ECN_NOT_CAPABLE) {
             if (meta.queue_depth != 0) {
                 draw_chance.apply(chance_drawn);
                 draw_step.apply(step_drawn);
@@ -65,7 +65,7 @@ control Ecn(inout headers_t hdr, in metadata_t meta) {
             if (chance_left != 0) {
                 steps.apply();
             }
-            if (headroom == 0) {
+            if (headroom == 0 && hdr.ipv4.isValid() && hdr.ipv4.ecn != ECN_NOT_CAPABLE) {
                 hdr.ipv4.ecn = ECN_CONGESTED;
             }
         }

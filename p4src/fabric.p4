@@ -27,12 +27,15 @@
 control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     Acl() acl;
     Routing() routing;
-    ProxyArp() arp;
-    Liveness() liveness;
     AckPriority() ack_priority;
 #ifdef WITH_INT
     IntUnwrap() int_unwrap;
 #endif
+    ProxyArp() arp;
+    @name("liveness") Heartbeat() heartbeat;
+    // The second halves of two of those, whose tables go by the same names.
+    @name("routing") Ecmp() ecmp;
+    Liveness() liveness;
 
     action drop(DropReason reason) {
         meta.drop_reason = reason;
@@ -62,15 +65,19 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
         meta.egress_port = CPU_PORT;
     }
 
+    // The branches are a stage deep on Tofino. What takes longer comes after them.
     apply {
 #ifdef WITH_INT
         int_unwrap.apply(hdr, meta);
 #endif
+        bool denied = false;
+        group_t group = { false, 0, 0, 0 };
+        pulse_t pulse = { Op.NONE, 0 };
         if (hdr.command.isValid()) {
             if (meta.ingress_port != CPU_PORT && hdr.command.op != Op.HEARTBEAT) {
                 refuse_header();
             } else if (hdr.command.op == Op.TICK || hdr.command.op == Op.HEARTBEAT) {
-                liveness.apply(hdr, meta);
+                heartbeat.apply(hdr, meta, pulse);
             } else {
                 answer_controller();
             }
@@ -79,21 +86,26 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
         } else if (meta.malformed || meta.bad_checksum) {
             drop(DropReason.MALFORMED);
         } else if (hdr.ipv4.isValid()) {
-            bool denied;
             acl.apply(hdr, meta, denied);
-            if (denied) {
-                drop(DropReason.ACL);
-            } else if (hdr.ipv4.ttl[7:1] == 0) {
+            if (hdr.ipv4.ttl[7:1] == 0) {
                 drop(DropReason.TTL_EXPIRED);
             } else {
                 ack_priority.apply(hdr, meta);
-                routing.apply(hdr, meta);
+                routing.apply(hdr, meta, group);
             }
         } else if (hdr.arp.isValid()) {
             arp.apply(hdr, meta);
         } else {
             drop(DropReason.UNSUPPORTED);
         }
+
+        if (denied) {
+            drop(DropReason.ACL);
+            meta.forward = false;
+            group.chosen = false;
+        }
+        liveness.apply(meta, pulse);
+        ecmp.apply(hdr, meta, group);
     }
 }
 
@@ -147,8 +159,8 @@ control Departure(inout headers_t hdr, inout metadata_t meta) {
     apply {
         if (hdr.ipv4.isValid()) {
             hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
-            ecn.apply(hdr, meta);
         }
+        ecn.apply(hdr, meta);
 #ifdef WITH_LOSS_RADAR
         loss_radar.apply(hdr, meta);
 #endif

@@ -45,10 +45,10 @@ control FlowRadar(inout headers_t hdr, in metadata_t meta) {
 
     apply {
         mode.apply();
-        if (enabled) {
+        IDLE_UNLESS(enabled) {
             Op op = Op.NONE;
             Op filter_op = Op.NONE;
-            if (hdr.ipv4.isValid()) {
+            if (enabled && hdr.ipv4.isValid()) {
                 op = Op.ADD;
                 filter_op = Op.ADD;
             } else if (hdr.command.isValid()) {
@@ -58,16 +58,29 @@ control FlowRadar(inout headers_t hdr, in metadata_t meta) {
                     filter_op = hdr.command.op;
                 } else if (hdr.command.target == Target.FLOWSET) {
                     op = hdr.command.op;
-                    if (op == Op.CLEAR) {
+                    if (hdr.command.op == Op.CLEAR) {
                         filter_op = Op.CLEAR;
                     }
                 }
             }
 
+            if (op == Op.READ || op == Op.READ_REST) {
+                hdr.cell0.setValid();
+                hdr.cell1.setValid();
+                hdr.cell2.setValid();
+                hdr.cell3.setValid();
+            } else if (filter_op == Op.READ) {
+                hdr.filter0.setValid();
+                hdr.filter1.setValid();
+                hdr.filter2.setValid();
+                hdr.filter3.setValid();
+            }
+
             sketch_item_t item = { { hdr.ipv4.src, hdr.ipv4.dst, meta.ports, 0 }, 1, 1 };
             item.key.label[7:0] = hdr.ipv4.proto;
             sketch_place_t place;
-            locate.apply(item.key, switch_salt, bank_base, cell_mask, place);
+            locate.apply(hdr.ipv4.src, hdr.ipv4.dst, meta.ports, item.key.label, switch_salt,
+                         cell_mask, place);
 
             // Every packet adds this check, which shows up those counted to the wrong flow.
             item.tally[31:16] = place.spare[31:16];
@@ -75,20 +88,20 @@ control FlowRadar(inout headers_t hdr, in metadata_t meta) {
             bit<32> pattern;
             bit<32> unseen = 0;
             choose_bits.apply(place.spare, pattern);
-            filter0.apply(filter_op, place.row0, pattern, unseen, hdr.filter0);
-            filter1.apply(filter_op, place.row1, pattern, unseen, hdr.filter1);
-            filter2.apply(filter_op, place.row2, pattern, unseen, hdr.filter2);
-            filter3.apply(filter_op, place.row3, pattern, unseen, hdr.filter3);
+            filter0.apply(filter_op, bank_base, place.row0, pattern, unseen, hdr.filter0);
+            filter1.apply(filter_op, bank_base, place.row1, pattern, unseen, hdr.filter1);
+            filter2.apply(filter_op, bank_base, place.row2, pattern, unseen, hdr.filter2);
+            filter3.apply(filter_op, bank_base, place.row3, pattern, unseen, hdr.filter3);
             if (unseen == 0) {
                 // A known flow adds only to the packet counts.
                 item.key = { 0, 0, 0, 0 };
                 item.tally[15:0] = 0;
             }
 
-            row0.apply(op, place.row0, item, hdr.cell0);
-            row1.apply(op, place.row1, item, hdr.cell1);
-            row2.apply(op, place.row2, item, hdr.cell2);
-            row3.apply(op, place.row3, item, hdr.cell3);
+            row0.apply(op, bank_base, place.row0, item, hdr.cell0);
+            row1.apply(op, bank_base, place.row1, item, hdr.cell1);
+            row2.apply(op, bank_base, place.row2, item, hdr.cell2);
+            row3.apply(op, bank_base, place.row3, item, hdr.cell3);
         }
     }
 }

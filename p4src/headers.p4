@@ -112,7 +112,17 @@ header count_h {
     bit<32> packets;
 }
 
+// Tofino's egress gets no metadata from ingress, so its shell sends `loss_place` in this.
+header loss_bridge_h {
+    cell_index_t row0;
+    cell_index_t row1;
+    cell_index_t row2;
+}
+
 struct headers_t {
+#if defined(__TARGET_TOFINO__) && defined(WITH_LOSS_RADAR)
+    loss_bridge_h loss_bridge;
+#endif
     ethernet_h ethernet;
     command_h command;
     count_h dequeued;
@@ -188,6 +198,9 @@ struct metadata_t {
     DropReason drop_reason;
     bool link_changed;
     link_report_t link_report;
+
+    // From ingress to egress.
+    sketch_place_t loss_place;
 #ifdef WITH_INT
     @field_list(INT_NOTE) int_note_t int_note;
 #endif

@@ -10,32 +10,16 @@
 // A link that drops 10% loses this many in a row once in 10^8 ticks.
 const bit<8> MISSES_ALLOWED = 8;
 
-control Liveness(inout headers_t hdr, inout metadata_t meta) {
-    MissCounter() misses;
+// What a packet tells of a port: `op` is TICK, HEARTBEAT or NONE.
+struct pulse_t {
+    Op op;
+    port_t port;
+}
 
-    bit<1> silent = 0;
-
-    action report() {
-        meta.link_changed = true;
-        meta.link_report.port = hdr.command.index;
-        meta.link_report.silent = (bit<8>)silent;
-        meta.link_report.time = COARSE(meta.clock);
-    }
-
-    // What the controller believes. Every tick is reported until that is right, so a lost report
-    // costs one period.
-    table known {
-        key = {
-            meta.egress_port: exact @name("port");
-            silent: exact @name("silent");
-        }
-        actions = { NoAction; @defaultonly report; }
-        const default_action = report;
-        size = 512;
-    }
-
+// Forwards a tick or a heartbeat.
+control Heartbeat(inout headers_t hdr, inout metadata_t meta, inout pulse_t pulse) {
     action show_controller() {
-        hdr.command.time = (coarse_time_t)meta.ingress_port;
+        REPACK(hdr.command.time, (coarse_time_t)meta.ingress_port);
         meta.forward = true;
         meta.urgent = true;
         meta.egress_port = CPU_PORT;
@@ -51,23 +35,56 @@ control Liveness(inout headers_t hdr, inout metadata_t meta) {
     }
 
     apply {
-        port_t port = meta.ingress_port;
         if (hdr.command.op == Op.TICK) {
-            port = hdr.command.index[8:0];
-        }
-        bit<8> missed;
-        misses.apply(port, hdr.command.op, missed);
-        if (hdr.command.op == Op.TICK) {
+            pulse = { Op.TICK, hdr.command.index[8:0] };
             hdr.command.op = Op.HEARTBEAT;
             meta.forward = true;
             meta.urgent = true;
-            meta.egress_port = port;
+            meta.egress_port = hdr.command.index[8:0];
+        } else {
+            pulse = { Op.HEARTBEAT, meta.ingress_port };
+            probes.apply();
+        }
+    }
+}
+
+// Counts a port's misses, and reports when it falls silent or comes back.
+control Liveness(inout metadata_t meta, in pulse_t pulse) {
+    MissCounter() misses;
+
+    bit<1> silent = 0;
+
+    action report() {
+        meta.link_changed = true;
+        meta.link_report.port = (bit<16>)pulse.port;
+        meta.link_report.silent = (bit<8>)silent;
+        meta.link_report.time = COARSE(meta.clock);
+    }
+
+    // What the controller believes. Every tick is reported until that is right, so a lost report
+    // costs one period.
+    table known {
+        key = {
+            pulse.port: exact @name("port");
+            silent: exact @name("silent");
+        }
+        actions = { NoAction; @defaultonly report; }
+        const default_action = report;
+        size = 512;
+    }
+
+    apply {
+        IDLE_UNLESS(pulse.op != Op.NONE) {
+            bit<8> missed = 0;
+            if (pulse.op != Op.NONE) {
+                misses.apply(pulse.port, pulse.op, missed);
+            }
             if (missed > MISSES_ALLOWED) {
                 silent = 1;
             }
-            known.apply();
-        } else {
-            probes.apply();
+            if (pulse.op == Op.TICK) {
+                known.apply();
+            }
         }
     }
 }

@@ -45,14 +45,9 @@ control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
         size = 1;
     }
 
-    action add_tag() {
-        hdr.ethernet.ether_type = ETHERTYPE_LOSS_TAG;
-        meta.tag_bank = open_bank;  // v1model's egress does not parse again
-    }
-
     apply {
         mode.apply();
-        if (enabled) {
+        IDLE_UNLESS(enabled) {
             // The serial number keeps apart packets that agree in 5-tuple and IP ID.
             bit<32> serial;
             serials.apply(0, 1, serial);
@@ -63,41 +58,43 @@ control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
             loss_mark_t own_mark = { COARSE(meta.clock), 0 };
             REPACK(own_mark.label, hdr.ipv4.proto ++ ttl ++ open_bank ++ meta.syn ++ serial[19:0]);
 
-            // A host has no meter to subtract from, so its port records the packets that did not
-            // get through, where any other records those that did.
-            loss_mark_t mark = { 0, 0 };
-            bit<1> bank = open_bank;
-            bool from_switch = false;
-            bool record = false;
-            if (hdr.ipv4.isValid() && hdr.loss_tag.isValid()) {
+            loss_mark_t mark;
+            bit<1> bank;
+            if (hdr.loss_tag.isValid()) {
                 mark = { hdr.loss_tag.time, hdr.loss_tag.label };
                 bank = meta.tag_bank;
-                from_switch = true;
-                if (meta.forward || meta.drop_reason == DropReason.ACL) {
-                    record = true;
-                }
-            } else if (hdr.ipv4.isValid()) {
+            } else {
                 mark = own_mark;
-                if (!meta.forward && meta.drop_reason != DropReason.ACL) {
+                bank = open_bank;
+            }
+
+            // A host has no meter to subtract from, so its port records the packets that did not
+            // get through, where any other records those that did.
+            bool record = false;
+            bool leaving = false;
+            if (enabled && hdr.ipv4.isValid()) {
+                leaving = meta.forward;
+                if (meta.forward || meta.drop_reason == DropReason.ACL) {
+                    record = hdr.loss_tag.isValid();
+                } else if (!hdr.loss_tag.isValid()) {
                     record = true;
                 }
             }
             slot_t slot_in;
             find_slot_in.apply(hdr.command, METER_PORT, bank, slot_in);
+            bool from_switch = enabled && hdr.ipv4.isValid() && hdr.loss_tag.isValid();
             arrived.apply(hdr.command, from_switch, slot_in, hdr.arrived);
             passed.apply(hdr.command, record, slot_in, hdr.passed);
-            downstream.apply(hdr, meta.ports, mark, record, slot_in);
+            sketch_place_t place_in = { 0, 0, 0, 0, 0 };
+            downstream.apply(hdr, meta.ports, mark, record, slot_in, place_in);
 
-            bool leaving = false;
-            if (hdr.ipv4.isValid() && meta.forward) {
-                leaving = true;
-            }
             slot_t slot_out;
             find_slot_out.apply(hdr.command, meta.egress_port, open_bank, slot_out);
             sent.apply(hdr.command, leaving, slot_out, hdr.sent);
-            upstream.apply(hdr, meta.ports, own_mark, leaving, slot_out);
+            upstream.apply(hdr, meta.ports, own_mark, leaving, slot_out, meta.loss_place);
             if (leaving) {
-                add_tag();
+                hdr.ethernet.ether_type = ETHERTYPE_LOSS_TAG;
+                meta.tag_bank = open_bank;  // v1model's egress does not parse again
                 hdr.loss_tag = { own_mark.time, own_mark.label };
             }
         }
@@ -106,7 +103,7 @@ control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
 
 // A third meter, after the queue, sets its drops apart from a fault's. On a host's port it is the
 // last, and the tag is removed.
-control LossRadarEgress(inout headers_t hdr, in metadata_t meta) {
+control LossRadarEgress(inout headers_t hdr, inout metadata_t meta) {
     FindSlot() find_slot;
     PacketCount() dequeued;
     LossMeter(Target.EGRESS_METER) egress;
@@ -136,24 +133,17 @@ control LossRadarEgress(inout headers_t hdr, in metadata_t meta) {
 
     apply {
         mode.apply();
-        if (enabled) {
+        IDLE_UNLESS(enabled) PLACED_EARLY {
             slot_t slot;
             find_slot.apply(hdr.command, meta.egress_port, meta.tag_bank, slot);
             dequeued.apply(hdr.command, hdr.loss_tag.isValid(), slot, hdr.dequeued);
-
-            bool to_host = false;
-            if (hdr.loss_tag.isValid()) {
+            loss_mark_t mark = { hdr.loss_tag.time, hdr.loss_tag.label };
+            egress.apply(hdr, meta.ports, mark, hdr.loss_tag.isValid(), slot, meta.loss_place);
+            if (enabled && hdr.loss_tag.isValid()) {
                 if (host_ports.apply().hit) {
-                    to_host = true;
+                    hdr.ethernet.ether_type = ETHERTYPE_IPV4;
+                    hdr.loss_tag.setInvalid();
                 }
-            }
-            if (hdr.loss_tag.isValid() || hdr.command.isValid()) {
-                loss_mark_t mark = { hdr.loss_tag.time, hdr.loss_tag.label };
-                egress.apply(hdr, meta.ports, mark, hdr.loss_tag.isValid(), slot);
-            }
-            if (to_host) {
-                hdr.ethernet.ether_type = ETHERTYPE_IPV4;
-                hdr.loss_tag.setInvalid();
             }
         }
     }

@@ -33,6 +33,15 @@ struct sketch_key_t {
     bit<32> label;
 }
 
+// Where a key falls in each row.
+struct sketch_place_t {
+    cell_index_t row0;
+    cell_index_t row1;
+    cell_index_t row2;
+    cell_index_t row3;
+    bit<32> spare;  // more bits of hash
+}
+
 // A cell of an invertible Bloom lookup table holds the XOR of its items' keys, and the sums of
 // their values and of their tallies. An item's tally has 1 in its low half, which so counts them.
 struct sketch_item_t {

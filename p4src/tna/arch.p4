@@ -14,7 +14,7 @@ const bit<9> CPU_PORT = 192;
 #include "../lib/types.p4"
 
 // A stage has four stateful ALUs, which share memory enough for 16,384 pairs of words each.
-const bit<32> FLOW_ROW_CELLS = 16384;
+const bit<32> FLOW_ROW_CELLS = 32768;
 const bit<32> LOSS_ROW_CELLS = 16384;
 
 #define DECLARE_PARSER_CHECKSUM Checksum() ipv4_checksum;
@@ -23,6 +23,14 @@ const bit<32> LOSS_ROW_CELLS = 16384;
 
 // Moves bits across the boundaries of containers, which only a hash unit can.
 #define REPACK(field, value) @in_hash { field = value; }
+
+// Marks a block that has no effect unless `condition` holds, so Tofino runs it for every packet.
+// Under an `if`, it would keep every table outside it from the stages that it spans.
+#define IDLE_UNLESS(condition)
+
+// Gives a block's tables the first pick of each stage. Left to itself, the compiler serves the
+// longest chain of dependencies first, and leaves the early stages' stateful ALUs idle.
+#define PLACED_EARLY @stage(0)
 
 // An ALU gives out one word, so a cell takes two reads: READ gives src, ports and value, and
 // READ_REST gives dst, label and tally.
@@ -37,13 +45,13 @@ struct pair_t {
     bit<32> second;
 }
 
-control Crc32OfOne(in bit<32> word, out bit<16> low, out bit<16> high) {
+control Crc32OfOne(in bit<32> word, in bit<16> mask, out bit<16> low, out bit<16> high) {
     Hash<bit<32>>(HashAlgorithm_t.CRC32) low_crc;
     Hash<bit<32>>(HashAlgorithm_t.CRC32) high_crc;
 
     action compute() {
-        low = low_crc.get({ word })[15:0];
-        high = high_crc.get({ word })[31:16];
+        low = low_crc.get({ word })[15:0] & mask;
+        high = high_crc.get({ word })[31:16] & mask;
     }
 
     apply {
@@ -104,33 +112,60 @@ control MissCounter(in port_t port, in Op op, out bit<8> missed) {
     }
 }
 
-#define ONE_HOT(n) n: select_bit(32w1 << n);
-#define ONE_HOT_4(n) ONE_HOT(n) ONE_HOT((n + 1)) ONE_HOT((n + 2)) ONE_HOT((n + 3))
+// An offset has no bit in common with its base, so the hash unit's XOR adds them at no cost.
+#define DECLARE_INDEX Hash<cell_index_t>(HashAlgorithm_t.XOR16) joined;
+#define INDEX joined.get({ base, offset })
 
-control FilterRow(in Op op, in cell_index_t index, in bit<5> position, out bit<1> seen)
-                 (bit<32> size) {
-    bit<32> one_hot = 0;
-    bit<32> unseen = 0;
+#define TWO_BITS(high, low) (high * 8 + low): choose(16w256 << high | 16w1 << low);
+#define TWO_BITS_8(high)                                                                       \
+    TWO_BITS(high, 0) TWO_BITS(high, 1) TWO_BITS(high, 2) TWO_BITS(high, 3)                    \
+    TWO_BITS(high, 4) TWO_BITS(high, 5) TWO_BITS(high, 6) TWO_BITS(high, 7)
 
-    action select_bit(bit<32> word) {
-        one_hot = word;
+// Tofino does not shift by a variable.
+control HalfPattern(in bit<6> hashed, out bit<16> pattern) {
+    action choose(bit<16> bits) {
+        pattern = bits;
     }
 
-    // Tofino does not shift by a variable.
-    table shift {
-        key = { position: exact; }
-        actions = { select_bit; }
+    table shifts {
+        key = { hashed: ternary; }
+        actions = { choose; }
         const entries = {
-            ONE_HOT_4(0) ONE_HOT_4(4) ONE_HOT_4(8) ONE_HOT_4(12)
-            ONE_HOT_4(16) ONE_HOT_4(20) ONE_HOT_4(24) ONE_HOT_4(28)
+            TWO_BITS_8(0) TWO_BITS_8(1) TWO_BITS_8(2) TWO_BITS_8(3)
+            TWO_BITS_8(4) TWO_BITS_8(5) TWO_BITS_8(6) TWO_BITS_8(7)
         }
+        size = 64;
     }
 
-    Register<bit<32>, cell_index_t>(size) cells;
+    apply {
+        shifts.apply();
+    }
+}
+
+control FilterPattern(in bit<32> hashed, out bit<32> pattern) {
+    HalfPattern() low;
+    HalfPattern() high;
+
+    apply {
+        low.apply(hashed[5:0], pattern[15:0]);
+        high.apply(hashed[11:6], pattern[31:16]);
+    }
+}
+
+control FilterRow(in Op op, in cell_index_t base, in cell_index_t offset, in bit<32> pattern,
+                  inout bit<32> unseen, inout filter_word_h reply)(bit<32> width) {
+    DECLARE_INDEX
+    Register<bit<32>, cell_index_t>(width) cells;
+    @reduction_or_group("unseen")  // so that all rows answer in one stage
     RegisterAction<bit<32>, cell_index_t, bit<32>>(cells) test_and_set = {
         void apply(inout bit<32> cell, out bit<32> result) {
-            result = ~cell & one_hot;
-            cell = cell | one_hot;
+            result = ~cell & pattern;
+            cell = cell | pattern;
+        }
+    };
+    RegisterAction<bit<32>, cell_index_t, bit<32>>(cells) get = {
+        void apply(inout bit<32> cell, out bit<32> result) {
+            result = cell;
         }
     };
     RegisterAction<bit<32>, cell_index_t, void>(cells) zero = {
@@ -140,37 +175,40 @@ control FilterRow(in Op op, in cell_index_t index, in bit<5> position, out bit<1
     };
 
     action add() {
-        unseen = test_and_set.execute(index);
+        unseen = unseen | test_and_set.execute(INDEX);
+    }
+
+    action read() {
+        reply.bits = get.execute(INDEX);
     }
 
     action clear() {
-        zero.execute(index);
+        zero.execute(INDEX);
     }
 
     table access {
-        key = { op: exact; }
-        actions = { add; clear; }
+        key = { op: ternary; }
+        actions = { add; read; clear; }
         const entries = {
             Op.ADD: add;
+            Op.READ: read;
             Op.CLEAR: clear;
         }
+        size = 3;
     }
 
     apply {
-        shift.apply();
         access.apply();
-        seen = 0;
-        if (unseen == 0) {
-            seen = 1;
-        }
     }
 }
 
-// Two words of a cell, which `COMBINE` joins with an item's.
+// Two words of a cell, which `COMBINE` joins with an item's. Stateful ALUs are what runs out, so
+// these tables take one as soon as they can.
 #define PAIR_CONTROL(Name, COMBINE)                                                            \
-control Name(in Op op, in cell_index_t index, in bit<32> first, in bit<32> second,             \
-             inout bit<32> word)(bit<32> size) {                                               \
-    Register<pair_t, cell_index_t>(size) cells;                                                \
+control Name(in Op op, in cell_index_t base, in cell_index_t offset, in bit<32> first,         \
+             in bit<32> second, inout bit<32> word)(bit<32> width) {                            \
+    DECLARE_INDEX                                                                              \
+    Register<pair_t, cell_index_t>(width) cells;                                                \
     RegisterAction<pair_t, cell_index_t, void>(cells) combine = {                              \
         void apply(inout pair_t cell) {                                                        \
             cell.first = cell.first COMBINE first;                                             \
@@ -186,16 +224,17 @@ control Name(in Op op, in cell_index_t index, in bit<32> first, in bit<32> secon
     RegisterAction<pair_t, cell_index_t, void>(cells) zero = {                                 \
         void apply(inout pair_t cell) { cell = { 0, 0 }; }                                     \
     };                                                                                         \
-    action add() { combine.execute(index); }                                                   \
-    action read() { word = get_first.execute(index); }                                         \
-    action read_rest() { word = get_second.execute(index); }                                   \
-    action clear() { zero.execute(index); }                                                    \
-    table access {                                                                             \
-        key = { op: exact; }                                                                   \
+    action add() { combine.execute(INDEX); }                                                   \
+    action read() { word = get_first.execute(INDEX); }                                         \
+    action read_rest() { word = get_second.execute(INDEX); }                                   \
+    action clear() { zero.execute(INDEX); }                                                    \
+    @placement_priority(1) table access {                                                      \
+        key = { op: ternary; }                                                                 \
         actions = { add; read; read_rest; clear; }                                             \
         const entries = {                                                                      \
             Op.ADD: add; Op.READ: read; Op.READ_REST: read_rest; Op.CLEAR: clear;              \
         }                                                                                      \
+        size = 4;                                                                              \
     }                                                                                          \
     apply { access.apply(); }                                                                  \
 }
@@ -203,19 +242,16 @@ control Name(in Op op, in cell_index_t index, in bit<32> first, in bit<32> secon
 PAIR_CONTROL(XorPair, ^)
 PAIR_CONTROL(SumPair, +)
 
-control SketchRow(in Op op, in cell_index_t index, in sketch_item_t item, inout cell_h reply)
-                 (bit<32> size) {
-    XorPair(size) addresses;
-    XorPair(size) identity;
-    SumPair(size) sums;
+control SketchRow(in Op op, in cell_index_t base, in cell_index_t offset, in sketch_item_t item,
+                  inout cell_h reply)(bit<32> width) {
+    XorPair(width) addresses;
+    XorPair(width) identity;
+    SumPair(width) sums;
 
     apply {
-        if (op == Op.READ || op == Op.READ_REST) {
-            reply.setValid();
-        }
-        addresses.apply(op, index, item.key.src, item.key.dst, reply.addresses);
-        identity.apply(op, index, item.key.ports, item.key.label, reply.identity);
-        sums.apply(op, index, item.value, item.tally, reply.sums);
+        addresses.apply(op, base, offset, item.key.src, item.key.dst, reply.addresses);
+        identity.apply(op, base, offset, item.key.ports, item.key.label, reply.identity);
+        sums.apply(op, base, offset, item.value, item.tally, reply.sums);
     }
 }
 

@@ -38,6 +38,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
     apply {
         forwarding.apply(hdr, meta);
         telemetry.apply(hdr, meta);
+#ifdef WITH_LOSS_RADAR
+        hdr.loss_bridge = { meta.loss_place.row0, meta.loss_place.row1, meta.loss_place.row2 };
+#endif
 
         if (meta.link_changed) {
             for_deparser.digest_type = LINK_REPORT;
@@ -71,6 +74,13 @@ parser ParseEgress(packet_in packet, out headers_t hdr, out metadata_t meta,
 
     state start {
         packet.extract(intrinsic);
+#ifdef WITH_LOSS_RADAR
+        loss_bridge_h bridge;
+        packet.extract(bridge);
+        meta.loss_place.row0 = bridge.row0;
+        meta.loss_place.row1 = bridge.row1;
+        meta.loss_place.row2 = bridge.row2;
+#endif
         meta.ports = 0;
         meta.egress_port = intrinsic.egress_port;
         meta.frame_bytes = intrinsic.pkt_length;
@@ -105,5 +115,12 @@ control EmitEgress(packet_out packet, inout headers_t hdr, in metadata_t meta,
     }
 }
 
+// A stateful ALU cannot take a word that is split across containers at will.
+@pa_container_size("ingress", "meta.clock", 8, 32, 8)
+// Two tables of a stage cannot write to one container, even to different bits.
+@pa_solitary("ingress", "meta.forward")
+@pa_solitary("ingress", "meta.urgent")
+// Without this, setting a variable to 0 takes a stage of its own.
+@pa_auto_init_metadata
 Pipeline(ParseIngress(), ingress(), EmitIngress(), ParseEgress(), egress(), EmitEgress()) pipe;
 Switch(pipe) main;

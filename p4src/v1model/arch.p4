@@ -19,17 +19,21 @@ const bit<32> LOSS_ROW_CELLS = 65536;
 
 #define REPACK(field, value) field = value
 
+// Marks a block that has no effect unless `condition` holds. Software saves time by skipping it.
+#define IDLE_UNLESS(condition) if (condition)
+#define PLACED_EARLY
+
 // From the top: tally, value, label, ports, dst, src.
 header cell_h {
     bit<192> words;
 }
 
-control Crc32OfOne(in bit<32> word, out bit<16> low, out bit<16> high) {
+control Crc32OfOne(in bit<32> word, in bit<16> mask, out bit<16> low, out bit<16> high) {
     apply {
         bit<32> result;
         hash(result, HashAlgorithm.crc32, 32w0, { word }, 33w0x100000000);
-        low = result[15:0];
-        high = result[31:16];
+        low = result[15:0] & mask;
+        high = result[31:16] & mask;
     }
 }
 
@@ -91,9 +95,10 @@ control FilterPattern(in bit<32> hashed, out bit<32> pattern) {
 }
 
 // A row of a Bloom filter, in words of 32 bits. `unseen` gains the bits that the word lacked.
-control FilterRow(in Op op, in cell_index_t index, in bit<32> pattern, inout bit<32> unseen,
-                  inout filter_word_h reply)(bit<32> size) {
-    register<bit<32>>(size) cells;
+control FilterRow(in Op op, in cell_index_t base, in cell_index_t offset, in bit<32> pattern,
+                  inout bit<32> unseen, inout filter_word_h reply)(bit<32> width) {
+    register<bit<32>>(width) cells;
+    cell_index_t index = base | offset;
 
     action test_and_set() {
         bit<32> word;
@@ -105,8 +110,7 @@ control FilterRow(in Op op, in cell_index_t index, in bit<32> pattern, inout bit
     apply {
         if (op == Op.ADD) {
             test_and_set();
-        } else if (op == Op.READ) {
-            reply.setValid();
+        } else if (op == Op.READ && reply.isValid()) {
             cells.read(reply.bits, (bit<32>)index);
         } else if (op == Op.CLEAR) {
             cells.write((bit<32>)index, 0);
@@ -115,9 +119,10 @@ control FilterRow(in Op op, in cell_index_t index, in bit<32> pattern, inout bit
 }
 
 // One wide register, since BMv2 pays by the cell and a cache by the line.
-control SketchRow(in Op op, in cell_index_t index, in sketch_item_t item, inout cell_h reply)
-                 (bit<32> size) {
-    register<bit<192>>(size) cells;
+control SketchRow(in Op op, in cell_index_t base, in cell_index_t offset, in sketch_item_t item,
+                  inout cell_h reply)(bit<32> width) {
+    register<bit<192>>(width) cells;
+    cell_index_t index = base | offset;
 
     action add() {
         bit<192> cell;
@@ -131,8 +136,7 @@ control SketchRow(in Op op, in cell_index_t index, in sketch_item_t item, inout 
     apply {
         if (op == Op.ADD) {
             add();
-        } else if (op == Op.READ) {
-            reply.setValid();
+        } else if (op == Op.READ && reply.isValid()) {
             cells.read(reply.words, (bit<32>)index);
         } else if (op == Op.CLEAR) {
             cells.write((bit<32>)index, 0);
