@@ -174,6 +174,32 @@ def is_running(pid):
     return False
 
 
+@needing("live")
+def test_a_run_that_fell_behind_says_so(tmp_path):
+    scenario = {"topology": STAR, "duration": "2s", "traffic": [udp("h1", "h2", "1Mbps")]}
+    command = [
+        COMMAND,
+        "run",
+        write(tmp_path, scenario),
+        "--target=live",
+        "--out",
+        tmp_path / "out",
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as run:
+        assert any("Emulating" in line for line in run.stderr)
+        _, emulator, *_ = descendants(run.pid)
+        os.kill(emulator, signal.SIGSTOP)
+        time.sleep(0.5)
+        os.kill(emulator, signal.SIGCONT)
+        assert "The emulator was overloaded" in run.communicate(timeout=TIMEOUT_S)[0]
+    health = json.loads((tmp_path / "out/summary.json").read_text())["emulator"]
+    assert health["overloaded"]
+    assert health["lag_ns"] > 0.4e9
+    assert not table(tmp_path / "out", "true_losses")
+
+
 @pytest.mark.parametrize("target", [LIVE, BMV2])
 def test_two_run_at_once_and_neither_ctrl_c_nor_sigkill_leaves_anything(tmp_path, target):
     path = write(tmp_path, {"topology": STAR, "duration": "200s"})

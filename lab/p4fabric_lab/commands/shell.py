@@ -40,6 +40,9 @@ def open_shell(name: str, target: str, overrides: Sequence[str], pcap: Path | No
     experiment = replace(scenario.experiment, pcap_folder=pcap and _empty_folder(pcap))
     if reason := missing_packages(SHELL_PACKAGES):
         print_line(f"note: the prompt {reason}", "yellow", stderr=True)
+    if experiment.faults:
+        note = "note: the scenario's faults will lose packets; --set faults=[] leaves them out"
+        print_line(note, "yellow", stderr=True)
     _note_fast_links(target, experiment)
     # Ctrl-C is for the command at the prompt. An ignored signal would stay ignored there.
     signal.signal(signal.SIGINT, lambda *_: None)
