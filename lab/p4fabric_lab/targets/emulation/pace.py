@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from p4fabric.inband.instructions import hop_words
 from p4fabric.units import format_rate, format_time
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.limits import MAX_HPCC_PATH_SWITCHES
@@ -21,19 +22,26 @@ _BMV2_HOPS_PER_S_PER_CORE = 4_000
 
 _DATAGRAM_BYTES = 1042
 _LOSS_TAG_BYTES = 8
-_USUAL_STAMP_BYTES = 5 * 8
+_STAMP_BYTES = 8
+_INT_HEADER_BYTES = 24
+_USUAL_PATH_SWITCHES = 5
 _LINUX_FRAME_BYTES = 1514
 
 
 def bmv2_frame_bytes(experiment: Experiment, *, linux_hosts: bool) -> int:
-    """The size of frame at which a BMv2 port has its link's rate."""
+    """The size of frame at which a BMv2 port has its link's rate: a full one, late on its path."""
+    added_bytes = _LOSS_TAG_BYTES
+    if telemetry := experiment.features.int:
+        hop_bytes = 4 * hop_words(telemetry.instructions)
+        added_bytes += _INT_HEADER_BYTES + _USUAL_PATH_SWITCHES * hop_bytes
     if linux_hosts:
-        return _LINUX_FRAME_BYTES + _LOSS_TAG_BYTES
+        return _LINUX_FRAME_BYTES + added_bytes
     if experiment.workload.rate_bps.all():
-        return _DATAGRAM_BYTES + _LOSS_TAG_BYTES
+        return _DATAGRAM_BYTES + added_bytes
+    if experiment.transport.algorithm == "hpcc":
+        added_bytes += _USUAL_PATH_SWITCHES * _STAMP_BYTES
     frames = experiment.transport.frame_sizes
-    stamp_bytes = _USUAL_STAMP_BYTES if experiment.transport.algorithm == "hpcc" else 0
-    return max(_DATAGRAM_BYTES, frames.payload + frames.header + stamp_bytes) + _LOSS_TAG_BYTES
+    return max(_DATAGRAM_BYTES, frames.payload + frames.header) + added_bytes
 
 
 def capacity_hops_per_s(target: str, switches: int) -> int:

@@ -72,10 +72,11 @@ def in_background(fabric: EmulatedFabric, progress: Progress) -> Iterator[Backgr
     with asyncio.Runner(loop_factory=fabric.new_loop) as runner, _explained():
         stack, loop = AsyncExitStack(), runner.get_loop()
         try:
-            progress.stage("Starting the switches")
-            runner.run(stack.enter_async_context(fabric.running()))
-            progress.stage("Programming the fabric")
-            controller = runner.run(program_fabric(fabric.experiment, fabric, has_cables=True))
+            with CompilationNotices(progress) as notices:
+                notices.stage("Starting the switches")
+                runner.run(stack.enter_async_context(fabric.running()))
+                notices.stage("Programming the fabric")
+                controller = runner.run(program_fabric(fabric.experiment, fabric, has_cables=True))
             thread = threading.Thread(target=loop.run_forever, daemon=True)
             thread.start()
             try:

@@ -1,6 +1,7 @@
 """The truth about an emulation, from the frames that the engine dropped or passed on."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,14 @@ from p4fabric_lab.targets.emulation.testbed import FABRIC_MTU
 from p4fabric_lab.targets.queues import queue_ports, queues_table
 from p4fabric_lab.targets.truth import directed_links, true_losses_table
 
+_GATHERING_PERIOD_REAL_NS = 100_000_000
+
+_Columns = tuple[NDArray[Any], ...]
+
+
+def _joined(batches: list[_Columns]) -> _Columns:
+    return tuple(np.concatenate(column) for column in zip(*batches, strict=True))
+
 
 class EmulatorWitness:
     """Every frame is traced only if queues are recorded, or the switches are BMv2."""
@@ -40,21 +49,26 @@ class EmulatorWitness:
             self._link_of_port[port.id] = self._numbers[link]
             if self._bmv2 or self._experiment.queue_sample_ns:
                 fabric.network.trace(port)
-        self._lost = fabric.network.take_lost_frames()[:0]
-        self._traced = self._lost.copy()
+        self._delays_ps = np.array([port.delay_ps for port in fabric.network.ports])
+        self._ps_per_byte = np.array([port.ps_per_byte for port in fabric.network.ports])
+        fabric.network.take_lost_frames()  # from before time 0
+        self._lost: list[_Columns] = []
+        self._traced: list[_Columns] = []
         self._stopped_ns = 0
+        self._gather_regularly()
 
     @property
     def switch_hops(self) -> int:
         if not self._bmv2:
             return self._fabric.network.world.switch_hops
         to_switch = np.array([link.peer not in self._fabric.hosts for link in self._links])
-        return int(to_switch[self._link_of_port[self._traced["port"]]].sum())
+        return sum(int(to_switch[packets["link"]].sum()) for packets, *_ in self._traced)
 
     async def await_last_packet(self) -> None:
         """Until none has been seen for as long as one takes to cross the fabric."""
         fabric, clock = self._fabric, self._clock
-        self._stopped_ns = clock.now_ns
+        self._stopped_ns = min(clock.now_ns, self._experiment.duration_ns or clock.now_ns)
+        self._timer.cancel()
         hop_ns = max(link.delay_ns + FABRIC_MTU * 8e9 / link.rate_bps for link in self._links)
         hops = min(len(fabric.topology.switches), MAX_HPCC_PATH_SWITCHES) + 1
         before, seen = -1, self._sightings()
@@ -62,34 +76,35 @@ class EmulatorWitness:
             await clock.sleep_until(clock.now_ns + fabric.jitter_ns + round(hops * hop_ns))
             before, seen = seen, self._sightings()
 
-    def _sightings(self) -> int:
-        fabric, network = self._fabric, self._fabric.network
-        if len(lost := host_frames(network.take_lost_frames())):
-            self._lost = np.concatenate([self._lost, lost])
-        if len(traced := host_frames(network.take_traced_frames())):
-            self._traced = np.concatenate([self._traced, traced])
-        at_hosts = (face for face, incoming in fabric.interfaces if incoming.peer in fabric.hosts)
-        return len(self._lost) + len(self._traced) + sum(f.counts().received for f in at_hosts)
+    def _gather_regularly(self) -> None:
+        """The engine's records are several times larger than what is kept of them."""
+        self._gather()
+        later_ns = self._clock.now_ns + self._fabric.from_real_ns(_GATHERING_PERIOD_REAL_NS)
+        self._timer = self._clock.call_at(later_ns, self._gather_regularly)
 
-    def _identify(self, frames: NDArray[np.void]) -> NDArray[np.void]:
-        return identify(frames, self._link_of_port, self._clock.origin_ps)
+    def _gather(self) -> None:
+        network, origin_ps = self._fabric.network, self._clock.origin_ps
+        lost, traced = map(host_frames, (network.take_lost_frames(), network.take_traced_frames()))
+        self._lost.append((identify(lost, self._link_of_port, origin_ps), lost["reason"].copy()))
+        port, lengths = traced["port"], traced["length"].astype(np.int64)
+        flight_ps = np.rint(self._delays_ps[port] + self._ps_per_byte[port] * lengths)
+        arrivals_ns = (traced["time_ps"] - origin_ps + flight_ps.astype(np.int64)) // PS_PER_NS
+        self._traced.append((identify(traced, self._link_of_port, origin_ps), lengths, arrivals_ns))
+
+    def _sightings(self) -> int:
+        self._gather()
+        fabric = self._fabric
+        at_hosts = (face for face, incoming in fabric.interfaces if incoming.peer in fabric.hosts)
+        recorded = sum(len(packets) for packets, *_ in (*self._lost, *self._traced))
+        return recorded + sum(face.counts().received for face in at_hosts)
 
     @cached_property
     def _journeys(self) -> Journeys:
-        frames, ports = self._traced, self._fabric.network.ports
-        lengths = frames["length"].astype(np.int64)
-        flight_ps = (
-            np.array([port.delay_ps for port in ports])[frames["port"]]
-            + np.array([port.ps_per_byte for port in ports])[frames["port"]] * lengths
-        )
-        arrivals_ps = frames["time_ps"] - self._clock.origin_ps + flight_ps.round().astype(np.int64)
-        return Journeys(
-            self._fabric.topology, self._identify(frames), lengths, arrivals_ps // PS_PER_NS
-        )
+        return Journeys(self._fabric.topology, *_joined(self._traced))
 
     def tables(self, traffic: Traffic) -> dict[str, pa.Table]:
         drops = self._fabric.emulator_drops()
-        lost, reasons = self._identify(self._lost), self._lost["reason"]
+        lost, reasons = _joined(self._lost)
         if self._bmv2:
             gone, met_full = self._journeys.vanished(lost, self._bmv2.queue_packets)
             # Where the emulator lost packets too, nothing tells them from a black hole's.
