@@ -8,7 +8,7 @@ features:
   flow_radar: {}
 record: [queues]
 traffic:
-  - udp: {src: h1, dst: h16, rate: 4Mbps}
-  - udp: {src: h9, dst: h2, rate: 4Mbps}
+  - udp: {src: h1, dst: h16, rate: 2Mbps}
+  - udp: {src: h9, dst: h2, rate: 2Mbps}
 faults:
   - random_drop: {link: [edge1, agg1], rate: 2%, at: 1s, until: 3s}

@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP
 from scapy.layers.l2 import ARP, Ether
@@ -14,6 +16,7 @@ from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import load_scenario
 from p4fabric_lab.targets import check_target
 from p4fabric_lab.targets.emulation.frames import host_frames, identify
+from p4fabric_lab.targets.emulation.health import drops_table, mark_doubtful
 from p4fabric_lab.targets.emulation.journeys import Journeys
 from p4fabric_lab.targets.emulation.pace import peak_hops_per_s, too_fast
 from p4fabric_lab.targets.emulation.speed import highest_rate
@@ -106,10 +109,18 @@ def test_queues_and_drops_follow_from_what_entered_a_switch_and_what_left(scenar
 
     backlog = journeys.backlog_bytes(outward, np.array([14, 15, 50, 100, 250]))
     assert backlog.tolist() == [0, 1000, 2000, 1000, 0]
-    gone, met_full = journeys.vanished(crossings[4:5], queue_packets=2)
+    gone, met_full = journeys.vanished(crossings[4:5], queue_packets=2, doubtful_links=[])
     assert gone[["ip_id", "link"]].tolist() == [(3, outward), (4, inward)]
     assert met_full.tolist() == [True, False]
+    assert not len(journeys.vanished(crossings[4:5], 2, doubtful_links=[inward])[0])
     assert journeys.excess_stays_ns(outward, packet_ns=100).tolist() == [85, 50]
+
+
+def test_a_finding_is_marked_where_the_emulator_lost_packets(scenario):
+    drops = drops_table(Counter({scenario().experiment.topology.uplink("h1"): 1200}))
+    findings = pa.table({"place": ["h1->leaf1", "leaf1", "leaf2"], "detail": ["a", "b", "c"]})
+    mark = "(doubtful: the emulator itself dropped 1,200 packets here)"
+    assert mark_doubtful(findings, drops)["detail"].to_pylist() == [f"{mark} a", f"{mark} b", "c"]
 
 
 @pytest.mark.parametrize("limit", [2_000, 17_000, 900_000])

@@ -26,6 +26,22 @@ def drops_table(drops: Counter[Port]) -> pa.Table:
     )
 
 
+def mark_doubtful(findings: pa.Table, drops: pa.Table) -> pa.Table:
+    """To the controller, what the emulator dropped looks like a fault of the link or its end."""
+    dropped: Counter[str] = Counter()
+    for upstream, downstream, packets in zip(*drops.to_pydict().values(), strict=True):
+        for place in (f"{upstream}->{downstream}", f"{downstream}->{upstream}", downstream):
+            dropped[place] += packets
+    details = [
+        f"(doubtful: the emulator itself dropped {packets:,} packets here) {row['detail']}"
+        if (packets := dropped[row["place"]])
+        else row["detail"]
+        for row in findings.to_pylist()
+    ]
+    column = findings.column_names.index("detail")
+    return findings.set_column(column, "detail", pa.array(details, pa.string()))
+
+
 def assess(
     fabric: EmulatedFabric, drops: Counter[Port], switch_lags_ns: Integers | None = None
 ) -> EmulatorHealth:

@@ -77,15 +77,17 @@ class Journeys:
         return np.asarray(left_ns - due_ns)
 
     def vanished(
-        self, lost_on_links: NDArray[np.void], queue_packets: int
+        self, lost_on_links: NDArray[np.void], queue_packets: int, doubtful_links: Sequence[int]
     ) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
         """The packets that entered a switch for good, and whether each met a full queue there.
 
-        The link of one that did is the queue's. That of any other is the one it came by.
+        The link of one that did is the queue's. That of any other is the one it came by. Those that
+        came by `doubtful_links` are left out: the switch may never have read them.
         """
         as_bytes = f"V{self._crossings.itemsize}"
         was_lost = np.isin(self._crossings.view(as_bytes), lost_on_links.view(as_bytes))
-        gone = np.flatnonzero(self._enters & (self._exits == _UNKNOWN) & ~was_lost)
+        was_read = self._enters & ~was_lost & ~np.isin(self._crossings["link"], doubtful_links)
+        gone = np.flatnonzero(was_read & (self._exits == _UNKNOWN))
         packets, met_full = self._crossings[gone], np.zeros(len(gone), np.bool_)
         packets["time_ns"] = self._arrivals_ns[gone]
         exits = self._likely_exits(_FLOW)[gone]

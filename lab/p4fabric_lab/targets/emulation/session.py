@@ -17,6 +17,7 @@ from p4fabric_lab.targets.compilation import CompilationNotices
 from p4fabric_lab.targets.course import conduct, program_fabric
 from p4fabric_lab.targets.emulation.bmv2_fabric import Bmv2Fabric
 from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
+from p4fabric_lab.targets.emulation.health import mark_doubtful
 from p4fabric_lab.targets.emulation.live_fabric import LiveFabric
 from p4fabric_lab.targets.emulation.witness import EmulatorWitness
 
@@ -44,7 +45,10 @@ def run(progress: Progress, target: str, experiment: Experiment) -> Outcome:
         notices.stage("Building the network")
         fabric = FABRICS[target](experiment, linux_hosts=False)
         with asyncio.Runner(loop_factory=fabric.new_loop) as runner:
-            return runner.run(emulate())
+            outcome = runner.run(emulate())
+    tables = outcome.tables
+    tables["findings"] = mark_doubtful(tables["findings"], tables["emulator_drops"])
+    return outcome
 
 
 @dataclass(frozen=True)

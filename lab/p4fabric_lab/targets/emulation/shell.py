@@ -20,7 +20,7 @@ from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.course import capture_links
 from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
-from p4fabric_lab.targets.emulation.health import assess
+from p4fabric_lab.targets.emulation.health import assess, drops_table, mark_doubtful
 from p4fabric_lab.targets.emulation.iperf import measure_tcp
 from p4fabric_lab.targets.emulation.session import FABRICS, Background, in_background
 from p4fabric_lab.targets.faults import Injector
@@ -156,6 +156,8 @@ class Prompt(CLI):
     def do_findings(self, _line: str) -> None:
         """List what the controller has reported so far."""
         findings = self._background.call(self._background.controller.tables)["findings"]
+        drops = drops_table(self._background.call(self._fabric.emulator_drops))
+        findings = mark_doubtful(findings, drops)
         rows = [
             (format_time(row["time_ns"]), row["kind"], row["place"], row["detail"] or "")
             for row in findings.to_pylist()

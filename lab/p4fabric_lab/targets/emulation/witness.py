@@ -106,12 +106,10 @@ class EmulatorWitness:
         drops = self._fabric.emulator_drops()
         lost, reasons = _joined(self._lost)
         if self._bmv2:
-            gone, met_full = self._journeys.vanished(lost, self._bmv2.queue_packets)
-            # Where the emulator lost packets too, nothing tells them from a black hole's.
-            is_certain = met_full | ~np.isin(gone["link"], [self._numbers[link] for link in drops])
+            doubtful = [self._numbers[link] for link in drops]
+            gone, met_full = self._journeys.vanished(lost, self._bmv2.queue_packets, doubtful)
             causes = np.where(met_full, DropReason.QUEUE, DropReason.INGRESS)
-            lost = np.concatenate([lost, gone[is_certain]])
-            reasons = np.concatenate([reasons, causes[is_certain]])
+            lost, reasons = np.concatenate([lost, gone]), np.concatenate([reasons, causes])
         order = np.argsort(lost["time_ns"], kind="stable")
         return {
             "true_losses": true_losses_table(self._experiment, lost[order], reasons[order]),
