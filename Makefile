@@ -3,7 +3,7 @@ SWITCH ?= engine
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test ptf lint p4 lock
+.PHONY: setup demo test ptf tofino lint p4 lock
 
 setup: $(INSTALLED)
 
@@ -22,6 +22,10 @@ test: setup
 # SWITCH=bmv2 runs the same tests on simple_switch_grpc.
 ptf: setup
 	$(BIN)/p4fabric ptf tests/ptf --switch $(SWITCH)
+
+# Needs p4c-barefoot and bfas on PATH.
+tofino: setup
+	P4FABRIC_ALL_PROFILES=1 $(BIN)/pytest tests/system/test_tofino.py
 
 lint: setup
 	$(BIN)/ruff check
