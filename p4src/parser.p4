@@ -40,7 +40,11 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
         packet.extract(hdr.ipv4);
         PARSER_CHECKSUM_ADD(hdr.ipv4)
         transition select(hdr.ipv4.version, hdr.ipv4.ihl) {
+#ifdef WITH_INT
+            (4, 5): ipv4_plain;
+#else
             (4, 5): ipv4_payload;
+#endif
             (4, 6 &&& 14): ipv4_options;
             (4, 8 &&& 8): ipv4_options;
             default: malformed;
@@ -57,11 +61,7 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
     state ipv4_payload {
         PARSER_CHECKSUM_VERIFY(meta.bad_checksum)
         transition select(hdr.ipv4.more_fragments, hdr.ipv4.fragment_offset, hdr.ipv4.proto) {
-#ifdef WITH_INT
-            (0, 0, PROTO_UDP): udp_or_int;
-#else
             (0, 0, PROTO_UDP): udp;
-#endif
             (1, 0, PROTO_UDP): ports;
             (_, 0, PROTO_TCP): tcp;
             default: accept;
@@ -74,9 +74,18 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
     }
 
 #ifdef WITH_INT
+    // No way leads through both options and a stack, so Tofino can hold them in the same place.
+    state ipv4_plain {
+        transition select(hdr.ipv4.more_fragments, hdr.ipv4.fragment_offset, hdr.ipv4.proto) {
+            (0, 0, PROTO_UDP): udp_or_int;
+            default: ipv4_payload;
+        }
+    }
+
     state udp_or_int {
-        transition select(hdr.ipv4.ihl, packet.lookahead<ports_h>().dst) {
-            (5, UDP_PORT_INT): int_port;
+        PARSER_CHECKSUM_VERIFY(meta.bad_checksum)
+        transition select(packet.lookahead<ports_h>().dst) {
+            UDP_PORT_INT: int_port;
             default: udp;
         }
     }

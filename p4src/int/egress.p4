@@ -56,6 +56,7 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
     bit<16> max_length = 0;
     coarse_time_t period_mask = 0;
     bit<16> level = 0;
+    bit<16> room;
 
     action off() {
         enabled = false;
@@ -72,6 +73,10 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
         actions = { off; on; }
         default_action = off;
         size = 1;
+    }
+
+    action measure_room() {
+        room = max_length |-| hdr.ipv4.total_length;
     }
 
     action set_level(bit<16> number) {
@@ -93,7 +98,7 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
             meta.int_note.egress_port = (bit<16>)meta.egress_port;
             coarse_time_t period;
             clock.apply(meta.clock, period_mask, period);
-            bit<16> room = max_length |-| hdr.ipv4.total_length;
+            measure_room();
             latency_levels.apply();
 
             bool queue_news = false;

@@ -99,11 +99,26 @@ control IntReport(inout headers_t hdr, in metadata_t meta, out bool withheld) {
         hdr.report.head.sequence = count & 0x3FFFFF;
     }
 
+    // Tofino's compiler joins neighbouring statements, and cannot join all to a register's access.
     apply {
+        withheld = false;
         collector.apply();
         kinds.apply();
-        count_words(hdr.report.head.metadata_words);
 
+        bit<32> number;
+        sequences.apply((slot_t)stream, 1, number);
+        number_report(number);
+        due.apply(stream);
+
+        coarse_time_t period;
+        clock.apply(meta.clock, period_mask, period);
+        bit<32> left;
+        allowance.apply(stream[1:0], period, most, left);
+        if (left == 0) {
+            withheld = true;
+        }
+
+        count_words(hdr.report.head.metadata_words);
         if (hdr.int_md.isValid()) {
             if (meta.int_note.report == Report.QUEUE) {
                 remove.apply(hdr);  // only a flow's report may hold a stack
@@ -116,21 +131,7 @@ control IntReport(inout headers_t hdr, in metadata_t meta, out bool withheld) {
         to_bytes.apply(hdr.report.head.words, counted_bytes);
         hdr.report.head.udp_length = counted_bytes + REPORT_UDP_BYTES;
         hdr.report.head.total_length = counted_bytes + (REPORT_UDP_BYTES + IPV4_BYTES);
-
-        bit<32> number;
-        sequences.apply((slot_t)stream, 1, number);
-        number_report(number);
         hdr.report.head.sequence = hdr.report.head.sequence | stream_word;
-        due.apply(stream);
-
-        coarse_time_t period;
-        clock.apply(meta.clock, period_mask, period);
-        bit<32> left;
-        allowance.apply(stream[1:0], period, most, left);
-        withheld = false;
-        if (left == 0) {
-            withheld = true;
-        }
     }
 }
 

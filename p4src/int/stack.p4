@@ -23,6 +23,12 @@ control WordsToBytes(in bit<8> words, out bit<16> bytes) {
 control IntSource(inout headers_t hdr, inout bit<16> room) {
     DropCounter(1) too_long;
 
+    bit<16> lack;
+
+    action measure_room() {
+        lack = INT_FIXED_BYTES |-| room;
+    }
+
     action begin(bit<16> instructions, bit<8> hop_words, bit<8> max_hops) {
         hdr.int_md = {
             hdr.ports.src ^ hdr.ports.dst, UDP_PORT_INT, 0, 0,
@@ -41,7 +47,7 @@ control IntSource(inout headers_t hdr, inout bit<16> room) {
     }
 
     apply {
-        bit<16> lack = INT_FIXED_BYTES |-| room;
+        measure_room();
         if (lack == 0) {
             request.apply();
         } else {
@@ -66,6 +72,8 @@ control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in 
     bit<8> hop_words;
     bit<8> unknown_words;
     bit<8> words;
+    bit<16> hop_bytes;
+    bit<16> lack;
 
     // Each action is a stage of Tofino's.
     action measure_hop() {
@@ -75,6 +83,10 @@ control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in 
     action measure_stack() {
         unknown_words = hop_words - known_words;
         words = hdr.int_md.words + hop_words;
+    }
+
+    action measure_room() {
+        lack = hop_bytes |-| room;
     }
 
     action ask(bit<8> count) {
@@ -91,14 +103,12 @@ control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in 
         sizes.apply();
         measure_hop();
         measure_stack();
-        bit<16> hop_bytes;
         to_bytes.apply(hop_words, hop_bytes);
-        bit<16> lack = hop_bytes |-| room;
-        bit<8> unparsable_words = words |-| (INT_MD_WORDS + INT_STACK_WORDS);
+        measure_room();
 
         if (hdr.int_md.remaining_hops == 0) {
             hdr.int_md.hops_exceeded = 1;
-        } else if (lack != 0 || unparsable_words != 0) {
+        } else if (lack != 0 || words > INT_MD_WORDS + INT_STACK_WORDS) {
             hdr.int_md.mtu_exceeded = 1;
         } else if ((unknown_words & ~INT_PAD_WORDS) == 0) {
             hdr.int_md.remaining_hops = hdr.int_md.remaining_hops - 1;
