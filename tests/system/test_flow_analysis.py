@@ -69,13 +69,19 @@ def test_a_loop_is_one_finding_even_through_the_first_switch(ring):
     assert troubles(tables) == [("loop", "->".join(ring))]
 
 
-def test_a_black_hole_beside_a_thin_loop_is_told_from_it():
+@pytest.mark.parametrize("rate", ["1Gbps", "20Mbps"])
+def test_a_black_hole_beside_a_loop_is_told_from_it(rate):
     tables = run(
         {"blackhole": {"switch": "spine1", "dst": "h3"}},
         {"loop": {"switches": ["leaf1", "spine1"], "dst": "h4"}},
-        traffic=[udp("h1", "h3", "1Gbps"), udp("h2", "h4", "2Mbps")],
+        traffic=[udp("h1", "h3", rate), udp("h2", "h4", "2Mbps")],
     )
     assert sorted(troubles(tables)) == [("blackhole", "spine1"), ("loop", "leaf1->spine1")]
+
+
+def test_a_loop_for_two_destinations_is_one_finding():
+    tables = run(*({"loop": {"switches": ["leaf1", "spine1"], "dst": dst}} for dst in ("h3", "h4")))
+    assert troubles(tables) == [("loop", "leaf1->spine1")]
 
 
 def test_loss_radar_reports_a_black_hole_in_flow_radars_place():

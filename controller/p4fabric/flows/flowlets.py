@@ -5,6 +5,7 @@ flowlet, which ends once the flow has been silent for longer than a queue can ho
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -18,7 +19,7 @@ from p4fabric.topology import Port, Topology
 Key = tuple[int, ...]
 Counts = dict[str, int]  # packets, by switch
 
-_LEAST_TTL, _MAX_TTL = 32, 255  # that hosts send with
+_USUAL_TTLS = 64, 128, 255
 _FULL_FRAME_BITS = 1538 * 8
 _FULL_SHARE = 0.5  # of an epoch: congestion need not last for all of it
 
@@ -168,18 +169,16 @@ class Flowlets:
         self._open[key] = Flowlet(key, entry, leaf, self._between(entry, leaf), start_ns)
         return self._open[key]
 
-    def _expiring_ring(self, here: Counts, epoch: "_Epoch") -> set[str]:
+    def _expiring_ring(self, key: Key, here: Counts, epoch: "_Epoch") -> set[str]:
         """A loop through the first switch leaves no count below the rest, and looks like a black
         hole but for the TTLs that ran out in it.
         """
         ring = {switch for switch, packets in here.items() if 2 * packets > max(here.values())}
-        expired = sum(epoch.sightings[switch].expired_packets for switch in ring)
-        visits = sum(here[switch] for switch in ring)
         is_cycle = len(ring) > 1 and all(
             len(ring & {port.peer for port in self._graph[switch]}) >= min(len(ring) - 1, 2)
             for switch in ring
         )
-        return ring if is_cycle and _LEAST_TTL <= visits <= _MAX_TTL * expired else set()
+        return ring if is_cycle and key[DST] in epoch.looping(frozenset(ring)) else set()
 
     def _stall(self, flowlet: Flowlet, here: Counts, epoch: "_Epoch") -> None:
         hops = self._hops_to(flowlet.exit)
@@ -195,7 +194,7 @@ class Flowlets:
         stall = flowlet.stalls[-1]
         stall.end_ns = epoch.end_ns
         stall.packets += here[switch]
-        stall.ring |= self._expiring_ring(here, epoch)
+        stall.ring |= self._expiring_ring(flowlet.key, here, epoch)
         excused = (
             len(epoch.sightings) < len(self._graph)
             or (switch, flowlet.key[DST]) in epoch.passing
@@ -218,6 +217,7 @@ class _Epoch:
         self.end_ns = max(sighting.end_ns for sighting in sightings.values())
         self.expiring = {name for name, sighting in sightings.items() if sighting.expired_packets}
         self.may_be_full = cache(self._may_be_full)
+        self.looping = cache(self._looping)
 
     @cached_property
     def passing(self) -> set[tuple[str, int]]:
@@ -228,6 +228,26 @@ class _Epoch:
             if self._switch_of.get(key[DST]) in here
             for switch in here
         }
+
+    def _looping(self, ring: frozenset[str]) -> set[int]:
+        """Of the destinations that are stuck in the ring, all or the one that its expired packets
+        account for best: each of those was counted as many times as its TTL.
+        """
+        expired = sum(self.sightings[switch].expired_packets for switch in ring)
+        if not expired:
+            return set()
+        visits: Counter[int] = Counter()
+        for key in _keys(self.sightings[min(ring)].flows):
+            here = self._seen[key]
+            if ring <= here.keys() and self._switch_of.get(key[DST]) not in here:
+                visits[key[DST]] += sum(here[switch] for switch in ring)
+
+        def misfit(destinations: set[int]) -> float:
+            per_packet = sum(visits[dst] for dst in destinations) / expired
+            return min(abs(per_packet / ttl - 1) for ttl in _USUAL_TTLS)
+
+        best = min([set(visits), *({dst} for dst in visits)], key=misfit)
+        return best if misfit(best) < 1 / 2 else set()
 
     def _may_be_full(self, link: Port) -> bool:
         """Whether as many packets crossed as could have kept the link full."""
