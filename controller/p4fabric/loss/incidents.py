@@ -13,6 +13,9 @@ from p4fabric.topology import Port
 Flow = tuple[int, ...]  # a row of `Headers`
 
 _MAIN_SHARE = 0.8
+_RETRY_NS = 10 * 10**9  # within which a sender that a black hole has stalled tries again
+_LEAST_FOR_A_RATE = 5
+_MISSING_LOSSES = 14  # a gray link spares as many in a row once in a million
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,14 @@ class Toll:
             self.example = tuple(losses.headers[-1].tolist())
         self._progress = dict(list(self._progress.items())[:2]) or {losses.sent.start: 0}
         self._progress[losses.sent.stop] = self.packets
+
+    @property
+    def has_rate(self) -> bool:
+        return self.packets >= _LEAST_FOR_A_RATE
+
+    def had_healed(self, sent: int) -> bool:
+        """Whether a link that has been given `sent` packets would by now have lost more."""
+        return self.has_rate and (sent - max(self._progress)) * self.drop_rate > _MISSING_LOSSES
 
     @property
     def drop_rate(self) -> float:
@@ -98,7 +109,7 @@ def _main(destinations: Counter[int]) -> int | None:
 
 
 class IncidentLog:
-    """An incident ends when it has cost nothing for `quiet_ns`."""
+    """An incident ends when it has cost nothing for `quiet_ns`, unless little traffic met it."""
 
     def __init__(self, quiet_ns: int) -> None:
         self._quiet_ns = quiet_ns
@@ -124,11 +135,22 @@ class IncidentLog:
     def _kin(self, keys: list[tuple[Cause, Hashable]], losses: Losses) -> Iterator[Incident]:
         for cause, mark in keys:
             incident = self._latest.get((cause, mark))
-            if incident is None or losses.first_ns - incident.last_ns > self._quiet_ns:
+            if incident is None or self._had_ended(incident, losses):
                 continue
             is_same_incast = incident.main_destination == mark
             if cause != Cause.CONGESTION or not isinstance(mark, int) or is_same_incast:
                 yield incident
+
+    def _had_ended(self, incident: Incident, losses: Losses) -> bool:
+        pause_ns = losses.first_ns - incident.last_ns
+        if pause_ns <= self._quiet_ns:
+            return False
+        if losses.cause == Cause.RANDOM and not losses.by_pattern:
+            toll = incident.tolls.get(losses.link)
+            return toll is not None and toll.had_healed(losses.sent.start)
+        if losses.cause == Cause.CONGESTION or not (losses.switches or losses.cause == Cause.LOOP):
+            return True
+        return pause_ns > _RETRY_NS or not incident.destinations & _destinations(losses)
 
     def swallowed_by(self, switch: str) -> Counter[int]:
         """The destinations of its latest black hole."""

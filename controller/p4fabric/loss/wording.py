@@ -84,6 +84,8 @@ class Wording:
                 return f"{_listed(arrows)} {verb}{self._incast(incident)}"
             case Cause.RANDOM if incident.switches:
                 return f"{subject}, or a link of it, drops packets at random"
+            case Cause.RANDOM if not all(toll.has_rate for toll in incident.tolls.values()):
+                return f"{subject} drops packets at random"
             case Cause.RANDOM:
                 there, *back = (_percent(incident.tolls[link].drop_rate) for link in links)
                 rates = f"{there} one way and {back[0]} the other" if back else there

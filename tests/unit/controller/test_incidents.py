@@ -49,8 +49,14 @@ def test_an_incident_spans_batches_and_gives_the_rate_since_it_began():
 
 
 def test_a_quiet_spell_or_another_cause_makes_another_incident():
-    spells = [(Cause.RANDOM, 0), (Cause.CONGESTION, 1), (Cause.RANDOM, 12)]
-    assert len(told(*(losses("leaf1 spine1", cause, 1, batch) for cause, batch in spells))) == 3
+    spells = [(Cause.RANDOM, 0), (Cause.CONGESTION, 1), (Cause.RANDOM, 12), (Cause.CONGESTION, 13)]
+    assert len(told(*(losses("leaf1 spine1", cause, 9, batch) for cause, batch in spells))) == 4
+
+
+def test_a_fault_that_traffic_seldom_meets_is_still_one_incident():
+    assert len(told(*(losses("leaf1 spine1", Cause.RANDOM, 1, batch) for batch in (0, 50)))) == 1
+    retries = [losses("leaf1 spine1", Cause.BLACKHOLE, 1, b, switches=("spine1",)) for b in (0, 50)]
+    assert len(told(*retries)) == 1
 
 
 def test_a_black_hole_is_one_incident_by_however_many_links_it_is_fed():

@@ -3,6 +3,8 @@
 import asyncio
 from collections import defaultdict
 
+import numpy as np
+
 from p4fabric.acl import acl_entries
 from p4fabric.app import App, Fabric
 from p4fabric.apps.loss_radar.batches import BatchCollector
@@ -14,7 +16,9 @@ from p4fabric.apps.loss_radar.tables import TABLES
 from p4fabric.entries import Entry, default_entry
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.loss.deployment import Deployment
-from p4fabric.loss.plan import Plan, make_plan
+from p4fabric.loss.digest import decode_losses
+from p4fabric.loss.plan import ROWS, Plan, make_plan
+from p4fabric.sketch import CELL_WORDS
 from p4fabric.switch import Switch
 from p4fabric.workload import Workload
 
@@ -51,6 +55,8 @@ class LossRadar(App):
         await asyncio.gather(*map(install, switches))
         await asyncio.gather(*(open_bank(switch, 0) for switch in switches))
         self._record_coverage(fabric)
+        # Loading the decoder holds up the event loop, which must not happen once time runs.
+        decode_losses(np.zeros((ROWS, 1, CELL_WORDS), np.uint32), 0)
 
     def _record_coverage(self, fabric: Fabric) -> None:
         deployment, regions = self._plan.deployment, self._plan.regions

@@ -11,6 +11,7 @@ from p4fabric_lab.results.score import score_causes, score_losses
 _DURATION_MS = 60
 _HOSTS_BPS = 128 * 10**10
 _LOAD = 0.4
+_MARKING_THRESHOLD = "97KB"  # 65 packets, as DCTCP's authors advise at 10 Gb/s
 _QUERIES_PER_S, _QUERY_SENDERS, _RESPONSE_BYTES = 1000, 20, 2000
 # A cell of the paper's has a signature of 136 bits, and we allow 16 for its count. So 7.6 KB is
 # 400 cells, and three rows of this many are 384.
@@ -29,9 +30,9 @@ def scenario(*, faults: bool) -> ScenarioKeys:
     ]
     return {
         "topology": {"fat_tree": {"k": 8, "rate": "10Gbps", "delay": "5us"}},
-        "duration": f"{_DURATION_MS}ms",
-        "buffer": "300KB",
-        "transport": {"kind": "dctcp", "framing": "tcp"},
+        "duration": f"{_DURATION_MS if faults else _DURATION_MS // 2}ms",
+        "buffer": "400KB",
+        "transport": {"kind": "dctcp", "framing": "tcp", "ecn": {"kmin": _MARKING_THRESHOLD}},
         "features": {"loss_radar": {"host_meters": True, "cells": _ROW_CELLS, "epoch": "10ms"}},
         "traffic": [
             {"poisson": {"sizes": "web_search", "load": _LOAD - query_load}},
@@ -62,8 +63,8 @@ def _run(simulate: Simulate) -> Iterator[Claim | Chart]:
     least_recalls = {"congestion": 95, "random": 95, "blackhole": 90}
     causes = {row["cause"]: row for row in score_causes(broken)}
     for cause, least_recall in least_recalls.items():
-        row = causes[cause]
-        precision, recall = (100 * row["both"] / row[of] for of in ("given", "truly"))
+        row = causes.get(cause, {"given": 0, "truly": 0, "both": 0})
+        precision, recall = (100 * row["both"] / max(row[of], 1) for of in ("given", "truly"))
         yield at_least(f"{cause}: precision, %", "close to 100", precision, 98)
         yield at_least(
             f"{cause}: recall of {row['truly']:,}, %", papers[cause], recall, least_recall
@@ -90,7 +91,7 @@ STUDY = Study(
     "fat-tree",
     "Losses and their causes on a fat tree of 128 hosts (figures 5.8 and 5.9)",
     f"{_DURATION_MS} ms of DCTCP, with meters in hosts and digests of 384 cells. The paper gives "
-    "no buffer; 300 KB a switch makes the fabric lose at least its 0.1%. Its 5 us in a switch are "
+    "no buffer; 400 KB a switch makes the fabric lose about its 0.1%. Its 5 us in a switch are "
     "on the links here. Causes come from a third meter and from counts, not from patterns alone.",
     _run,
 )
