@@ -13,7 +13,7 @@ from p4fabric_lab.reproductions.hpcc.measures import (
     queue_kb,
     samples_until_drained,
 )
-from p4fabric_lab.results.parts import Chart
+from p4fabric_lab.results.parts import Chart, Line
 
 _RECEIVER = "h17"
 _SAMPLE_NS = 1000
@@ -49,7 +49,7 @@ def _reactions(simulate: Simulate) -> Iterator[Claim | Chart]:
     yield over_time(queues, _SAMPLE_NS, "queue (KB)", "The queue to the receiver.")
 
 
-def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     steps_bytes, span_ns, interval_ns = (25, 50, 100, 150, 300), 10**7, 10**5
     scenarios = [_incast({"additive_increase": f"{step}B"}, span_ns) for step in steps_bytes]
     runs = dict(zip(steps_bytes, simulate(scenarios), strict=True))
@@ -70,6 +70,7 @@ def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart]:
         yield at_least(f"W_AI {step} B: Jain's index from 5 to 10 ms", "fair", index, 0.99)
         lines = {f"flow {number}": flow for number, flow in enumerate(rate, 1)}
         yield over_time(lines, interval_ns, "goodput (Gb/s)", f"Each flow, with W_AI of {step} B.")
+    yield Line("The authors' simulator also reaches 5 KB at 150 B, and shares unevenly at 25 B.")
     shared = f"peer = '{_RECEIVER}'"
     queues = {f"{step} B": queue_distribution(run, shared) for step, run in runs.items()}
     yield Chart(queue_comparison(queues), "The queue to the receiver, for each W_AI.")

@@ -7,9 +7,10 @@ from p4fabric_lab.report.comparisons import slowdown_comparison
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most, near
 from p4fabric_lab.reproductions.hpcc.measures import latency_us, slowdown
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart
+from p4fabric_lab.results.parts import Chart, Line
 
 _ARRIVALS = "2 ms"
+_BASE_RTT_US = 12
 _INCAST_BYTES = 500_000
 _MIX, _HEAVY = "30% + incast", "50%"
 _WORKLOADS = {
@@ -61,7 +62,7 @@ def _bars(values: Mapping[str, float], quantity: str, caption: str) -> Chart:
     return Chart(bar_chart(rows, {}, titled(quantity), showlegend=False, height=260), caption)
 
 
-def _rivals(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _rivals(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     results = _run(simulate, {name: _with_pfc(name) for name in _TRANSPORTS})
     for workload, runs in results.items():
         short = {name: slowdown(run, 95, _SHORT) for name, run in runs.items()}
@@ -77,12 +78,15 @@ def _rivals(simulate: Simulate) -> Iterator[Claim | Chart]:
         else:
             yield at_most(metric("HPCC (us)"), "under 20", latencies["HPCC"], 20)
         yield at_least(metric("DCTCP / HPCC"), "over 2", latencies["DCTCP"] / latencies["HPCC"], 2)
+        waits = (latencies["DCTCP"] - _BASE_RTT_US) / (latencies["HPCC"] - _BASE_RTT_US)
+        yield at_least(metric("above the base RTT, DCTCP / HPCC"), "over 2", waits, 2)
         yield _by_size(workload, runs)
         yield _bars(latencies, "p95 latency (us)", f"Flows of one packet at {workload}.")
 
     long = {name: slowdown(run, 95, "size_bytes > 2e6") for name, run in results[_HEAVY].items()}
     ratio = long["HPCC"] / long["DCTCP"]
     yield near(f"{_HEAVY}: p95 slowdown over 2 MB, HPCC / DCTCP", 1.24, ratio, 0.2)
+    yield Line("The paper does not say whether its factor of 2 in latency counts the base RTT.")
     yield from _pauses(results[_MIX])
 
 

@@ -22,7 +22,7 @@ from p4fabric_lab.reproductions.hpcc.measures import (
     slowdown,
 )
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart
+from p4fabric_lab.results.parts import Chart, Line
 
 _TRANSPORTS = {
     "HPCC": {"kind": "hpcc", "max_stage": 5, "additive_increase": "80B", "base_rtt": "9us"},
@@ -48,6 +48,7 @@ _RECEIVER = "h9"
 _ENDLESS_BYTES = 10**10
 _MS = 10**6
 _MODELLED = "a simulated rack stands in for the testbed's FPGAs and commercial DCQCN NICs"
+_HARDWARE = "The paper measured hardware; its authors' simulator is near ours, where we differ."
 
 
 def _flow(sender: int, size_bytes: int, start_ns: int = 0) -> object:
@@ -100,7 +101,7 @@ def _incast(simulate: Simulate) -> Iterator[Claim | Chart]:
     yield over_time(queues, interval_ns, "queue (KB)", "Seven senders join a long flow.")
 
 
-def _elephants_and_mice(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _elephants_and_mice(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     settled_ns, span_ns, interval_ns = 50 * _MS, 100 * _MS, 100_000
     mice = [_flow(3, 1000, start) for start in range(settled_ns, span_ns - _MS, interval_ns)]
     elephants = [_flow(1, _ENDLESS_BYTES), _flow(2, _ENDLESS_BYTES)]
@@ -108,6 +109,7 @@ def _elephants_and_mice(simulate: Simulate) -> Iterator[Claim | Chart]:
     metric = "{}: median latency of mice (us)".format
     yield near(metric("HPCC"), 5.4, latency_us(runs["HPCC"], 50), 0.2)
     yield at_least(metric("DCQCN"), "over 35", latency_us(runs["DCQCN"], 50), 35)
+    yield Line(_HARDWARE)
     shared = f"peer = '{_RECEIVER}' AND time_ns >= {settled_ns}"
     queues = {name: queue_distribution(run, shared) for name, run in runs.items()}
     yield Chart(queue_comparison(queues), "The queue that two elephants leave for the mice.")
@@ -133,7 +135,7 @@ def _fair_shares(simulate: Simulate) -> Iterator[Claim | Chart]:
         yield over_time(lines, _MS, "goodput (Gb/s)", f"{name}: four flows join and leave.")
 
 
-def _web_search(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _web_search(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     paper_slowdowns = {30: {"HPCC": 2.38, "DCQCN": 11.2}, 50: {"HPCC": 2.70, "DCQCN": 53.9}}
     paper_queues_kb = {"HPCC": {95: 19.7, 99: 22.9}, "DCQCN": {95: 1100.0, 99: 2100.0}}
     cases = [(load, name) for load in paper_slowdowns for name in _TRANSPORTS]
@@ -162,6 +164,7 @@ def _web_search(simulate: Simulate) -> Iterator[Claim | Chart]:
             sql = f"SELECT quantile_disc(bytes, {percentile / 100}) / 1000 AS kb FROM queues"
             ours = runs[50, name].row(f"{sql} WHERE {arriving}")["kb"]
             yield near(f"{name}, 50%: p{percentile} queue (KB)", paper, ours, 0.5)
+    yield Line(_HARDWARE)
 
 
 STUDIES = (
