@@ -120,6 +120,9 @@ header loss_bridge_h {
 }
 
 struct headers_t {
+#ifdef WITH_INT
+    INT_ARCH_HEADERS
+#endif
 #if defined(__TARGET_TOFINO__) && defined(WITH_LOSS_RADAR)
     loss_bridge_h loss_bridge;
 #endif
@@ -203,6 +206,7 @@ struct metadata_t {
     sketch_place_t loss_place;
 #ifdef WITH_INT
     @field_list(INT_NOTE) int_note_t int_note;
+    INT_ARCH_METADATA
 #endif
 }
 

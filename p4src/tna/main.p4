@@ -3,6 +3,9 @@
 
 #include <arch.p4>
 #include "../fabric.p4"
+#ifdef WITH_INT
+#include "int_note.p4"
+#endif
 
 const bit<3> LINK_REPORT = 1;
 const QueueId_t URGENT_QUEUE = 7;
@@ -34,10 +37,17 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
                 inout ingress_intrinsic_metadata_for_tm_t for_queues) {
     Forwarding() forwarding;
     Telemetry() telemetry;
+#ifdef WITH_INT
+    AskForCopy(INGRESS_COPY) ask_for_copy;
+#endif
 
     apply {
         forwarding.apply(hdr, meta);
         telemetry.apply(hdr, meta);
+#ifdef WITH_INT
+        hdr.int_note = INT_INGRESS_NOTE(ORIGINAL);
+        ask_for_copy.apply(meta, for_deparser.mirror_type);
+#endif
 #ifdef WITH_LOSS_RADAR
         hdr.loss_bridge = { meta.loss_place.row0, meta.loss_place.row1, meta.loss_place.row2 };
 #endif
@@ -59,8 +69,17 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
                     in ingress_intrinsic_metadata_for_deparser_t for_deparser) {
     Digest<link_report_t>() link_reports;
+#ifdef WITH_INT
+    Mirror() mirror;
+#endif
 
     apply {
+#ifdef WITH_INT
+        if (for_deparser.mirror_type == REPORT_MIRROR) {
+            mirror.emit<int_ingress_note_h>(
+                meta.int_copy.session, INT_INGRESS_NOTE(meta.int_copy.origin));
+        }
+#endif
         if (for_deparser.digest_type == LINK_REPORT) {
             link_reports.pack(meta.link_report);
         }
@@ -71,6 +90,9 @@ control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
 parser ParseEgress(packet_in packet, out headers_t hdr, out metadata_t meta,
                    out egress_intrinsic_metadata_t intrinsic) {
     FabricParser() fabric;
+#ifdef WITH_INT
+    ParseIntNote() int_note;
+#endif
 
     state start {
         packet.extract(intrinsic);
@@ -84,6 +106,9 @@ parser ParseEgress(packet_in packet, out headers_t hdr, out metadata_t meta,
         meta.ports = 0;
         meta.egress_port = intrinsic.egress_port;
         meta.frame_bytes = intrinsic.pkt_length;
+#ifdef WITH_INT
+        int_note.apply(packet, meta);
+#endif
         fabric.apply(packet, hdr, meta);
         transition accept;
     }
@@ -95,19 +120,52 @@ control egress(inout headers_t hdr, inout metadata_t meta,
                inout egress_intrinsic_metadata_for_deparser_t for_deparser,
                inout egress_intrinsic_metadata_for_output_port_t for_port) {
     Departure() departure;
+#ifdef WITH_INT
+    IntReport() int_report;
+    AskForCopy(EGRESS_COPY) ask_for_copy;
+#endif
 
     apply {
         meta.clock = from_parser.global_tstamp;
         meta.queue_depth = (bit<32>)intrinsic.deq_qdepth;
+#ifdef WITH_INT
+        meta.queue_id = intrinsic.egress_qid[4:0];
+        if (meta.int_copy.origin == ORIGINAL) {
+            departure.apply(hdr, meta);
+            ask_for_copy.apply(meta, for_deparser.mirror_type);
+#if __TARGET_TOFINO__ == 2
+            for_deparser.mirror_io_select = 1;  // the packet as it leaves
+#endif
+        } else {
+            bool withheld;
+            int_report.apply(hdr, meta, withheld);
+            if (withheld) {
+                for_deparser.drop_ctl = 1;
+            }
+        }
+#else
         departure.apply(hdr, meta);
+#endif
     }
 }
 
 control EmitEgress(packet_out packet, inout headers_t hdr, in metadata_t meta,
                    in egress_intrinsic_metadata_for_deparser_t for_deparser) {
     Checksum() ipv4_checksum;
+#ifdef WITH_INT
+    Checksum() report_checksum;
+    Mirror() mirror;
+#endif
 
     apply {
+#ifdef WITH_INT
+        if (for_deparser.mirror_type == REPORT_MIRROR) {
+            mirror.emit<int_egress_note_h>(meta.int_copy.session, INT_EGRESS_NOTE);
+        }
+        if (hdr.report.head.isValid()) {
+            hdr.report.head.checksum = report_checksum.update(REPORT_CHECKSUM_FIELDS);
+        }
+#endif
         if (hdr.ipv4.isValid()) {
             hdr.ipv4.checksum = ipv4_checksum.update(IPV4_CHECKSUM_FIELDS);
         }
@@ -120,6 +178,10 @@ control EmitEgress(packet_out packet, inout headers_t hdr, in metadata_t meta,
 // Two tables of a stage cannot write to one container, even to different bits.
 @pa_solitary("ingress", "meta.forward")
 @pa_solitary("ingress", "meta.urgent")
+#ifdef WITH_INT
+OPTIONS_WITHOUT_CLOT("ingress")
+OPTIONS_WITHOUT_CLOT("egress")
+#endif
 // Without this, setting a variable to 0 takes a stage of its own.
 @pa_auto_init_metadata
 Pipeline(ParseIngress(), ingress(), EmitIngress(), ParseEgress(), egress(), EmitEgress()) pipe;
