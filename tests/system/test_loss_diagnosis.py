@@ -1,12 +1,15 @@
 """Meters in hosts and around black boxes, root causes, and what is done about them."""
 
+import doctest
 from pathlib import Path
 
 import pytest
 import yaml
 
+from p4fabric.controller import Controller
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import scenario_from
+from p4fabric_lab.targets.sim.connection import SimulatedConnection
 from support.radar_runs import (
     FLOW,
     PACKET,
@@ -231,3 +234,36 @@ def flip(**keys):
 def test_what_cannot_work_is_refused(keys, message):
     with pytest.raises(BadInputError, match=message):
         scenario_from({"topology": leaf_spine(), "duration": "1ms", **keys}, "bad.yaml")
+
+
+def test_a_finding_is_there_while_the_fault_lasts(monkeypatch):
+    async def finish_after_a_look(controller):
+        seen.extend(controller.tables()["findings"]["detail"].to_pylist())
+        await finish(controller)
+
+    seen, finish = [], Controller.finish
+    monkeypatch.setattr(Controller, "finish", finish_after_a_look)
+    tables = run(
+        {"epoch": "2ms"}, duration="5ms", traffic=EIGHT_FLOWS, faults=[{"blackhole": HOLE}]
+    )
+    (early,), final = seen, detail(tables)
+    assert early != final
+    assert early.split(":")[0] == final.split(":")[0]
+    assert "spine1 is a black hole for h3 (10.0.2.1) since " in early
+
+
+def test_a_port_that_is_paused_for_good_leaves_a_gap_and_no_false_loss(monkeypatch):
+    async def never_drains(connection):
+        return {(port, 0): (0, 1000) for port in range(8)}
+
+    monkeypatch.setattr(SimulatedConnection, "read_backlogs", never_drains)
+    traffic = [udp(src, "h2", "10Gbps") for src in ("h1", "h3")]
+    tables = run(topology=ONE_SPINE, duration="1ms", buffer="100KB", traffic=traffic)
+    assert len(tables["losses"]) == 0
+    assert list(rows(tables["gaps"], "place", "reason")) == [("leaf1->h2", "queued")]
+
+
+def test_the_manuals_example_runs():
+    manual = Path(__file__).parents[2] / "docs" / "loss-radar.md"
+    outcome = doctest.testfile(str(manual), module_relative=False)
+    assert (outcome.failed, outcome.attempted > 0) == (0, True)

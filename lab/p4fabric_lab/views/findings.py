@@ -15,13 +15,16 @@ from p4fabric_lab.views import LISTED_ROWS, PAGE_ROWS, TERMINAL_ROWS, Run
 ORDER = 10
 
 _HOVER_COLUMNS = 70
+# A busy fabric has many full queues, which must not crowd its faults out of the list.
+_FAULTS_FIRST = """
+    ORDER BY kind IN ('congestion', 'microburst', 'standing_queue'), time_ns, kind, place"""
 _WITH_ENDS = f"""
     SELECT findings.*, until_ns FROM findings LEFT JOIN incidents USING (time_ns, kind, place)
-    ORDER BY ALL LIMIT {PAGE_ROWS}"""
+    {_FAULTS_FIRST} LIMIT {PAGE_ROWS}"""
 
 
 def view(run: Run) -> Section:
-    findings = run.database.rows(f"FROM findings ORDER BY ALL LIMIT {LISTED_ROWS}")
+    findings = run.database.rows(f"FROM findings {_FAULTS_FIRST}, detail LIMIT {LISTED_ROWS}")
     total, shown = run.counts["findings"], findings[:PAGE_ROWS]
     rows = [(format_time(row["time_ns"]), row["kind"], _sentence(row)) for row in shown]
     parts: list[Part] = [

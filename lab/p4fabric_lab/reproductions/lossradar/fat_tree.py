@@ -17,7 +17,8 @@ _QUERIES_PER_S, _QUERY_SENDERS, _RESPONSE_BYTES = 1000, 20, 2000
 # 400 cells, and three rows of this many are 384.
 _ROW_CELLS = 128
 _GRAY_LINKS = (("h9", "edge3"), ("edge10", "agg10"), ("agg21", "core2"))
-_BLACK_HOLES = (("edge17", "h66"), ("agg26", "h100"), ("core11", "h120"))
+# As in the paper, each is put where traffic will meet it.
+_BLACK_HOLES = (("edge17", "h66"), ("agg26", "h100"), ("core9", "h107"))
 _FAULTS = "kind IN ('random', 'blackhole', 'loop', 'unknown')"
 
 

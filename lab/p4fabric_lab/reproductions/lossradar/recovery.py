@@ -6,7 +6,7 @@ from p4fabric_lab.report.charts import loss_chart
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_most
 from p4fabric_lab.results.parts import Chart
 
-_FAULT_MS, _DURATION_MS = 20, 60
+_FAULT_MS, _DURATION_MS = 21, 60  # just after a batch has begun
 _FAULTS = {
     "black hole": {"blackhole": {"switch": "spine1", "dst": "h3", "at": f"{_FAULT_MS}ms"}},
     "random drops": {
