@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from p4fabric.loss.digest import Counts, decode_losses
+from p4fabric.loss.digest import decode_losses
 from p4fabric.sketch import LABEL, TALLY, encode, flow_columns, peel, subtract
 
 words = st.integers(0, 2**32 - 1)
@@ -20,10 +20,6 @@ def random_items(count, seed=0):
 
 def as_set(items):
     return set(map(tuple, items.tolist()))
-
-
-def lost_on_link(sent, lost):
-    return Counts(sent, sent, sent - lost, sent - lost)
 
 
 @seeded
@@ -71,27 +67,24 @@ def test_a_cell_that_only_looks_pure_is_left_alone():
 def test_the_difference_of_two_digests_is_the_lost_packets():
     sent = random_items(200_000)  # so many that each cell's count has wrapped
     difference = subtract(encode(sent, 3, 2, 0), encode(sent[1:], 3, 2, 0))
-    lost = decode_losses(difference, lost_on_link(200_000, 1))
-    assert lost.complete
+    lost = decode_losses(difference, 1)
     assert as_set(lost.items) == as_set(sent[:1])
 
 
 def test_packets_that_differ_only_in_their_serial_do_not_cancel():
     twins = np.tile(random_items(1), (500, 1))
     twins[:, LABEL] = 17 << 24 | np.arange(500)
-    lost = decode_losses(encode(twins, 3, 512, 0), lost_on_link(500, 500))
-    assert lost.complete
+    lost = decode_losses(encode(twins, 3, 512, 0), 500)
     assert sorted(lost.serial) == list(range(500))
     assert set(lost.proto) == {17}
 
 
-def test_an_overfull_digest_is_not_complete():
-    assert not decode_losses(encode(random_items(999), 3, 64, 0), lost_on_link(999, 999)).complete
+def test_an_overfull_digest_names_only_some():
+    assert 0 < len(decode_losses(encode(random_items(200), 3, 64, 0), 200)) < 200
 
 
 def test_a_digest_that_contradicts_the_counts_names_nothing():
-    lost = decode_losses(encode(random_items(5), 3, 64, 0), lost_on_link(100, 4))
-    assert not lost.complete
+    lost = decode_losses(encode(random_items(5), 3, 64, 0), 4)
     assert len(lost.items) == 0
 
 
