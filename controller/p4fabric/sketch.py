@@ -137,12 +137,12 @@ def _is_genuine(cells: Words, cell: int, hashes: int, rows: int, width: int) -> 
 
 
 @compiled
-def peel_with_checks(sketch: Words, salt: int) -> tuple[Words, NDArray[np.uint16]]:
-    """As `peel`, and each item's check, as `locate` gives it."""
+def peel_into(sketch: Words, salt: int, room: Words) -> tuple[Words, NDArray[np.uint16]]:
+    """As `peel`, into an array like the sketch. Also gives each item's check, as `locate` does."""
     rows, width, _ = sketch.shape
     cells = sketch.reshape(rows * width, CELL_WORDS)
     # Each item leaves a cell empty for good, and counts only fall, so neither array can overflow.
-    items = np.empty_like(cells)
+    items = room.reshape(cells.shape)
     checks = np.empty(len(cells), np.uint16)
     pure = np.empty(len(cells) + 1, np.uint32)
     found = queued = taken = 0
@@ -181,7 +181,7 @@ def peel_with_checks(sketch: Words, salt: int) -> tuple[Words, NDArray[np.uint16
 
 def peel(sketch: Words, salt: int) -> Words:
     """Take out, and return, every item that can be found. All were if the sketch is then zero."""
-    return peel_with_checks(sketch, salt)[0].copy()
+    return peel_into(sketch, salt, np.empty_like(sketch))[0].copy()
 
 
 @compiled

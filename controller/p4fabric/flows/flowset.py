@@ -20,7 +20,7 @@ from p4fabric.sketch import (
     Words,
     compiled,
     locate,
-    peel_with_checks,
+    peel_into,
 )
 
 ROWS = 4
@@ -105,9 +105,13 @@ def decode_flowset(table: Words, salt: int) -> Decoded:
     The packets of a flow that the filter hid are counted to other flows. That nearly always leaves
     a remainder; where the cells of the two coincide, it is the check that fails.
     """
-    remainder = table.copy()
-    flows, checks = peel_with_checks(remainder, salt)
-    return Decoded(flows, _remove_checks(flows, checks) and not remainder.max())
+    # One large block gets huge pages. Faulting in two smaller ones takes as long as the peeling.
+    remainder, room = np.empty((2, *table.shape), np.uint32)
+    remainder[:] = table
+    flows, checks = peel_into(remainder, salt, room)
+    exact = _remove_checks(flows, checks) and not remainder.max()
+    # A few flows should not keep the whole block alive.
+    return Decoded(flows.copy() if 2 * flows.size < table.size else flows, exact)
 
 
 def total_packets(table: Words) -> int:

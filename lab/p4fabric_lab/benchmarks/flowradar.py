@@ -11,13 +11,15 @@ _LOSSY = 0.01
 
 
 def measure(request: Request) -> Iterator[Benchmark]:
-    small, large = _single_ms(10_000), _single_ms(100_000)
+    few_ms, many_ms = _single_ms(10_000), _single_ms(100_000)
+    small, large = statistics.median(few_ms), statistics.median(many_ms)
     yield Benchmark(
         "flowradar",
         f"SingleDecode, the median of {_SINGLE_TRIALS} flowsets",
         {
             "10000_flows_ms": round(small, 2),
             "100000_flows_ms": round(large, 2),
+            "100000_flows_fastest_ms": round(min(many_ms), 2),
             "growth_for_ten_times_the_flows": round(large / small, 1),
         },
     )
@@ -35,7 +37,7 @@ def measure(request: Request) -> Iterator[Benchmark]:
     )
 
 
-def _single_ms(count: int) -> float:
+def _single_ms(count: int) -> list[float]:
     import numpy as np
 
     from p4fabric.flows.flowset import decode_flowset, encode_flowset
@@ -43,13 +45,13 @@ def _single_ms(count: int) -> float:
     from p4fabric_lab.flow_trials import trial_flows
 
     random = np.random.default_rng(1)
-    times_s = []
+    times_ms = []
     for salt in random.integers(2**32, size=_SINGLE_TRIALS).tolist():
         flowset = encode_flowset(trial_flows(count, "random", random), cells_for(count, 0.01), salt)
         start_s = time.process_time()
         decode_flowset(flowset.table, salt)
-        times_s.append(time.process_time() - start_s)
-    return 1000 * statistics.median(times_s)
+        times_ms.append(1000 * (time.process_time() - start_s))
+    return times_ms
 
 
 def _network_ms(k: int, count: int, cells: int) -> tuple[float, int]:
