@@ -105,6 +105,12 @@ class Prompt(CLI):
         finally:
             sys.stdout.flush()
 
+    def do_switch(self, _line: str) -> None:
+        """Not available here."""
+        raise BadInputError("that is for OpenFlow switches, or iperf 2; try link, or iperf3 -u")
+
+    do_dpctl = do_iperfudp = do_switch
+
     def do_link(self, line: str) -> None:
         """Cut a link, or mend it. The controller is not told.
         Usage: link node1 node2 up|down"""
