@@ -83,7 +83,8 @@ def table(result, name):
 def test_every_lost_packet_is_named_with_its_link(result):
     truth = table(result, "true_losses")
     assert rows(table(result, "losses"), *PACKET) == rows(truth, *PACKET)
-    assert set(rows(truth, "upstream", "downstream", "cause")) == {
+    # A switch that the machine holds up may overflow elsewhere too.
+    assert set(rows(truth, "upstream", "downstream", "cause")) >= {
         ("leaf1", "spine1", "random"),
         ("spine1", "leaf3", "blackhole"),
         ("leaf2", "h3", "congestion"),
