@@ -78,7 +78,7 @@ _FIXED: Mapping[str, tuple[int, Sequence[str]]] = {
 _OF_A_TRANSPORT = {*_ECN_KEYS, *_FIXED, *(key for keys in _SETTINGS.values() for key in keys)}
 _WITHOUT_COUNTERPART = {
     "traces; --pcap captures packets": ("ENABLE_TRACE", "TRACE_FILE", "TRACE_OUTPUT_FILE"),
-    "queue monitoring; --set record=[queues] samples queues": (
+    "queue monitoring; --set record.2=queues samples queues": (
         "QLEN_MON_FILE",
         "QLEN_MON_START",
         "QLEN_MON_END",
