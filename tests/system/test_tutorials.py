@@ -99,7 +99,8 @@ EXERCISES = {
         [listen("h2"), send("10.0.2.2 hi 1"), heard("h2", "swid")],
         [r"(?s)count += 2.*swid += 2.*swid += 1"],
     ),
-    "multicast": (["pingall"], ["h1 -> h2 h3 X", r"50% dropped \(6/12"]),
+    # h4 is not in the group, so nobody can find it by ARP.
+    "multicast": (["pingall"], ["h1 -> h2 h3 X", "h2 -> h1 h3 X", "h3 -> h1 h2 X"]),
     "p4runtime": (
         [control("Reading tunnel"), "h1 ping -c 3 -i 0.2 h2", heard("controller", "200: 3 pack")],
         ["3 received", r"s2 MyIngress.egressTunnelCounter 100: 3 packets \(306 bytes\)"],
