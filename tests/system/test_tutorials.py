@@ -18,7 +18,7 @@ from support.ptf import require
 
 TUTORIALS, PYTHON = os.environ.get("P4_TUTORIALS"), os.environ.get("P4_TUTORIALS_PYTHON")
 SWITCH = os.environ.get("P4_TUTORIALS_SWITCH", "p4fabric_switch_grpc")
-LISTENING = "until ss -ltn | grep -q :9559; do sleep 0.1; done"
+LISTENING = "until ss -ltn | grep -q :9559; do kill -0 $! || exit; sleep 0.1; done"
 
 pytestmark = pytest.mark.skipif(
     not (TUTORIALS and PYTHON and shutil.which("p4c-bm2-ss") and shutil.which("mnexec")),
