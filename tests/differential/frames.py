@@ -6,6 +6,7 @@ from scapy.utils import checksum
 
 from p4fabric.layers.command import Command
 from p4fabric.layers.hpcc import Hpcc, HpccStamp
+from p4fabric.layers.inband import IntMd
 from p4fabric.layers.loss_radar import LossTag
 from p4fabric_lab.testing.packets import H1_IP, H2_IP, H3_IP, ethernet
 
@@ -14,7 +15,17 @@ SHORTEST_BYTES = 15  # that Linux sends
 
 
 def address(random):
-    return random.choice([H1_IP, H2_IP, H3_IP] * 4 + ["0.0.0.0", "172.16.0.9", "10.0.2.200"])
+    return random.choice(
+        [H1_IP, H2_IP, H3_IP] * 4 + ["0.0.0.0", "172.16.0.9", "10.0.2.200", "1.2.3.4"]
+    )
+
+
+def int_header(random):
+    """As an earlier switch would have left it."""
+    instructions, words = random.choice([(0x8000, 1), (0x9000, 2), (0xF000, 4), (0xCC00, 6)])
+    stack = [random.randrange(2**32) for _ in range(words * random.randrange(5))]
+    hops = {"hop_words": words, "remaining_hops": random.choice([0, 1, 8]), "stack": stack}
+    return IntMd(instructions=instructions, **hops)
 
 
 def transport(random):
@@ -25,6 +36,7 @@ def transport(random):
         lambda: UDP(**ports),
         lambda: UDP(**ports, chksum=0),
         lambda: UDP(sport=ports["sport"]) / Hpcc(path=random.randrange(2**12), stamps=stamps),
+        lambda: UDP(sport=ports["sport"]) / int_header(random) / TCP(**ports),
         ICMP,
     ]
     return random.choice(kinds)() / random.randbytes(random.choice([0, 1, 2, 18, 300, 1400]))

@@ -4,8 +4,10 @@ tests/system/test_differential.py runs this on both switches, and compares.
 """
 
 import json
-from ipaddress import IPv4Network
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
+from queue import Empty
 from random import Random
 
 from frames import frame
@@ -13,6 +15,7 @@ from ptf.testutils import test_param_get
 
 from p4fabric.acl import AclRule
 from p4fabric.commands import Op, Target
+from p4fabric.entries import Ternary, entry
 from p4fabric.features import Features
 from p4fabric.layers.command import Command
 from p4fabric_lab.testing.fabric import PORTS, SPINE1, SPINE2, FabricTest
@@ -20,7 +23,12 @@ from p4fabric_lab.testing.fabric import PORTS, SPINE1, SPINE2, FabricTest
 # Fewer than the ECN threshold, so that no mark depends on how fast a switch is.
 BURST_FRAMES = 16
 ROW_CELLS = 16
-SETTINGS = {"loss_radar": {"cells": ROW_CELLS}, "flow_radar": {"cells": ROW_CELLS}}
+SETTINGS = {
+    "loss_radar": {"cells": ROW_CELLS},
+    "flow_radar": {"cells": ROW_CELLS},
+    # So that what is news does not depend on times and queues.
+    "int": {"period": "100000s", "latency_step": "1000s", "burst": "1MB", "budget": 10_000},
+}
 ACL = [AclRule(deny=True, dst_port=23), AclRule(deny=True, src=IPv4Network("172.16.0.0/12"))]
 CELLS_IN_USE = 2 * len(PORTS) * ROW_CELLS
 
@@ -29,18 +37,29 @@ class Record(FabricTest):
     def runTest(self):  # noqa: N802
         features = {name: SETTINGS.get(name, {}) for name in Features.model_fields}
         self.program(features, acl=ACL, hpcc_stamps=True)
+        stray_rule = {"dst": Ternary(int(IPv4Address("10.0.2.200")), 2**32 - 1)}
+        self.insert(entry("acl.rules", stray_rule, "deny", priority=100))
         random, bursts = Random(test_param_get("seed")), []
         for _ in range(test_param_get("frames") // BURST_FRAMES):
             port = random.choice(PORTS)
             sent = [frame(random, port in (SPINE1, SPINE2)) for _ in range(BURST_FRAMES)]
             bursts.append({"port": port, "sent": sent, "out": self.exchange(port, *sent)})
+        reports = self.packet_ins()
         cells = {
             target.name: [self.read(target, index) for index in range(CELLS_IN_USE)]
             for target in Target
             if target != Target.NONE
         }
-        record = {"bursts": bursts, "drops": self.drops(), "cells": cells}
+        record = {"bursts": bursts, "drops": self.drops(), "cells": cells, "reports": reports}
         Path(test_param_get("path")).write_text(json.dumps(record, default=bytes.hex))
+
+    def packet_ins(self):
+        """All so far, which is when no more have come for a while."""
+        frames = []
+        with suppress(Empty):
+            while True:
+                frames.append(self.channel.packets.get(timeout=1).payload)
+        return frames
 
     def read(self, target, index):
         return bytes(self.ask(Command(op=Op.READ, target=target, index=index)).payload)

@@ -3,6 +3,7 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, repeat
 from unittest.mock import patch
 
 import pytest
@@ -12,11 +13,15 @@ from scapy.packet import Packet
 
 from p4fabric.apps.drops import DropReason
 from p4fabric.layers.hpcc import Hpcc
+from p4fabric.layers.inband import IntMd, ReportGroup
 from p4fabric.layers.loss_radar import LossTag
 from support.ptf import require, run_ptf
 
 SEED = int(os.environ.get("DIFFERENTIAL_SEED", "1"))
 FRAMES = int(os.environ.get("DIFFERENTIAL_FRAMES", "1600"))
+WORD, DEPTH = 0xFFFFFFFF, 0xFFFFFF
+# For each of INT's instructions: node, ports, latency, queue, two times, interfaces, load, buffer.
+INT_VOLATILE_BITS = [[0], [0], [WORD], [DEPTH], [WORD] * 2, [WORD] * 2, [0] * 2, [WORD], [DEPTH]]
 CELL_BYTES, TIME_SUM = 24, slice(4, 8)  # of a cell of a loss meter
 
 
@@ -46,11 +51,25 @@ def dissect(frame):
         return Ether(frame)
 
 
+def with_newest_hop_inverted(header):
+    """Only its times and depths. Older hops are as the test made them."""
+    masks = [
+        mask
+        for bit, masks in enumerate(INT_VOLATILE_BITS)
+        if header.instructions & 0x8000 >> bit
+        for mask in masks
+    ]
+    return [word ^ mask for word, mask in zip(header.stack, chain(masks, repeat(0)), strict=False)]
+
+
 def invert_volatile_fields(packet):
     for layer in packet.iterpayloads():
         for name in getattr(layer, "volatile_fields", ()):
-            field = layer.get_field(name)
-            layer.setfieldval(name, layer.getfieldval(name) ^ 2 ** round(8 * field.sz) - 1)
+            value = layer.getfieldval(name)
+            if isinstance(layer, IntMd) and name == "stack":
+                layer.stack = with_newest_hop_inverted(layer)
+            elif value is not None:
+                layer.setfieldval(name, value ^ 2 ** round(8 * layer.get_field(name).sz) - 1)
         for field in layer.packetfields:
             inner = layer.getfieldval(field.name)
             for each in inner if isinstance(inner, list) else [inner]:
@@ -65,8 +84,8 @@ def without_times(text):
     plain = bytes(packet)
     invert_volatile_fields(packet)
     inverted = bytes(packet)
-    assert len(frame) == len(plain) == len(inverted)
-    wiped = int.from_bytes(plain) ^ int.from_bytes(inverted)
+    # Scapy may pad what it builds.
+    wiped = int.from_bytes(plain[: len(frame)]) ^ int.from_bytes(inverted[: len(frame)])
     return (int.from_bytes(frame) & ~wiped).to_bytes(len(frame)).hex()
 
 
@@ -87,6 +106,14 @@ def test_the_same_bytes_leave_by_the_same_ports_in_the_same_order(records):
             assert len(engine) == len(bmv2), cause
             for one, other in zip(engine, bmv2, strict=True):
                 assert one == other or without_times(one) == without_times(other), cause
+
+
+def test_both_send_the_controller_the_same_reports(records):
+    # BMv2 serves its ports in several threads, so their reports are numbered in no fixed order.
+    with patch.object(ReportGroup, "volatile_fields", ("sequence",), create=True):
+        engine, bmv2 = (sorted(map(without_times, record["reports"])) for record in records)
+    assert engine == bmv2
+    assert bmv2
 
 
 def test_both_drop_as_many_for_each_reason(records):
@@ -116,4 +143,4 @@ def test_the_frames_reach_every_port_header_and_reason_for_a_drop(records):
     frames = [frame for output in outputs for frames in output.values() for frame in frames]
     assert len(frames) > FRAMES // 4
     layers = {layer for frame in frames[:200] for layer in dissect(bytes.fromhex(frame)).layers()}
-    assert layers >= {LossTag, Hpcc}
+    assert layers >= {LossTag, Hpcc, IntMd}
