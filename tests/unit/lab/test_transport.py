@@ -47,7 +47,7 @@ def test_bad_settings_are_refused(refusal, setting, cause):
 
 def test_settings_reach_the_algorithm_in_its_units_and_defaults_stretch_with_the_round_trip(load):
     transport = load("transport={kind: timely+win, t_low: 7us}").experiment.transport
-    values = parameters_of(transport, base_rtt_ps=40 * 10**6)
+    values = parameters_of(transport, base_rtt_ps=40 * 10**6, flows=1)
     assert (values["window"], values["t_low_ps"], values["t_high_ps"]) == (True, 7 * 10**6, 10**9)
 
 
@@ -118,3 +118,7 @@ def test_the_example_holds_the_round_trip_at_its_target():
     )
     queue = tables["queues"].filter(pc.field("peer") == "h1")["bytes"]
     assert np.median(queue) == pytest.approx((8 - 4.18) * 12_500, rel=0.15)
+
+
+def test_the_manual_shows_the_example_as_it_is():
+    assert EXAMPLE.read_text() in (EXAMPLE.parents[2] / "docs/congestion-control.md").read_text()

@@ -18,7 +18,7 @@ from p4fabric_engine.hosts.congestion_control import (
 STAMPS, ECN = True, False
 # The paper's way, and the two that it is compared with.
 BOTH, PER_ACK, PER_RTT = range(3)
-_EXPECTED_FLOWS = 100  # on one link, for the paper's rule of thumb for W_AI
+MOST_EXPECTED_FLOWS = 100
 
 
 class Parameters(Record):
@@ -27,6 +27,7 @@ class Parameters(Record):
     additive_increase_bytes: float  # W_AI
     rate_increase_bps: float  # the same, as a rate
     react: int = BOTH
+    expected_flows: int = MOST_EXPECTED_FLOWS  # N, on one link, for the rule of thumb for W_AI
 
 
 class State(Record):
@@ -66,10 +67,11 @@ def start(sender: Sender, state: State, parameters: Parameters) -> None:
     state.utilisation = 1.0
     spare_bytes = sender.full_window_bytes * (1 - parameters.eta)
     sender.is_window_strict = spare_bytes >= sender.payload_bytes
+    flows = min(parameters.expected_flows, sender.full_window_bytes / sender.payload_bytes)
     state.increase_bytes = (
         parameters.additive_increase_bytes
         or window_of(sender, parameters.rate_increase_bps)
-        or spare_bytes / min(_EXPECTED_FLOWS, sender.full_window_bytes / sender.payload_bytes)
+        or spare_bytes / flows
     )
 
 
