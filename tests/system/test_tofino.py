@@ -28,6 +28,7 @@ slow = pytest.mark.skipif(
         ("HPCC", 1, 8),
         pytest.param("FLOW_RADAR", 1, 12, marks=slow),
         pytest.param("LOSS_RADAR", 1, 12, marks=slow),
+        pytest.param("INT", 2, 16, marks=slow),
     ],
 )
 def test_routing_and_a_feature_fit_their_stages(feature, generation, stage_budget, tmp_path):
