@@ -49,7 +49,7 @@ class Mitigator:
             for dst, row in {row[DST_COLUMN]: row for row in losses.headers.tolist()}.items():
                 if row[0] in self._leaves and dst in self._leaves:
                     ends = self._leaves[row[0]], self._leaves[dst]
-                    probe = partial(self._prober.switch_forwards, switch, tuple(row), 1)
+                    probe = partial(self._prober.switch_forwards, switch, tuple(row))
                     detour = Detour(both_ways, frozenset([ends[1]]))
                     self._begin(incident, losses, detour, ends, dst, probe)
 

@@ -50,7 +50,7 @@ def _overlaps(spans: list[tuple[float, float]], first_ns: float, last_ns: float)
 
 
 class Reporter:
-    """A batch waits until heartbeats have had time to say whether its link was dead."""
+    """A batch that lost packets on its link waits for heartbeats to say whether that was dead."""
 
     def __init__(
         self, fabric: Fabric, plan: Plan, findings: Findings, mitigator: Mitigator | None
@@ -62,7 +62,8 @@ class Reporter:
         self._long_terms: dict[Port, _LongTerm] = {}
 
     def add(self, batch: Batch) -> None:
-        self._waiting.put_nowait((self._fabric.now_ns() + self._fabric.links.detection_ns, batch))
+        wait_ns = self._fabric.links.detection_ns if batch.counts.lost_on_link else 0
+        self._waiting.put_nowait((self._fabric.now_ns() + wait_ns, batch))
 
     def close(self) -> None:
         self._waiting.put_nowait(None)
