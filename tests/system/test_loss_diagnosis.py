@@ -155,7 +155,7 @@ def test_traffic_avoids_a_fault_until_probes_show_that_it_has_gone(kind, fault):
     tables = run(
         {"mitigate": True, "epoch": "2ms"},
         duration="50ms",
-        buffer="20KB",
+        buffer="40KB",
         traffic=EIGHT_FLOWS,
         faults=[{kind: {**fault, "until": "20ms"}}, {kind: {**fault, "at": "40ms"}}],
     )

@@ -19,7 +19,7 @@ _FRAME_BYTES = 1000  # a link's errors come by the bit, so a probe is as long as
 _SIGNATURE = b"p4fabric probe"
 _ROUND_BYTES = 8
 _MOST_AT_ONCE = 32
-_BUFFER_SHARE = 0.125  # so that no probe meets a full queue
+_BUFFER_SHARE = 0.25  # so that no probe meets a full queue
 _TIMEOUT_LATENCIES = 100
 _IPV4 = struct.Struct("!BBHIBBHII")
 
