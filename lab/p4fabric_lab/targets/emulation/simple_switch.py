@@ -9,11 +9,11 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
-from thrift.Thrift import TMessageType, TType
+from thrift.Thrift import TException, TMessageType, TType
 from thrift.transport.TTransport import TFileObjectTransport
 
 from p4fabric.topology import CPU_PORT
@@ -62,21 +62,24 @@ class SimpleSwitch:
 
     def limit_queues(self, packets_per_s: Mapping[int, int], depth_packets: int) -> None:
         """The rates are by port. This waits until the switch has started."""
-        with self._thrift_socket() as connection, connection.makefile("rwb") as stream:
+        deadline_s = time.monotonic() + _START_TIMEOUT_S
+        while time.monotonic() < deadline_s:
+            self.check_alive()
+            # It listens a moment before it has the service, and refuses calls meanwhile.
+            with suppress(ConnectionError, EOFError, TException):
+                return self._set_queues(packets_per_s, depth_packets)
+            time.sleep(_START_POLL_S)
+        raise RunError(f"{BMV2} for {self.name} serves no Thrift; build it --with-thrift")
+
+    def _set_queues(self, packets_per_s: Mapping[int, int], depth_packets: int) -> None:
+        with (
+            socket.create_connection(("127.0.0.1", self._thrift_port)) as connection,
+            connection.makefile("rwb") as stream,
+        ):
             protocol = TBinaryProtocol(TFileObjectTransport(stream))
             _call(protocol, "set_all_egress_queue_depths", (TType.I32, depth_packets))
             for port, rate in packets_per_s.items():
                 _call(protocol, "set_egress_queue_rate", (TType.I32, port), (TType.I64, rate))
-
-    def _thrift_socket(self) -> socket.socket:
-        deadline_s = time.monotonic() + _START_TIMEOUT_S
-        while time.monotonic() < deadline_s:
-            self.check_alive()
-            try:
-                return socket.create_connection(("127.0.0.1", self._thrift_port))
-            except ConnectionRefusedError:
-                time.sleep(_START_POLL_S)
-        raise RunError(f"{BMV2} for {self.name} serves no Thrift; build it --with-thrift")
 
     def overflows(self) -> Counter[str]:
         """By interface, the frames that it was too slow to read.
@@ -113,4 +116,4 @@ def _call(protocol: TBinaryProtocol, method: str, *arguments: tuple[int, int]) -
     _, reply, _ = protocol.readMessageBegin()
     protocol.skip(TType.STRUCT)
     if reply != TMessageType.REPLY:
-        raise RunError(f"{BMV2} refused {method}")
+        raise TException(f"{BMV2} refused {method}")
