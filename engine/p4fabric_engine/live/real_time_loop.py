@@ -17,6 +17,9 @@ from p4fabric_engine.network.world import World
 # Going to sleep and waking takes about this long, so a shorter wait is spent spinning.
 _LEAST_SLEEP_NS = 5_000
 _LONGEST_SLEEP_NS = 10**9
+# To be woken for each frame costs both sides more than the frame does. So while frames come
+# faster than that, they are left to gather for this long, as a NIC moderates its interrupts.
+_GATHERING_NS = 50_000
 # What switches may have waiting for Python, as a CPU port's queue has a limit too.
 _MAX_OUTPUT_BYTES = 1 << 24
 
@@ -40,6 +43,7 @@ class RealTime(Record):
     wakings: Annotated[Array[int], Inline()]
     discarded_output_bytes: int
     stopping: bool
+    is_flooded: bool
 
 
 @kernel
@@ -65,8 +69,13 @@ def _lock(loop: RealTime) -> None:
 def _catch_up(loop: RealTime) -> int:
     """Do all that is due. Returns how many real nanoseconds there are until there is more."""
     world, wall_ns, now_ps = loop.world, _clock_ns(loop, linux.CLOCK_REALTIME), _now_ps(loop)
+    loop.is_flooded = False
     for index in range(loop.socket_count):
-        receive_frames(world, loop.sockets[index], loop.reached_ps, now_ps, wall_ns, loop.ps_per_ns)
+        socket = loop.sockets[index]
+        before = socket.received
+        receive_frames(world, socket, loop.reached_ps, now_ps, wall_ns, loop.ps_per_ns)
+        if socket.received > before + 1:
+            loop.is_flooded = True
     waiting_bytes = world.outputs.used
     # A frame that came a moment ago can cross a switch in this same pass.
     world.stop_ps = now_ps = _now_ps(loop)
@@ -85,6 +94,10 @@ def _catch_up(loop: RealTime) -> int:
 @kernel
 def _sleep(loop: RealTime, wait_ns: int) -> None:
     loop.sleep.nanoseconds = wait_ns - _LEAST_SLEEP_NS
+    if loop.is_flooded:
+        loop.sleep.nanoseconds = min(loop.sleep.nanoseconds, _GATHERING_NS)
+        linux.ppoll(0, 0, loop.sleep.address, 0)
+        return
     if linux.ppoll(loop.polled.address, loop.socket_count + 1, loop.sleep.address, 0) <= 0:
         return
     for index in range(loop.socket_count):
