@@ -102,21 +102,15 @@ class FabricTest(P4RuntimeTest):
 
     def start(self, features: dict[str, Any] | None = None, **settings: Any) -> None:
         """Program the switch and run the controller. `settings` are those of `fabric_apps`."""
-        self._program(features, settings)
+        self.program(features, **settings)
 
         async def start() -> None:
             self.controller.start()
 
         self.call(start())
-        self._is_running = True
-        self.addCleanup(self.finish)
 
     def program(self, features: dict[str, Any] | None = None, **settings: Any) -> None:
         """Like `start`, but the controller then leaves the switch alone, and collects nothing."""
-        self._program(features, settings)
-        self._keep_listening()
-
-    def _program(self, features: dict[str, Any] | None, settings: dict[str, Any]) -> None:
         self._generator = _ManualGenerator()
         connections = {
             **{name: Connection(_IdleSwitch(), _ManualGenerator()) for name in TOPOLOGY.switches},
@@ -125,6 +119,8 @@ class FabricTest(P4RuntimeTest):
         apps = fabric_apps(TOPOLOGY, Features.model_validate(features or {}), **settings)
         self.client = Client(self.channel, fabric_pipeline())
         self.controller = Controller(TOPOLOGY, connections, apps)
+        self._is_running = True
+        self.addCleanup(self.finish)
         self.call(self.controller.program())
 
     def finish(self) -> None:

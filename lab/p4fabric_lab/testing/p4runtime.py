@@ -80,9 +80,7 @@ class P4RuntimeTest(BaseTest):
     def load(self, p4info: str | Path, bmv2_json: str | Path) -> None:
         self.client = Client(self.channel, Pipeline(Path(p4info), Path(bmv2_json)))
         self.call(self.client.push_pipeline())
-        self._keep_listening()
 
-    def _keep_listening(self) -> None:
         async def listen() -> None:
             while True:
                 await self.client.receive()
