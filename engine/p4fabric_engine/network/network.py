@@ -1,5 +1,6 @@
 """Switches, hosts and links on one virtual clock."""
 
+from bisect import insort_left
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -153,7 +154,7 @@ class Network:
             self.advance(until_ps)
 
     def _collect_messages(self) -> None:
-        content, start, messages = drain(self.world.outputs), 0, self._messages[::-1]
+        content, start = drain(self.world.outputs), 0
         latency_ps, dtype = self.world.output_latency_ps, Output.layout().dtype
         while start < len(content):
             time_ps, switch, port, digest_list, length, held = np.frombuffer(
@@ -161,9 +162,9 @@ class Network:
             ).item()
             start += dtype.itemsize
             data = content[start : start + held].ljust(length, b"\0")
-            messages.append(Message(time_ps + latency_ps, switch, port, digest_list, data))
+            message = Message(time_ps + latency_ps, switch, port, digest_list, data)
+            insort_left(self._messages, message, key=lambda each: (-each.due_ps, -each.switch))
             start += -(-held // 8) * 8
-        self._messages = sorted(messages, key=lambda each: (each.due_ps, each.switch))[::-1]
 
     def _deliver(self, message: Message) -> None:
         switch = self.switches[message.switch]
