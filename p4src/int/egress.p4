@@ -10,13 +10,20 @@
 #include "change.p4"
 #include "stack.p4"
 
+const bit<8> NO_LEVEL = 0xFF;
+
 // A queue is reported at each rise in its level, and at each fall by BURST_FALL. Level 0 is quiet,
 // and a burst begins at BURST_FALL. Between the two lie depths without a level, which so neither
 // begin a burst nor end one.
-control BurstDetector(in metadata_t meta, inout bool is_news) {
+control BurstDetector(in metadata_t meta, in bit<32> quiet_depth, inout bool is_news) {
     LevelTracker() tracker;
 
     bit<8> level = 0;
+    bit<32> excess;
+
+    action measure() {
+        excess = meta.queue_depth |-| quiet_depth;
+    }
 
     action set_level(bit<8> number) {
         level = number;
@@ -24,15 +31,20 @@ control BurstDetector(in metadata_t meta, inout bool is_news) {
 
     table depth_levels {
         key = { meta.queue_depth[18:0]: range @name("depth"); }
-        actions = { set_level; NoAction; }
-        const default_action = NoAction;
+        actions = { set_level; }
+        const default_action = set_level(NO_LEVEL);
         size = 128;
     }
 
     apply {
         queue_slot_t slot;
         REPACK(slot, meta.egress_port ++ meta.queue_id);
-        if (depth_levels.apply().hit) {
+        // Software tries ranges one by one, which most packets are so spared.
+        measure();
+        if (excess != 0) {
+            depth_levels.apply();
+        }
+        if (level != NO_LEVEL) {
             bit<1> moved;
             tracker.apply(slot, level, moved);
             if (moved == 1) {
@@ -57,12 +69,14 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
     coarse_time_t period_mask = 0;
     bit<16> level = 0;
     bit<16> room;
+    bit<32> quiet_depth = 0;
 
     action off() {
         enabled = false;
     }
 
-    action on(bit<32> node, bit<16> mtu, coarse_time_t mask) {
+    action on(bit<32> node, bit<16> mtu, coarse_time_t mask, bit<32> quiet) {
+        quiet_depth = quiet;
         enabled = true;
         node_id = node;
         max_length = mtu;
@@ -102,7 +116,7 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
             latency_levels.apply();
 
             bool queue_news = false;
-            bursts.apply(meta, queue_news);
+            bursts.apply(meta, quiet_depth, queue_news);
 
             bool hop_news = false;
             if (meta.int_note.role == IntRole.SINK) {

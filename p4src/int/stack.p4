@@ -58,7 +58,8 @@ control IntSource(inout headers_t hdr, inout bit<16> room) {
 
 // The words that the first six instructions ask for, of which the last two are timestamps.
 #define BIT(n, i) (((n) >> (i)) & 1)
-#define ASKED(n) (n): ask(BIT(n, 5) + BIT(n, 4) + BIT(n, 3) + BIT(n, 2) + 2 * (BIT(n, 1) + BIT(n, 0)));
+#define ASKED(n) \
+    (n): ask(BIT(n, 5) + BIT(n, 4) + BIT(n, 3) + BIT(n, 2) + 2 * (BIT(n, 1) + BIT(n, 0)));
 #define ASKED_4(n) ASKED(n) ASKED(n + 1) ASKED(n + 2) ASKED(n + 3)
 #define ASKED_16(n) ASKED_4(n) ASKED_4(n + 4) ASKED_4(n + 8) ASKED_4(n + 12)
 

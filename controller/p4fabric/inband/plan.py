@@ -63,9 +63,7 @@ class Plan:
             for step in range(steps + 1)
         ]
         ranges = enumerate(pairwise([*starts, _MAX_DEPTH + 1]), _LEVELS_PER_DOUBLING)
-        return {0: Range(0, self.quiet_depth)} | {
-            level: Range(low, end - 1) for level, (low, end) in ranges if low < end
-        }
+        return {level: Range(low, end - 1) for level, (low, end) in ranges if low < end}
 
 
 def _power_of_two_below(value: float, least: int, most: int) -> int:

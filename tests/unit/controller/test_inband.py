@@ -121,8 +121,7 @@ def test_instructions_have_the_specifications_bits_and_sizes():
 @given(st.integers(4, 2**19 - 1))
 def test_depth_levels_cover_every_depth_from_a_bursts_within_a_fifth(burst_depth):
     levels = Plan(512, 1, burst_depth).depth_levels()
-    quiet, *rest = levels.values()
-    assert (quiet.low, quiet.high) == (0, burst_depth // 4)
+    rest = list(levels.values())
     assert [each.low for each in rest] == [burst_depth, *(each.high + 1 for each in rest[:-1])]
     assert rest[-1].high == 2**19 - 1
     assert all(each.high < 1.2 * each.low + 1 for each in rest)

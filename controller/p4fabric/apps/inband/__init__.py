@@ -33,10 +33,7 @@ def _level_entries(plan: Plan) -> Iterator[Entry]:
     for level, prefix in enumerate(plan.latency_levels()):
         yield entry("latency_levels", {"latency": prefix}, "set_level", number=level)
     for level, depths in plan.depth_levels().items():
-        # No two overlap, but most packets meet a quiet queue, which so is tried first.
-        yield entry(
-            "depth_levels", {"depth": depths}, "set_level", priority=256 - level, number=level
-        )
+        yield entry("depth_levels", {"depth": depths}, "set_level", priority=level, number=level)
 
 
 class Int(App):
@@ -89,7 +86,14 @@ class Int(App):
             hop_words=hop_words(settings.instructions),
             max_hops=max_hops(settings),
         )
-        yield default_entry("int_egress.mode", "on", node=node, mtu=mtu_bytes(settings), mask=mask)
+        yield default_entry(
+            "int_egress.mode",
+            "on",
+            node=node,
+            mtu=mtu_bytes(settings),
+            mask=mask,
+            quiet=plan.quiet_depth,
+        )
 
     async def collect(self, fabric: Fabric) -> None:
         await fabric.on_each_switch(lambda switch: self._collectors[switch.name].run())
