@@ -58,7 +58,7 @@ def result(request, tmp_path_factory):
         "duration": "1500us",
         "slowdown": 1000,
         "buffer": "40KB",
-        "features": {"loss_radar": {}},
+        "features": {"loss_radar": {}, "flow_radar": {}},
         "record": ["queues"],
         "traffic": [
             udp("h1", "h3", "1.5Gbps"),
@@ -98,6 +98,15 @@ def test_each_datagram_is_delivered_or_truly_lost(result):
     assert [flow["sent_packets"] for flow in flows] == pytest.approx([270, 270, 18], abs=1)
     for flow in flows:
         assert flow["sent_packets"] - flow["delivered_packets"] == lost[flow["src_ip"]]
+
+
+def test_a_flows_first_switch_counts_all_that_it_sent(result):
+    counts = table(result, "flow_counts")
+    assert all(counts["exact"].to_pylist())
+    is_h1s = (pc.field("src_ip") == "10.0.1.1") & (pc.field("dst_port") == 5001)
+    counted = counts.filter(is_h1s & (pc.field("switch") == "leaf1"))["packets"]
+    sent = table(result, "flows").filter(is_h1s)["sent_packets"]
+    assert pc.sum(counted) == pc.sum(sent)
 
 
 def test_a_port_sends_at_its_rate_and_queues_the_rest_inside_the_switch(result):

@@ -23,6 +23,7 @@ from p4fabric_lab.targets.emulation.requirements import BMV2
 
 _FIRST_GRPC_PORT, _FIRST_THRIFT_PORT = 9559, 19090
 _PRIORITY_QUEUES = 8
+_CPU_QUEUE_PACKETS = 4096  # replies to the controller come in bursts, whatever the links' buffers
 _START_TIMEOUT_S, _START_POLL_S = 60, 0.02
 _LOG_TAIL_BYTES = 600
 _SYS_PIDFD_GETFD = 438  # on every architecture
@@ -78,6 +79,8 @@ class SimpleSwitch:
         ):
             protocol = TBinaryProtocol(TFileObjectTransport(stream))
             _call(protocol, "set_all_egress_queue_depths", (TType.I32, depth_packets))
+            cpu_queue = (TType.I32, CPU_PORT), (TType.I32, _CPU_QUEUE_PACKETS)
+            _call(protocol, "set_egress_queue_depth", *cpu_queue)
             for port, rate in packets_per_s.items():
                 _call(protocol, "set_egress_queue_rate", (TType.I32, port), (TType.I64, rate))
 
