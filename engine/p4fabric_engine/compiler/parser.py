@@ -37,13 +37,20 @@ class ParserWriter:
         b.branch(self._blocks[parser["init_state"]])
         for state in states:
             b.position_at_end(self._blocks[state["name"]])
-            if all(operation["op"] != "extract" for operation in state["parser_ops"]):
+            if not any(map(self._takes_bytes, state["parser_ops"])):
                 self._guard_against_spinning()
             for operation in state["parser_ops"]:
                 self._operate(operation["op"], *operation["parameters"])
             self._transition(state)
         b.position_at_end(self._end)
         b.put(stage.phv, Phv, "parsed_bytes", self._position())
+
+    def _takes_bytes(self, operation: Json) -> bool:
+        if operation["op"] != "extract":
+            return False
+        [target] = operation["parameters"]
+        headers = self.stage.program.headers
+        return target["type"] != "regular" or headers[target["value"]].fixed_bytes > 0
 
     def _operate(self, operation: str, *parameters: Json) -> None:
         stage = self.stage

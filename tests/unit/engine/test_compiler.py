@@ -152,6 +152,21 @@ def test_a_parser_error_is_named_and_the_unparsed_bytes_pass(packet):
     assert reply(packet) == packet[:28] + b"\x01" + packet[29:]
 
 
+@pytest.mark.parametrize("extracts_empty_header", [False, True])
+def test_a_parser_that_loops_without_taking_bytes_gives_up(extracts_empty_header):
+    program = json.loads(config_of("language"))
+    program["header_types"].append({"name": "empty_h", "id": 99, "fields": []})
+    program["headers"].append(
+        {"name": "empty", "id": 99, "header_type": "empty_h", "metadata": False}
+    )
+    [state] = [each for each in program["parsers"][0]["parse_states"] if each["name"] == "item"]
+    extract = {"op": "extract", "parameters": [{"type": "regular", "value": "empty"}]}
+    state["parser_ops"] = [extract] * extracts_empty_header
+    packet = request(1, 2, 3, items=[7])
+    [(_, data)] = Bench(json.dumps(program).encode()).send(packet)
+    assert data == packet[:28] + b"\x05" + packet[29:]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
