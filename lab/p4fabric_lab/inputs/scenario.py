@@ -21,7 +21,7 @@ from p4fabric_lab.faults import Fault, LinkDown, RandomDrop, SwitchDown
 from p4fabric_lab.inputs.acl import check_watch_list, load_rule
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import load_fault
-from p4fabric_lab.inputs.fields import Instant, Period, Whole, validate, within
+from p4fabric_lab.inputs.fields import Delay, Period, Whole, validate, within
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_key
 from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
@@ -65,7 +65,7 @@ class _File(Settings):
     buffer: _Buffer = 32 * 10**6
     pfc: Pfc = None
     transport: Transport = Transport()
-    control_latency: Instant = 50_000
+    control_latency: Delay = 50_000
     slowdown: Annotated[float, Field(ge=1, le=10**9)] = 1
     features: Features = Features()
     program: Any = None
@@ -165,6 +165,9 @@ def _resolve(
     context = TrafficContext(topology, file.duration, path.parent, notes)
     workload = load_traffic(file.traffic, context, file.seed, place.at("traffic"))
     if file.duration is None and not len(workload):
+        if file.traffic:
+            cause = "this yields no flows, so there is nothing to run; is its time too short?"
+            raise place.at("traffic").error(cause)
         raise place.error("there is nothing to run: give it `traffic`, or a `duration`")
 
     topology, faults = deploy_meters(

@@ -56,6 +56,13 @@ def test_paths_are_relative_to_the_scenario(tmp_path):
         (STAR + "seed: 2024-13-01", "s.yaml: invalid YAML"),
         (STAR.replace("1ms", "3601s"), "s.yaml:2: duration: 3601 s is outside the limits"),
         (STAR.replace("duration: 1ms", ""), "s.yaml:1: there is nothing to run"),
+        (
+            STAR.replace(
+                "duration: 1ms", "traffic: [poisson: {sizes: hadoop, load: 1%, stop: 1ns}]"
+            ),
+            "s.yaml:2: traffic: this yields no flows",
+        ),
+        (STAR + "control_latency: 0", "s.yaml:3: control_latency: 0 ns is outside the limits, 10"),
         ("star: {hosts: 3}", "s.yaml:1: this is a topology"),
         ("# nothing", "s.yaml:1: expected a scenario"),
         (ALIAS_BOMB, "s.yaml: its aliases expand"),
