@@ -59,6 +59,7 @@ def copy_packet(packet: Packet) -> Packet:
     """The same bytes, with no header vector, and belonging to no flow."""
     copy = new_packet(packet.pool, packet.length, packet.held)
     move_bytes(first_byte(copy), first_byte(packet), packet.held)
+    copy.switch_hops = packet.switch_hops
     return copy
 
 

@@ -108,3 +108,13 @@ def test_a_failing_app_is_blamed_on_its_line_with_the_names_that_would_do(folder
     write_app(folder, install=wrong)
     with pytest.raises(RunError, match=r"mine.py:9: .*'dest' is not among .*: dst, dice"):
         run(folder, "apps=[mine.py]")
+
+
+def test_packets_that_a_program_without_a_ttl_sends_in_circles_are_lost_to_a_loop(folder):
+    app = folder / "spray.py"
+    to_a_spine = '"forward", port=topology.ports[last.node][2].number'
+    app.write_text(app.read_text().replace('"deliver", port=last.number, mac=host.mac', to_a_spine))
+    tables = run(folder, "faults=null", "duration=10ms")
+    [flow] = tables["flows"].to_pylist()
+    assert tables["true_losses"]["cause"].to_pylist() == ["loop"] * flow["sent_packets"] != []
+    assert sum(tables["sent"]["packets"].to_pylist()) == 255 * flow["sent_packets"]

@@ -36,6 +36,8 @@ from p4fabric_engine.switch.traffic_manager import dequeue, enqueue, has_room, r
 # The values of `instance_type`.
 NORMAL, INGRESS_CLONE, EGRESS_CLONE, RECIRCULATED, REPLICATED, RESUBMITTED = 0, 1, 2, 4, 5, 6
 RECIRCULATION_PS = 100_000
+# No TTL allows more. Without this, a program that loops or floods would never let a run end.
+_MAX_HOST_PACKET_HOPS = 255
 
 
 @kernel
@@ -93,7 +95,11 @@ def _ingress(
     world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int, ticks: int
 ) -> SwitchPort:
     """The one port that the packet is for, or none if it has been dealt with."""
-    if not switch.pipeline:
+    is_circling = (
+        packet.switch_hops == _MAX_HOST_PACKET_HOPS
+        and packet.pool.address == world.header_packets.address
+    )
+    if is_circling or not switch.pipeline:
         drop(world, packet, now_ps, DropReason.INGRESS.value)
         return SwitchPort(NULL)
     if not packet.phv:
