@@ -6,7 +6,6 @@ import struct
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP, fragment
 from scapy.layers.l2 import ARP, Ether
-from scapy.packet import Raw
 
 from p4fabric.acl import AclRule
 from p4fabric.apps.hpcc import switch_ids
@@ -133,9 +132,9 @@ def test_a_stamp_goes_in_front_of_the_earlier_ones():
     for _, frame in out:
         packet = Ether(frame)
         assert (len(frame), packet[IP].len, packet[UDP].len) == (1028, 1014, 994)
-        hops_and_path, stamp = struct.unpack_from("!HQ", packet[Raw].load)
+        hops_and_path, stamp = struct.unpack_from("!HQ", frame, 42)
         assert hops_and_path == 0x2ABC ^ switch_ids(TOPOLOGY)["leaf1"]
-        assert packet[Raw].load[10:] == before[2:]
+        assert frame[52:] == before[2:]
         stamps.append(stamp)
     assert [stamp >> 16 & 0xFFFFF for stamp in stamps] == [1028 * n // 128 for n in range(1, 11)]
     # The first left at once, and each other left the later ones queued, at 13 cells each.
