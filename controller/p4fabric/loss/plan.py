@@ -2,7 +2,7 @@
 
 A digest must hold what one link can lose in one batch. UDP does not slow down, so all of it can
 be lost; and while it overloads a port, a batch stays open as long as the queue takes to drain.
-Senders that back off lose most when many begin at once.
+Senders that back off lose most when many begin at once, or where a link is slower than their own.
 """
 
 from collections import Counter, defaultdict
@@ -105,7 +105,11 @@ def make_plan(
         cells = steady_cells(epoch_ns)
 
     overflow_bits = _incast_bits(deployment, workload)
+    sender_bps, switches = _fastest_sender_bps(deployment, workload), set(topology.switches)
     for link in links:
+        if {link.node, link.peer} <= switches:
+            # Going back N, a sender repeats its window at its own rate, however much is lost.
+            overflow_bits[link] += max(sender_bps - link.rate_bps, 0) * epoch_ns // 10**9
         bps = udp_bps[link]
         batch_ns = drain_ns(link, capabilities) + epoch_ns
         overflow_bits[link] += max(bps - link.rate_bps, 0) * batch_ns // 10**9
@@ -164,6 +168,14 @@ def _incast_bits(deployment: Deployment, workload: Workload | None) -> Counter[P
     np.maximum.at(most, bursts[:, 0], np.bincount(burst.ravel(), first_bits, len(bursts)))
     bits.update({link.reverse(): int(n) for link, n in zip(uplinks, most, strict=True)})
     return bits
+
+
+def _fastest_sender_bps(deployment: Deployment, workload: Workload | None) -> int:
+    """Of the hosts that send reliable flows."""
+    if workload is None:
+        return 0
+    hosts, senders = deployment.topology.hosts, np.unique(workload.src[workload.rate_bps == 0])
+    return max((deployment.cable(hosts[index].name).rate_bps for index in senders), default=0)
 
 
 def _udp_load_bps(topology: Topology, workload: Workload | None) -> Counter[Port]:

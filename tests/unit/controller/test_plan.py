@@ -1,4 +1,5 @@
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -75,3 +76,12 @@ def test_settings_win_over_the_defaults():
 def test_bad_settings_are_refused(feature, bad):
     with pytest.raises(ValidationError, match=next(iter(bad))):
         Features(**{feature: bad})
+
+
+def test_a_link_slower_than_a_reliable_sender_can_lose_the_difference():
+    topology = leaf_spine(2, 1, rate_bps=10 * GBPS)
+    links = [replace(p, rate_bps=GBPS) if p.peer == "spine1" else p for p in topology.links]
+    topology = replace(topology, links=tuple(links))
+    plan = plan_for(topology, ASIC, workload((0, 2, 0, 10**6, 0, 0)), DEFAULTS)
+    [uplink] = [link for link in plan.regions if (link.node, link.peer) == ("leaf1", "spine1")]
+    assert plan.regions[uplink][0].cells * PEELS > 9 * GBPS / PACKET_BITS * plan.epoch_ns / 1e9
