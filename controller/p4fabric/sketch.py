@@ -9,8 +9,9 @@ Compiled functions that hash share this file, as Numba's cache misses edits to a
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from ipaddress import IPv4Address
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -49,8 +50,11 @@ _CRC_OF_FIVE_ZEROS, _CRC_OF_ZERO = zlib.crc32(bytes(20)), zlib.crc32(bytes(4))
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:
-    native: Callable[P, R] = njit(cache=True, forceinline=True, error_model="numpy")(function)
-    return native
+    native = njit(forceinline=True, error_model="numpy")(function)
+    # Numba raises this for a user who can write neither beside this file nor in a home.
+    with suppress(RuntimeError):
+        native.enable_caching()
+    return cast("Callable[P, R]", native)
 
 
 @compiled

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from p4fabric.loss.digest import decode_losses
-from p4fabric.sketch import LABEL, TALLY, encode, flow_columns, peel, subtract
+from p4fabric.sketch import LABEL, TALLY, compiled, encode, flow_columns, peel, subtract
 
 words = st.integers(0, 2**32 - 1)
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -92,3 +92,9 @@ def test_addresses_and_ports_are_given_as_the_tables_have_them():
     item = np.array([[0x0A000102, 0xC0A80001, 4791 << 16 | 80, 17, 1, 1]], np.uint32)
     row = {name: column[0] for name, column in flow_columns(item, item[:, LABEL]).items()}
     assert list(row.values()) == ["10.0.1.2", "192.168.0.1", 17, 4791, 80]
+
+
+def test_a_decoder_compiles_for_a_user_who_can_write_no_cache():
+    scope = {}
+    exec("def double(number): return 2 * number", scope)  # Numba has no folder for this either
+    assert compiled(scope["double"])(21) == 42
