@@ -1,5 +1,6 @@
 """FlowRadar, read out and decoded by the controller through packets alone."""
 
+import asyncio
 from collections import Counter
 
 from scapy.layers.inet import ICMP, TCP
@@ -43,3 +44,17 @@ class AReadCanBeRepeatedUntilTheCellIsCleared(FabricTest):
 
     def cell(self):
         return bytes(self.ask(Command(op=Op.READ, target=Target.FLOWSET)).payload)
+
+
+class ASecondStartTakesTheStreamFromTheFirst(FabricTest):
+    def runTest(self):
+        self.start()
+        self.start({"flow_radar": {"cells": 64}})
+        self.exchange(H1, ethernet() / udp())
+        self.assertEqual([row["packets"] for row in self.rows("flow_counts")], [1])
+        self.assertEqual(self.call(controller_tasks()), set())
+
+
+async def controller_tasks():
+    jobs = {task.get_coro().__qualname__ for task in asyncio.all_tasks()}
+    return {job for job in jobs if job.startswith("Switch.")}

@@ -111,6 +111,7 @@ class FabricTest(P4RuntimeTest):
 
     def program(self, features: dict[str, Any] | None = None, **settings: Any) -> None:
         """Like `start`, but the controller then leaves the switch alone, and collects nothing."""
+        self.finish()
         self._generator = _ManualGenerator()
         connections = {
             **{name: Connection(_IdleSwitch(), _ManualGenerator()) for name in TOPOLOGY.switches},
@@ -119,15 +120,12 @@ class FabricTest(P4RuntimeTest):
         apps = fabric_apps(TOPOLOGY, Features.model_validate(features or {}), **settings)
         self.client = Client(self.channel, fabric_pipeline())
         self.controller = Controller(TOPOLOGY, connections, apps)
-        self._is_running = True
-        self.addCleanup(self.finish)
+        self._reader.callback(lambda: self.call(self.controller.finish()))
         self.call(self.controller.program())
 
     def finish(self) -> None:
         """Have the controller collect its last epoch, and stop."""
-        if self._is_running:
-            self._is_running = False
-            self.call(self.controller.finish())
+        self._reader.close()
 
     def rows(self, table: str) -> list[dict[str, Any]]:
         """What the controller has recorded, once it has been made to finish."""

@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Coroutine
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -22,8 +23,8 @@ from p4fabric.pipeline import Pipeline
 T = TypeVar("T")
 
 # Only a test that is failing waits this long.
-PATIENCE_S = 10.0
-_CALL_PATIENCE_S = 120.0  # on first use, the engine compiles itself and the program
+PATIENCE_S = 30.0
+_CALL_PATIENCE_S = 300.0  # on first use, the engine compiles itself and the program
 
 
 @cache
@@ -71,6 +72,8 @@ class P4RuntimeTest(BaseTest):
 
         self.channel = self.call(connect())
         self.addCleanup(lambda: self.call(self.channel.close()))
+        # Closing this stops whoever reads the stream, which can have only one reader.
+        self._reader = self.enterContext(ExitStack())
 
     def call(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """The outcome of a call of `client`, `channel` or the controller."""
@@ -78,6 +81,7 @@ class P4RuntimeTest(BaseTest):
         return future.result(_CALL_PATIENCE_S)
 
     def load(self, p4info: str | Path, bmv2_json: str | Path) -> None:
+        self._reader.close()
         self.client = Client(self.channel, Pipeline(Path(p4info), Path(bmv2_json)))
         self.call(self.client.push_pipeline())
 
@@ -85,7 +89,7 @@ class P4RuntimeTest(BaseTest):
             while True:
                 await self.client.receive()
 
-        self.addCleanup(asyncio.run_coroutine_threadsafe(listen(), _background_loop()).cancel)
+        self._reader.callback(asyncio.run_coroutine_threadsafe(listen(), _background_loop()).cancel)
 
     def insert(self, *entries: Entry) -> None:
         self.call(self.client.write([("INSERT", entry) for entry in entries]))

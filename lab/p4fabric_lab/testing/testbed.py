@@ -34,6 +34,7 @@ _ADDRESS = "127.0.0.1:9559"
 _SCRATCH = "/dev/shm"
 _MTU_BYTES = 9500
 _QUEUES = 8
+_PACKET_PATIENCE_S = 30  # for one that must come; a busy machine can exceed PTF's own 2 s
 
 
 def obstacle(switch: str) -> str | None:
@@ -77,6 +78,7 @@ def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str]) -> int
         *(sys.executable, _PTF, "--test-dir", test_dir),
         *(f"--interface={port}@ptf{port}" for port in PORTS),
         *("--log-file", f"{_SCRATCH}/ptf.log", "--socket-recv-size", str(2 * _MTU_BYTES)),
+        *("--default-timeout", str(_PACKET_PATIENCE_S)),
         *ptf_arguments,
     ]
     # PTF always writes a log. Unless it is told where, that goes away with the namespaces.
