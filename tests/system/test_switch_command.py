@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import finsy
 import grpc
 import pytest
 from finsy.proto import p4r, p4r_grpc, rpc_code
@@ -26,6 +27,7 @@ P4FABRIC = Path(sysconfig.get_path("scripts"), "p4fabric")
 SERVICES = str(Path(__file__).parents[1] / "programs" / "compiled" / "services.json")
 ANY_PORT = ("--", "--grpc-server-addr", "localhost:0")
 ETH_P_ALL = 3
+PATIENCE_S = 120  # a first load compiles
 
 
 @contextmanager
@@ -44,7 +46,7 @@ def switch(*arguments):
 
 def reply_to_a_punt(address):
     async def ask():
-        channel = GrpcChannel(address, device_id=7, timeout_s=30)
+        channel = GrpcChannel(address, device_id=7, timeout_s=PATIENCE_S)
         await channel.set_pipeline(CONFIG)
         await channel.send(p4r.StreamMessageRequest(packet={"payload": probe(Op.PUNT)}))
         try:
@@ -60,7 +62,23 @@ def test_it_serves_on_loopback_until_it_is_told_to_stop():
         assert address.startswith("127.0.0.1:")
         assert reply_to_a_punt(address).packet.payload == probe(Op.PUNT, result=0)
         process.send_signal(signal.SIGTERM)
-        assert (process.wait(10), process.stderr.read()) == (0, "")
+        assert (process.wait(PATIENCE_S), process.stderr.read()) == (0, "")
+
+
+def test_finsy_s_own_client_drives_it():
+    async def drive(address):
+        program = Path(SERVICES)
+        options = finsy.SwitchOptions(p4info=program.with_suffix(".txtpb"), p4blob=program)
+        async with finsy.Switch("s1", address, options) as client:
+            await client.delete_all()
+            await client.insert([finsy.P4MulticastGroupEntry(1, replicas=[2, 3])])
+            with pytest.raises(finsy.P4ClientError, match="ALREADY_EXISTS"):
+                await client.insert([finsy.P4MulticastGroupEntry(1, replicas=[4])])
+            return [group async for group in client.read(finsy.P4MulticastGroupEntry())]
+
+    with switch("--no-p4", "--device-id", 1, *ANY_PORT) as (_, address):
+        (group,) = asyncio.run(drive(address))
+    assert tuple(group.replicas) == (2, 3)
 
 
 def test_without_a_cpu_port_a_packet_out_is_refused():
@@ -140,7 +158,7 @@ def test_with_client_authentication_only_a_known_client_is_served(tmp_path):
         credentials = grpc.ssl_channel_credentials(certificate.read_bytes(), *identity)
         with grpc.secure_channel(address, credentials, [("grpc.enable_http_proxy", 0)]) as channel:
             stub = p4r_grpc.P4RuntimeStub(channel)
-            return stub.Capabilities(p4r.CapabilitiesRequest(), 10).p4runtime_api_version
+            return stub.Capabilities(p4r.CapabilitiesRequest(), PATIENCE_S).p4runtime_api_version
 
     with switch("--no-p4", *ANY_PORT, *tls) as (_, address):
         assert version(address, key.read_bytes(), certificate.read_bytes()).startswith("1.")
@@ -157,7 +175,7 @@ def cables():
         for number, end in enumerate(ends, 1):
             add_veth(f"sw{number}", f"end{number}")
             end.bind((f"end{number}", ETH_P_ALL))
-            end.settimeout(10)
+            end.settimeout(PATIENCE_S)
         with ends[0], ends[1]:
             yield ends
 
@@ -166,11 +184,12 @@ def test_a_program_runs_from_the_start_at_its_port_s_rate_and_is_captured(cables
     arguments = ["-i", "1@sw1", "-i", "2@sw2", "--port-rate", "2@1Mbps", "--pcap", tmp_path]
     sent, answered = (probe(Op.PREFIX, result=r).ljust(1250, b"\0") for r in (0, 0xFF))
     with switch(*arguments, SERVICES, *ANY_PORT) as (process, _):
+        began_s = time.time()
         for _ in range(5):
             cables[0].send(sent)
         assert [cables[1].recv(2000) for _ in range(5)] == [answered] * 5
         process.terminate()
-        assert process.wait(10) == 0
+        assert process.wait(PATIENCE_S) == 0
     captured = {path.name: rdpcap(str(path)) for path in tmp_path.iterdir()}
     assert {name: list(map(bytes, frames)) for name, frames in captured.items()} == {
         "sw1_in.pcap": [sent] * 5,
@@ -180,7 +199,7 @@ def test_a_program_runs_from_the_start_at_its_port_s_rate_and_is_captured(cables
     }
     times_s = [float(frame.time) for frame in captured["sw2_out.pcap"]]
     assert times_s[4] - times_s[0] >= 4 * 0.00999  # 10,000 bits each
-    assert abs(times_s[0] - time.time()) < 60
+    assert began_s - 1 < times_s[0] < time.time() + 1
 
 
 def test_a_frame_that_the_switch_could_not_send_is_told_of(cables):

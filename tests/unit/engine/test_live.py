@@ -5,6 +5,7 @@ import socket
 import time
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 from scapy.utils import rdpcap
 
@@ -15,7 +16,7 @@ from support.namespace import add_veth, ip, private_network
 from support.programs import config_of
 
 ETH_P_ALL, SO_RCVBUFFORCE = 3, 33
-PATIENCE_S = 10
+PATIENCE_S = 120  # a first use compiles
 
 
 def frame(number=0, size=200):
@@ -97,9 +98,12 @@ def test_what_the_emulation_loses_is_counted_apart_from_what_the_network_does(ri
         bench.sender.send(frame(number))
 
     async def run():
-        async with bench.network.running():
-            await asyncio.sleep(0.01)
-            return bench.network.take_lost_frames()
+        batches = []
+        async with bench.network.running(), asyncio.timeout(PATIENCE_S):
+            while sum(map(len, batches)) < 32:
+                await asyncio.sleep(0.01)
+                batches.append(bench.network.take_lost_frames())
+        return np.concatenate(batches)
 
     lost = asyncio.run(run())
     assert [bytes(start[:18]) for start in lost["start"]] == [frame(n)[:18] for n in range(32)]
