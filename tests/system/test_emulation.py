@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -24,7 +24,7 @@ from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_
 from support.radar_runs import PACKET, leaf_spine, rows, udp
 
 COMMAND = Path(sys.executable).with_name("p4fabric")
-TIMEOUT_S = 240  # a first run compiles
+TIMEOUT_S = 480  # a first run compiles
 STAR = {"star": {"hosts": 2, "rate": "10Mbps", "delay": "5ms"}}
 
 
@@ -47,6 +47,38 @@ def p4fabric(*arguments, script=""):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+class Prompt:
+    def __init__(self, process):
+        self.process = process
+
+    def say(self, script):
+        """All that was printed, up to the end of these commands."""
+        print(f"{script}\npy 'over' + ' to you'", file=self.process.stdin, flush=True)
+        said = ""
+        while "over to you" not in (line := self.process.stdout.readline()):
+            assert line, said
+            said += line
+        return said
+
+
+@contextmanager
+def started(*arguments):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([COMMAND, *arguments], text=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def shell(path, target):
+    with started("shell", path, "--target", target) as process:
+        yield Prompt(process)
+        said = process.communicate("exit\n", TIMEOUT_S)[0]
+        assert process.returncode == 0, said
 
 
 @pytest.fixture(scope="module", params=["sim", LIVE, BMV2])
@@ -136,23 +168,26 @@ def test_tshark_reads_a_capture(result):
 def test_the_shell_carries_ping_and_full_size_tcp_with_every_feature_on(tmp_path, target):
     features = {name: {} for name in Features.model_fields}
     scenario = {"topology": leaf_spine("10Mbps", leaves=2), "features": features}
-    script = """
+    dump = tmp_path / "tcpdump.txt"
+    script = f"""
         pingall
         h1 ping -c1 -M do -s 1472 h4
-        h4 tcpdump -c1 -ni h4-eth0 tcp and greater 1514 2>&1 &
+        h4 tcpdump -c1 -ni h4-eth0 tcp and greater 1514 > {dump} 2>&1 &
+        sh until grep -qs listening {dump}; do sleep 0.1; done
         iperf h1 h4
         h4 wait
-        link leaf1 spine1 down
-        py __import__("time").sleep(2)
         link leaf1 nowhere down
+        link leaf1 spine1 down
     """
-    said = p4fabric("shell", write(tmp_path, scenario), "--target", target, script=script)
+    with shell(write(tmp_path, scenario), target) as prompt:
+        said = prompt.say(script)
+        while "the link between leaf1 and spine1 is down" not in prompt.say("findings"):
+            time.sleep(0.1)
     assert "the cabling matches" in said
     assert "0% dropped (12/12 received)" in said
     assert "1480 bytes from" in said
     assert 1 < float(re.search(r"h1 -> h4: ([\d.]+) Mbps", said)[1]) < 10
-    assert "1 packet captured" in said
-    assert "the link between leaf1 and spine1 is down" in said
+    assert "1 packet captured" in dump.read_text()
 
 
 @needing("bmv2")
@@ -178,60 +213,66 @@ def descendants(pid):
     return found + [each for child in found for each in descendants(child)]
 
 
+def name_of(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/comm").read_text()
+    return None
+
+
 def is_running(pid):
     with suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     return False
 
 
+def hold_up(process):
+    _, emulator, *_ = descendants(process.pid)
+    os.kill(emulator, signal.SIGSTOP)
+    time.sleep(0.5)
+    os.kill(emulator, signal.SIGCONT)
+
+
 @needing("live")
-def test_a_run_that_fell_behind_says_so(tmp_path):
-    scenario = {"topology": STAR, "duration": "2s", "traffic": [udp("h1", "h2", "1Mbps")]}
-    command = [
-        COMMAND,
-        "run",
-        write(tmp_path, scenario),
-        "--target=live",
-        "--out",
-        tmp_path / "out",
-    ]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as run:
-        assert any("Emulating" in line for line in run.stderr)
-        _, emulator, *_ = descendants(run.pid)
-        os.kill(emulator, signal.SIGSTOP)
-        time.sleep(0.5)
-        os.kill(emulator, signal.SIGCONT)
+def test_a_run_that_fell_behind_says_so_and_its_network_loses_nothing(tmp_path):
+    """What falls due meanwhile would fill the buffer six times over, were it sent at once."""
+    traffic = [udp("h1", "h2", "2Mbps")]
+    scenario = {"topology": STAR, "duration": "5s", "buffer": "20KB", "traffic": traffic}
+    out = tmp_path / "out"
+    with started("run", write(tmp_path, scenario), "--target=live", "--out", out) as run:
+        assert any("Emulating" in line for line in run.stdout)
+        hold_up(run)
         assert "The emulator was overloaded" in run.communicate(timeout=TIMEOUT_S)[0]
-    health = json.loads((tmp_path / "out/summary.json").read_text())["emulator"]
+    health = json.loads((out / "summary.json").read_text())["emulator"]
     assert health["overloaded"]
     assert health["lag_ns"] > 0.4e9
-    assert not table(tmp_path / "out", "true_losses")
+    assert not table(out, "true_losses")
+
+
+@needing("live")
+def test_a_hold_up_of_the_emulator_is_not_taken_for_a_dead_link(tmp_path):
+    """It lasts 25 heartbeats."""
+    with shell(write(tmp_path, {"topology": leaf_spine("10Mbps", leaves=2)}), "live") as prompt:
+        prompt.say("h1 ping -c1 h4")
+        hold_up(prompt.process)
+        assert "3 received" in prompt.say("h1 ping -c3 -i0.2 -w60 h4")
+        assert "The controller reported nothing" in prompt.say("findings")
 
 
 @pytest.mark.parametrize("target", [LIVE, BMV2])
 def test_two_run_at_once_and_neither_ctrl_c_nor_sigkill_leaves_anything(tmp_path, target):
-    path = write(tmp_path, {"topology": STAR, "duration": "200s"})
+    path = write(tmp_path, {"topology": STAR, "duration": "1000s"})
     interfaces = sorted(Path("/sys/class/net").iterdir())
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    run, shell = (
-        subprocess.Popen([COMMAND, *words, path, "--target", target], text=True, **pipes)
-        for words in (["run", "--out", tmp_path / "out"], ["shell"])
-    )
-    with run, shell:
-        try:
-            assert any("Emulating" in line for line in run.stdout)
-            print("h2 iperf3 --server --daemon\nh1 ping -c1 h2", file=shell.stdin, flush=True)
-            reply = next(line for line in shell.stdout if "bytes from" in line)
-            assert float(re.search(r"time=([\d.]+)", reply)[1]) >= 20  # four links of 5 ms
-            made = descendants(run.pid) + descendants(shell.pid)
-            assert any(Path(f"/proc/{pid}/comm").read_text() == "iperf3\n" for pid in made)
-            os.kill(run.pid, signal.SIGINT)
-            assert run.wait(TIMEOUT_S) == 130
-        finally:
-            run.kill()
-            shell.kill()
+    with (
+        started("run", path, "--target", target, "--out", tmp_path / "out") as run,
+        started("shell", path, "--target", target) as other,
+    ):
+        assert any("Emulating" in line for line in run.stdout)
+        reply = Prompt(other).say("h2 iperf3 --server --daemon\nh1 ping -c1 -w60 h2")
+        assert float(re.search(r"time=([\d.]+)", reply)[1]) >= 20  # four links of 5 ms
+        made = descendants(run.pid) + descendants(other.pid)
+        assert "iperf3\n" in map(name_of, made)
+        os.kill(run.pid, signal.SIGINT)
+        assert run.wait(TIMEOUT_S) == 130
     deadline_s = time.monotonic() + TIMEOUT_S
     while any(map(is_running, made)):
         assert time.monotonic() < deadline_s

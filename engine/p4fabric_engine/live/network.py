@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import math
 import os
 import threading
 import time
@@ -9,6 +10,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +33,7 @@ from p4fabric_engine.switch.switch import Switch
 # With no link between two nodes, this is how far one may run ahead of the others.
 _WINDOW_PS = PS_PER_S // 1000
 _CAPTURE_FLUSH_S = 0.2
+_CATCH_UP_STEP_REAL_NS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class RealTimeNetwork(Network):
         """Of packets and digests for the CPU that came faster than Python took them."""
         return self._loop.discarded_output_bytes
 
-    def open(self, name: str, **settings: int) -> Interface:
+    def open(self, name: str, **settings: Any) -> Interface:
         """See `Interface` for the settings. It must be joined to something."""
         self.interfaces.append(Interface(name, **settings))
         return self.interfaces[-1]
@@ -173,6 +176,10 @@ class RealTimeNetwork(Network):
         self._polled.values["descriptor"] = [*(r.descriptor for r in records), loop.wake_loop]
         self._polled.values["events"] = linux.POLLIN
         loop.socket_count, loop.run_until = len(records), run_until.address
+        has_echoes = any(record.is_echo for record in records)
+        loop.step_ps = (
+            math.ceil(_CATCH_UP_STEP_REAL_NS * loop.ps_per_ns) if has_echoes else NEVER_PS
+        )
         # Compile now, and not while frames wait.
         _ = keep_up.address, pause.address, resume.address
 

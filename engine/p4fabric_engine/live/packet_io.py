@@ -41,6 +41,7 @@ class PacketSocket(Record):
     refused: int
     late: int
     max_lag_ps: int
+    is_echo: bool
 
 
 @kernel
@@ -93,15 +94,15 @@ def _put_on_link(world: World, socket: PacketSocket, packet: Packet, arrival_ps:
 
 
 @kernel
-def send_frames(socket: PacketSocket, now_ps: int) -> int:
+def send_frames(socket: PacketSocket, until_ps: int, now_ps: int) -> int:
     """Send what has come to the end of its link. Returns when the next frame will."""
     count = 0
     while True:
         due_ps, _ = first_event(socket.agenda)
-        if count == BATCH or (count and due_ps > now_ps):
+        if count == BATCH or (count and due_ps > until_ps):
             _send_batch(socket, count)
             count = 0
-        if due_ps > now_ps:
+        if due_ps > until_ps:
             return due_ps
         socket.late += now_ps - due_ps > socket.late_after_ps
         socket.max_lag_ps = max(socket.max_lag_ps, now_ps - due_ps)

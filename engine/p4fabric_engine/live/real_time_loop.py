@@ -22,6 +22,8 @@ _LONGEST_SLEEP_NS = 10**9
 _GATHERING_NS = 50_000
 # What switches may have waiting for Python, as a CPU port's queue has a limit too.
 _MAX_OUTPUT_BYTES = 1 << 24
+# Python waits while the loop catches up, which one that is too slow for its traffic never does.
+_MOST_HOPS_IN_STEPS = 200_000
 
 
 class RealTime(Record):
@@ -38,6 +40,7 @@ class RealTime(Record):
     origin_ns: int  # on the monotonic clock
     ps_per_ns: float  # of the network's time, in each real nanosecond
     reached_ps: int
+    step_ps: int
     clock: Annotated[TimeSpec, Inline()]
     sleep: Annotated[TimeSpec, Inline()]
     wakings: Annotated[Array[int], Inline()]
@@ -67,28 +70,51 @@ def _lock(loop: RealTime) -> None:
 
 @cold_kernel
 def _catch_up(loop: RealTime) -> int:
-    """Do all that is due. Returns how many real nanoseconds there are until there is more."""
-    world, wall_ns, now_ps = loop.world, _clock_ns(loop, linux.CLOCK_REALTIME), _now_ps(loop)
+    """Do all that is due. Returns how many real nanoseconds there are until there is more.
+
+    After a hold-up it goes in steps, so that what it sends itself comes back in time. Otherwise
+    that would come in one burst, and the hold-up would pass for congestion or for a dead link.
+    """
+    begun_ps, enough_hops = _now_ps(loop), loop.world.switch_hops + _MOST_HOPS_IN_STEPS
     loop.is_flooded = False
+    _receive(loop, begun_ps, False)
+    while begun_ps - loop.reached_ps > loop.step_ps and loop.world.switch_hops < enough_hops:
+        _receive(loop, loop.reached_ps, True)
+        _advance(loop, loop.reached_ps + loop.step_ps)
+    _receive(loop, _now_ps(loop), True)
+    # A frame that came a moment ago can cross a switch in this same pass.
+    next_ps = _advance(loop, _now_ps(loop))
+    return int(min((next_ps - _now_ps(loop)) / loop.ps_per_ns, _LONGEST_SLEEP_NS))
+
+
+@cold_kernel
+def _receive(loop: RealTime, now_ps: int, echoes: bool) -> None:
+    wall_ns = _clock_ns(loop, linux.CLOCK_REALTIME)
     for index in range(loop.socket_count):
         socket = loop.sockets[index]
-        before = socket.received
-        receive_frames(world, socket, loop.reached_ps, now_ps, wall_ns, loop.ps_per_ns)
-        if socket.received > before + 1:
-            loop.is_flooded = True
+        if socket.is_echo == echoes:
+            before = socket.received
+            receive_frames(loop.world, socket, loop.reached_ps, now_ps, wall_ns, loop.ps_per_ns)
+            if socket.received > before + 1:
+                loop.is_flooded = True
+
+
+@cold_kernel
+def _advance(loop: RealTime, until_ps: int) -> int:
+    """Returns the time of the next event."""
+    world = loop.world
     waiting_bytes = world.outputs.used
-    # A frame that came a moment ago can cross a switch in this same pass.
-    world.stop_ps = now_ps = _now_ps(loop)
+    world.stop_ps = until_ps
     loop.reached_ps = max(loop.reached_ps, call(loop.run_until, world, loop.nodes))
     if waiting_bytes > _MAX_OUTPUT_BYTES:
         loop.discarded_output_bytes += world.outputs.used - waiting_bytes
         world.outputs.used = waiting_bytes
     elif world.outputs.used and not waiting_bytes:
         linux.eventfd_write(loop.wake_python, 1)
-    next_ps = first_event_ps(loop.nodes)
+    next_ps, now_ps = first_event_ps(loop.nodes), _now_ps(loop)
     for index in range(loop.socket_count):
-        next_ps = min(next_ps, send_frames(loop.sockets[index], now_ps))
-    return int(min((next_ps - _now_ps(loop)) / loop.ps_per_ns, _LONGEST_SLEEP_NS))
+        next_ps = min(next_ps, send_frames(loop.sockets[index], until_ps, now_ps))
+    return next_ps
 
 
 @kernel

@@ -55,6 +55,7 @@ class EmulatedFabric(ABC):
         )
         self.testbed = Testbed(topology)
         self.hosts = {} if linux_hosts else build_hosts(experiment)
+        self._engine_nodes = {*self.hosts, *(switch.name for switch in switches)}
         self.network = RealTimeNetwork(
             switches,
             list(self.hosts.values()),
@@ -128,6 +129,7 @@ class EmulatedFabric(ABC):
             ring_frames=min(max(share, _RING_FRAMES.start), _RING_FRAMES.stop),
             max_wait_ps=_NO_LIMIT_PS,
             late_after_ps=self.from_real_ns(LATE_REAL_NS) * PS_PER_NS,
+            is_echo=incoming.node in self._engine_nodes,
         )
         self.interfaces.append((interface, incoming))
         return interface
