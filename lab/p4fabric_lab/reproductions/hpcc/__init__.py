@@ -1,6 +1,7 @@
 """HPCC's evaluation. Figures are numbered as in the chapter of Yuliang Li's thesis on it.
 
-Where the paper has words and no number, the criterion is our reading of them.
+Where the paper has words and no number, the criterion is our reading of them. Where it has
+a number, HPCC's must be within 10% and a rival's within 20%.
 """
 
 from p4fabric_lab.reproductions.hpcc import design_choices, fat_tree, testbed

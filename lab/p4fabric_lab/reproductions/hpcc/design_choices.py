@@ -7,6 +7,8 @@ import numpy as np
 from p4fabric_lab.report.comparisons import queue_comparison, queue_distribution
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most, near
 from p4fabric_lab.reproductions.hpcc.measures import (
+    TOLERANCE,
+    Series,
     goodput_gbps,
     jain_index,
     over_time,
@@ -17,6 +19,8 @@ from p4fabric_lab.results.parts import Chart, Line
 
 _RECEIVER = "h17"
 _SAMPLE_NS = 1000
+_LARGEST_STEP_BYTES = 150  # that the rule of thumb allows sixteen flows
+_WIRE_BYTES_PER_PAYLOAD_BYTE = 1.068  # with headers and one stamp
 
 
 def _incast(settings: Mapping[str, object], span_ns: int) -> ScenarioKeys:
@@ -49,6 +53,27 @@ def _reactions(simulate: Simulate) -> Iterator[Claim | Chart]:
     yield over_time(queues, _SAMPLE_NS, "queue (KB)", "The queue to the receiver.")
 
 
+def _shares(settled: Mapping[int, Series]) -> Iterator[Claim | Line]:
+    """From each flow's goodput in the second half of a run, by W_AI."""
+    indexes = {step: jain_index(rates) for step, rates in settled.items()}
+    for step, rates in settled.items():
+        if step <= _LARGEST_STEP_BYTES:
+            metric = f"W_AI {step} B: {{}} from 5 ms".format
+            yield at_least(metric("Jain's index, each 0.1 ms"), "fair", indexes[step], 0.99)
+            used = float(rates.sum(axis=0).mean()) * _WIRE_BYTES_PER_PAYLOAD_BYTE
+            yield Claim(metric("link in use (%)"), 95, used, 92.5 < used < 97.5, "92.5 to 97.5")
+    gain = indexes[_LARGEST_STEP_BYTES] / indexes[25]
+    yield at_least("Jain's index, W_AI 150 B / 25 B", "higher", gain, 1)
+    whole = ", ".join(
+        f"{jain_index(rates.sum(axis=1, keepdims=True)):.3f} at {step} B"
+        for step, rates in settled.items()
+    )
+    yield Line(f"Over the 5 ms as a whole, Jain's index is {whole}.")
+    yield Line(
+        "There the authors' simulator has 0.955 at 25 B, and uses 97.8% of the link at 150 B."
+    )
+
+
 def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     steps_bytes, span_ns, interval_ns = (25, 50, 100, 150, 300), 10**7, 10**5
     scenarios = [_incast({"additive_increase": f"{step}B"}, span_ns) for step in steps_bytes]
@@ -56,21 +81,19 @@ def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     for step, run in runs.items():
         metric = f"W_AI {step} B: p95 queue (KB)"
         ours = float(np.percentile(queue_kb(run, _RECEIVER), 95))
-        if step <= 150:
-            # The authors' simulator counts queues in whole KB, so its 4 KB is anything under 5.
-            yield Claim(metric, "within 4", ours, ours < 5, "4 in whole KB")
+        if step <= _LARGEST_STEP_BYTES:
+            yield at_most(metric, "within 4", ours, 4)
         else:
-            yield near(metric, 13, ours, 0.5)
-    rates = {step: goodput_gbps(runs[step], interval_ns, span_ns) for step in (25, 150)}
-    settled = {step: rate[:, rate.shape[1] // 2 :] for step, rate in rates.items()}
-    gain = jain_index(settled[150]) / jain_index(settled[25])
-    yield at_least("Jain's index each 0.1 ms, W_AI 150 B / 25 B", "higher", gain, 1)
-    for step, rate in rates.items():
-        index = jain_index(settled[step].sum(axis=1, keepdims=True))
-        yield at_least(f"W_AI {step} B: Jain's index from 5 to 10 ms", "fair", index, 0.99)
-        lines = {f"flow {number}": flow for number, flow in enumerate(rate, 1)}
+            yield near(metric, 13, ours, TOLERANCE["HPCC"])
+    yield Line(
+        "The authors' simulator, which rounds queues down to whole KB, gives 4 KB at 25 B, "
+        "5 KB at 150 B and 16 KB at 300 B."
+    )
+    rates = {step: goodput_gbps(run, interval_ns, span_ns) for step, run in runs.items()}
+    yield from _shares({step: rate[:, rate.shape[1] // 2 :] for step, rate in rates.items()})
+    for step in (25, _LARGEST_STEP_BYTES):
+        lines = {f"flow {number}": flow for number, flow in enumerate(rates[step], 1)}
         yield over_time(lines, interval_ns, "goodput (Gb/s)", f"Each flow, with W_AI of {step} B.")
-    yield Line("The authors' simulator also reaches 5 KB at 150 B, and shares unevenly at 25 B.")
     shared = f"peer = '{_RECEIVER}'"
     queues = {f"{step} B": queue_distribution(run, shared) for step, run in runs.items()}
     yield Chart(queue_comparison(queues), "The queue to the receiver, for each W_AI.")

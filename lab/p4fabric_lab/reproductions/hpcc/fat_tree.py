@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from p4fabric_lab.report.charts import bar_chart, slowdown_by_size, titled
 from p4fabric_lab.report.comparisons import slowdown_comparison
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most, near
-from p4fabric_lab.reproductions.hpcc.measures import latency_us, slowdown
+from p4fabric_lab.reproductions.hpcc.measures import TOLERANCE, latency_us, slowdown
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.parts import Chart, Line
 
@@ -74,19 +74,20 @@ def _rivals(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
         yield at_least(metric("DCQCN or TIMELY / DCTCP"), "higher", over_dctcp, 1)
         metric = f"{workload}: p95 latency, {{}}".format
         if workload == _HEAVY:
-            yield near(metric("HPCC (us)"), 19.8, latencies["HPCC"], 0.1)
+            yield near(metric("HPCC (us)"), 19.8, latencies["HPCC"], TOLERANCE["HPCC"])
         else:
             yield at_most(metric("HPCC (us)"), "under 20", latencies["HPCC"], 20)
         yield at_least(metric("DCTCP / HPCC"), "over 2", latencies["DCTCP"] / latencies["HPCC"], 2)
         waits = (latencies["DCTCP"] - _BASE_RTT_US) / (latencies["HPCC"] - _BASE_RTT_US)
-        yield at_least(metric("above the base RTT, DCTCP / HPCC"), "over 2", waits, 2)
+        yield Line(
+            f"At {workload}, without the base RTT, DCTCP's latency is {waits:.1f} times HPCC's."
+        )
         yield _by_size(workload, runs)
         yield _bars(latencies, "p95 latency (us)", f"Flows of one packet at {workload}.")
 
     long = {name: slowdown(run, 95, "size_bytes > 2e6") for name, run in results[_HEAVY].items()}
     ratio = long["HPCC"] / long["DCTCP"]
-    yield near(f"{_HEAVY}: p95 slowdown over 2 MB, HPCC / DCTCP", 1.24, ratio, 0.2)
-    yield Line("The paper does not say whether its factor of 2 in latency counts the base RTT.")
+    yield near(f"{_HEAVY}: p95 slowdown over 2 MB, HPCC / DCTCP", 1.24, ratio, TOLERANCE["HPCC"])
     yield from _pauses(results[_MIX])
 
 

@@ -10,6 +10,8 @@ from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.parts import Chart
 
 Series = NDArray[np.float64]
+# How near to a number of the paper's ours must be.
+TOLERANCE = {"HPCC": 0.1, "DCQCN": 0.2}
 
 
 def goodput_gbps(run: Database, interval_ns: int, span_ns: int) -> Series:
