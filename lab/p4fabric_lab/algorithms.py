@@ -48,7 +48,7 @@ def _compile(source: str, path: Path) -> Algorithm:
     return algorithm
 
 
-def parameters_of(transport: Transport, base_rtt_ps: int, flows: int) -> dict[str, object]:
+def parameters_of(transport: Transport, base_rtt_ps: int) -> dict[str, object]:
     algorithm = algorithm_of(transport)
     if transport.file:
         return parse_parameters(transport, algorithm, Place.of(transport.file))
@@ -56,8 +56,6 @@ def parameters_of(transport: Transport, base_rtt_ps: int, flows: int) -> dict[st
         "window": transport.has_window,
         "slow_start": transport.has_slow_start,
         "react": _REACTIONS.get(transport.react or ""),
-        # Few flows can take larger steps to fairness. Half of the link's margin is left free.
-        "expected_flows": min(2 * max(2, flows), hpcc.MOST_EXPECTED_FLOWS),
     }
     defaults, values = vars(algorithm.parameters), {}
     for field in algorithm.parameters.layout().fields:

@@ -78,6 +78,15 @@ def test_hpcc_holds_its_target_at_any_rate_over_eight_hops(rate_bps):
     assert queue.max() < 5000
 
 
+def test_flows_elsewhere_do_not_change_how_hpcc_shares_a_link():
+    elsewhere = [{"flow": {"src": "h4", "dst": "h5", "size": "1KB"}}] * 50
+    alone, among_others = (
+        simulate(topology=star(5), traffic=flows_to_h1(2, 2, "1MB") + others)["flows"]["fct_ns"][:2]
+        for others in ([], elsewhere)
+    )
+    assert alone == among_others
+
+
 def test_dctcp_keeps_the_queue_at_its_threshold_where_reno_fills_the_buffer():
     scenario = {"topology": star(3, "10Gbps", "10us"), "buffer": "1MB"}
     queue, rates = settled(5 * 10**7, 2, transport=TCP_DCTCP, **scenario)

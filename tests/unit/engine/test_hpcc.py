@@ -47,6 +47,21 @@ def test_a_flow_starts_at_line_rate_with_a_window_of_one_round_trip():
 
 
 @pytest.mark.parametrize(
+    ("full_bytes", "increase_bytes", "is_strict"),
+    [(162_500, 81.25, True), (52_000, 50, True), (19_000, 50, False)],
+    ids=["the paper's fat tree", "fewer packets than flows", "a margin under a packet"],
+)
+def test_the_default_increase_and_rounding_follow_from_the_full_window(
+    full_bytes, increase_bytes, is_strict
+):
+    flow = Steered("hpcc")
+    flow.sender.full_window_bytes = full_bytes
+    flow.call("start")
+    assert flow.state.increase_bytes == pytest.approx(increase_bytes)
+    assert flow.sender.is_window_strict == is_strict
+
+
+@pytest.mark.parametrize(
     ("time", "sent"), [(0, 0), (2**24 - 5, 2**27 - 128)], ids=["plain", "wrap"]
 )
 def test_the_window_follows_the_busiest_link_and_the_lesser_of_its_two_queues(time, sent):

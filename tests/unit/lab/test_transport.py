@@ -47,7 +47,7 @@ def test_bad_settings_are_refused(refusal, setting, cause):
 
 def test_settings_reach_the_algorithm_in_its_units_and_defaults_stretch_with_the_round_trip(load):
     transport = load("transport={kind: timely+win, t_low: 7us}").experiment.transport
-    values = parameters_of(transport, base_rtt_ps=40 * 10**6, flows=1)
+    values = parameters_of(transport, base_rtt_ps=40 * 10**6)
     assert (values["window"], values["t_low_ps"], values["t_high_ps"]) == (True, 7 * 10**6, 10**9)
 
 

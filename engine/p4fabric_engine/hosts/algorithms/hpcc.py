@@ -1,9 +1,12 @@
 """HPCC's sender: Algorithm 1 of Li et al., "HPCC: High Precision Congestion Control" (2019).
 
 The paper leaves open how small and large a window may get. It stays between the windows of the
-least rate and of the line's. It also takes a round trip to hold many packets. Where it holds few,
-its rule of thumb for W_AI counts no more flows than packets, as a smaller step is lost in the noise
-of single packets, and a window is rounded up to whole packets, not down.
+least rate and of the line's. As in the paper, the bytes in flight stay within the window; its
+authors' simulator lets one more packet go.
+
+The paper takes a round trip to hold many packets, and there are two departures where it holds few.
+The rule of thumb for W_AI counts no more flows than can each have a packet in flight. And if the
+margin of 1 - eta is under a packet, a window is rounded up, or a lone flow could not reach eta.
 """
 
 from p4fabric_engine.hosts.congestion_control import (
@@ -18,7 +21,7 @@ from p4fabric_engine.hosts.congestion_control import (
 STAMPS, ECN = True, False
 # The paper's way, and the two that it is compared with.
 BOTH, PER_ACK, PER_RTT = range(3)
-MOST_EXPECTED_FLOWS = 100
+_EXPECTED_FLOWS = 100  # N, on one link, in the paper's rule of thumb for W_AI
 
 
 class Parameters(Record):
@@ -27,7 +30,6 @@ class Parameters(Record):
     additive_increase_bytes: float  # W_AI
     rate_increase_bps: float  # the same, as a rate
     react: int = BOTH
-    expected_flows: int = MOST_EXPECTED_FLOWS  # N, on one link, for the rule of thumb for W_AI
 
 
 class State(Record):
@@ -67,7 +69,7 @@ def start(sender: Sender, state: State, parameters: Parameters) -> None:
     state.utilisation = 1.0
     spare_bytes = sender.full_window_bytes * (1 - parameters.eta)
     sender.is_window_strict = spare_bytes >= sender.payload_bytes
-    flows = min(parameters.expected_flows, sender.full_window_bytes / sender.payload_bytes)
+    flows = min(_EXPECTED_FLOWS, sender.full_window_bytes / sender.payload_bytes)
     state.increase_bytes = (
         parameters.additive_increase_bytes
         or window_of(sender, parameters.rate_increase_bps)

@@ -21,12 +21,9 @@ _TIMEOUT_ROUND_TRIPS = 10
 _TIMEOUT_BUFFERS = 4  # that a packet may wait behind, in a lossless fabric
 
 
-def _reliable_flows(experiment: Experiment) -> int:
-    return int((experiment.workload.rate_bps == 0).sum())
-
-
 def wants_stamps(experiment: Experiment) -> bool:
-    return _reliable_flows(experiment) > 0 and algorithm_of(experiment.transport).wants_stamps
+    has_reliable_flows = bool((experiment.workload.rate_bps == 0).any())
+    return has_reliable_flows and algorithm_of(experiment.transport).wants_stamps
 
 
 def ecn_profiles(experiment: Experiment) -> list[EcnProfile]:
@@ -63,7 +60,7 @@ def _transport(experiment: Experiment, fabric: Fabric) -> Transport:
     timeout_ns = settings.timeout or _default_timeout_ns(experiment, round_trip_ns)
     return Transport(
         algorithm=algorithm_of(settings),
-        parameters=parameters_of(settings, base_rtt_ps, _reliable_flows(experiment)),
+        parameters=parameters_of(settings, base_rtt_ps),
         base_rtt_ps=base_rtt_ps,
         timeout_ps=max(timeout_ns, fabric.jitter_ns) * PS_PER_NS,
         carrier="tcp" if settings.is_tcp else settings.recovery or "go_back_n",
