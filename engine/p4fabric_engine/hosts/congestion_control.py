@@ -11,6 +11,7 @@ An algorithm is a module. It has a record `State`, one for each flow, may have a
 They steer by the first four fields of `sender`. Loss recovery is not their concern.
 """
 
+import math
 from typing import Annotated
 
 from p4fabric_engine.hosts.frames import MAX_HOPS
@@ -70,7 +71,8 @@ def window_of(sender: Sender, rate_bps: float) -> float:
 @kernel
 def pace_rate(sender: Sender, rate_bps: float, with_window: bool) -> None:
     """Send at a rate, and if `with_window`, no more than it would in the base round trip."""
-    sender.rate_bps = min(sender.line_rate_bps, max(sender.min_rate_bps, rate_bps))
+    bounded_bps = min(sender.line_rate_bps, max(sender.min_rate_bps, rate_bps))
+    sender.rate_bps = rate_bps if math.isnan(rate_bps) else bounded_bps  # which fails the run
     sender.window_bytes = window_of(sender, sender.rate_bps) if with_window else UNLIMITED_BYTES
 
 

@@ -92,6 +92,7 @@ class SharedByHosts(Record):
     stalled_flows: int
     stranded_hosts: int
     stop_ps: int
+    has_nan: bool  # the algorithm has given it as a rate or a window
     connections: Pool
     control: Annotated[Control, Inline()]
     payload_bytes: int

@@ -4,6 +4,8 @@ It is paced, and limited by a window, as its algorithm decides. After a loss it 
 RoCE does, or repeats selectively. These functions are handed the time; they have no clock.
 """
 
+import math
+
 from p4fabric_engine.hosts import round_trips, scoreboard
 from p4fabric_engine.hosts.congestion_control import UNLIMITED_BYTES, window_of
 from p4fabric_engine.hosts.frames import TCP_PROTOCOL
@@ -32,7 +34,9 @@ def _steer(shared: SharedByHosts, connection: Connection, function: int, detail:
     if function:
         state = connection.address + _CONNECTION_BYTES
         call(function, sender, state, shared.control.parameters, detail)
-    # Whatever an algorithm asks for, even NaN, the flow and the clock move on.
+    if math.isnan(sender.rate_bps) or math.isnan(sender.window_bytes):
+        shared.has_nan = True
+    # Whatever an algorithm asks for, the flow and the clock move on.
     if not sender.rate_bps >= sender.min_rate_bps:
         sender.rate_bps = sender.min_rate_bps
     sender.rate_bps = min(sender.rate_bps, sender.line_rate_bps)
@@ -117,14 +121,16 @@ def choose_packet(shared: SharedByHosts, flow: Flow, now_ps: int) -> int:
             connection.sent_packets += 1
             round_trips.time_packet(connection.round_trips, packet, now_ps)
     connection.last_sent_ps = now_ps
-    if connection.timeout_ps == NEVER_PS or packet == connection.acked_packets:
+    ahead = packet - connection.acked_packets
+    outgrows_short_timeout = ahead == _FEW_PACKETS and shared.short_timeout_ps < shared.timeout_ps
+    if connection.timeout_ps == NEVER_PS or ahead == 0 or outgrows_short_timeout:
         _start_timer(shared, connection, now_ps)
     return packet
 
 
 @kernel
 def _start_timer(shared: SharedByHosts, connection: Connection, now_ps: int) -> None:
-    are_few = connection.packet_count - connection.acked_packets <= _FEW_PACKETS
+    are_few = connection.next_packet - connection.acked_packets <= _FEW_PACKETS
     least_ps = shared.short_timeout_ps if are_few else shared.timeout_ps
     wait_ps = round_trips.timeout_ps(connection.round_trips, least_ps)
     connection.timeout_ps = now_ps + (wait_ps << connection.backoff)

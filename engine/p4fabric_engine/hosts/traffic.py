@@ -69,6 +69,10 @@ class Traffic:
         return self._shared.unfinished_flows
 
     @property
+    def has_nan(self) -> bool:
+        return self._shared.has_nan
+
+    @property
     def stalled_flows(self) -> int:
         """Those of the unfinished that have timed out many times in a row, or are stranded."""
         if not self._shared.stranded_hosts:

@@ -15,6 +15,7 @@ from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.programs import load_apps
 from p4fabric_lab.targets import EmulatorHealth, Ending, Outcome, Progress
+from p4fabric_lab.targets.algorithm_watch import AlgorithmWatch
 from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
@@ -81,21 +82,23 @@ async def conduct(
 ) -> Outcome:
     progress.stage("Programming the fabric")
     controller = await program_fabric(experiment, fabric, has_cables=is_emulated)
-    with fabric.network.paused(stop_clock=True):
-        clock = Clock(fabric.network)
-        traffic = start_traffic(experiment, fabric, clock)
-        sampler = ThroughputSampler(traffic, clock, experiment.throughput_sample_ns)
-        Injector(experiment.faults, fabric, clock)
-        if experiment.pcap_folder:
-            capture_links(fabric, clock, experiment.pcap_folder)
-        witness = call_witness(clock)
-        controller.start()
-    progress.stage("Emulating" if is_emulated else "Simulating")
-    ended = await _await_end(experiment, fabric, traffic, clock, progress)
-    with fabric.network.paused(stop_clock=True):
-        simulated_ns = min(clock.now_ns, experiment.duration_ns or clock.now_ns)
-        traffic.stop(fabric.network.now_ps)
-    await witness.await_last_packet()
+    with AlgorithmWatch(experiment.transport) as watch:
+        with fabric.network.paused(stop_clock=True):
+            clock = Clock(fabric.network)
+            traffic = start_traffic(experiment, fabric, clock)
+            sampler = ThroughputSampler(traffic, clock, experiment.throughput_sample_ns)
+            Injector(experiment.faults, fabric, clock)
+            if experiment.pcap_folder:
+                capture_links(fabric, clock, experiment.pcap_folder)
+            witness = call_witness(clock)
+            controller.start()
+        progress.stage("Emulating" if is_emulated else "Simulating")
+        ended = await _await_end(experiment, fabric, traffic, clock, progress, watch)
+        with fabric.network.paused(stop_clock=True):
+            simulated_ns = min(clock.now_ns, experiment.duration_ns or clock.now_ns)
+            traffic.stop(fabric.network.now_ps)
+        await witness.await_last_packet()
+        watch.check(traffic)
     fabric.network.flush_captures()
     throughput = sampler.tables()
 
@@ -117,14 +120,23 @@ def step_ns(elapsed_ns: int) -> int:
 
 
 async def _await_end(
-    experiment: Experiment, fabric: Fabric, traffic: Traffic, clock: Clock, progress: Progress
+    experiment: Experiment,
+    fabric: Fabric,
+    traffic: Traffic,
+    clock: Clock,
+    progress: Progress,
+    watch: AlgorithmWatch,
 ) -> Ending:
+    async def run_until(time_ns: int) -> None:
+        await clock.sleep_until(time_ns)
+        watch.check(traffic)
+        fabric.network.flush_captures()
+
     if (duration_ns := experiment.duration_ns) is not None:
         while clock.now_ns < duration_ns:
             if experiment.ends_early and not traffic.unfinished_flows:
                 return "finished"
-            await clock.sleep_until(min(duration_ns, clock.now_ns + step_ns(clock.now_ns)))
-            fabric.network.flush_captures()
+            await run_until(min(duration_ns, clock.now_ns + step_ns(clock.now_ns)))
             progress.advance(min(1, clock.now_ns / duration_ns), clock.now_ns)
         return "duration"
     # A stalled flow gets two more tries after the last fault has come or gone.
@@ -133,7 +145,6 @@ async def _await_end(
     while traffic.unfinished_flows:
         if traffic.stalled_flows == traffic.unfinished_flows and clock.now_ns > settled_ns:
             return "stalled"
-        await clock.sleep_until(clock.now_ns + step_ns(clock.now_ns))
-        fabric.network.flush_captures()
+        await run_until(clock.now_ns + step_ns(clock.now_ns))
         progress.advance(1 - traffic.unfinished_flows / len(traffic.flows), clock.now_ns)
     return "finished"

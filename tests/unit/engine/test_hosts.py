@@ -157,6 +157,14 @@ def test_roce_repeats_all_from_a_lost_packet_or_with_irn_only_that(tmp_path, car
     assert sorted(p[BTH].psn for p in data) == sorted([*range(20), *repeats])
 
 
+@pytest.mark.parametrize(("in_flight", "timeout_us"), [(3, 1000 * 100 / 320), (4, 1000)])
+def test_irn_times_out_sooner_with_at_most_three_packets_in_flight(tmp_path, in_flight, timeout_us):
+    flows = {"sizes": [20_000], "algorithm": "reno", "parameters": {"initial_window": in_flight}}
+    data, _ = exchange(tmp_path, [(0, 100 * MICROSECOND_PS)], carrier="irn", **flows)
+    first_repeat = next(p for p in data if p.time > 100e-6)
+    assert float(first_repeat.time) * 1e6 == pytest.approx(timeout_us, abs=3)
+
+
 def test_tcp_opens_numbers_and_closes_as_scapy_expects(tmp_path):
     data, acks = exchange(tmp_path, sizes=[2500], algorithm="dctcp", carrier="tcp")
     assert [(str(p[TCP].flags), p[TCP].seq, len(p[TCP].payload), p[IP].id) for p in data] == [

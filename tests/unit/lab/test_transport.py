@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 import pytest
 
 from p4fabric_lab.algorithms import parameters_of
+from p4fabric_lab.errors import RunError
 from support.radar_runs import simulate
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "swift" / "swift.py"
@@ -100,12 +101,31 @@ def test_a_user_s_algorithm_sets_the_rate_and_an_edit_takes_effect(tmp_path):
     assert completion_times_ns(path) == [pytest.approx(1058 * 2000, rel=0.01)]
 
 
-def test_a_flow_finishes_whatever_its_algorithm_asks_for(tmp_path):
+def test_rates_and_windows_below_zero_give_the_least_rate(tmp_path):
+    path = tmp_path / "cc.py"
+    steering = "sender.rate_bps = sender.window_bytes = -sender.size_bytes / 0.0"
+    path.write_text(FIXED_RATE.replace("sender.rate_bps = parameters.fixed_bps", steering))
+    # Two gaps between packets, at 0.01% of 10 Gb/s.
+    assert completion_times_ns(path, "3KB")[0] == pytest.approx(2 * 1058 * 8000, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("assert state.acks < 9, 'too many'", "cc.py:15: AssertionError: too many"),
+        ("if sender.acked_bytes == 10**6: raise ValueError", "cc.py:15: ValueError"),
+        ("sender.window_bytes = 0.0 / (state.acks * 0)", "cc.py: .* NaN"),
+        ("pace_window(sender, 0.0 / (state.acks * 0))", "cc.py: .* NaN"),
+    ],
+)
+def test_an_algorithm_that_raises_or_gives_nan_fails_the_run(tmp_path, capfd, line, message):
     path = tmp_path / "cc.py"
     path.write_text(
-        FIXED_RATE + "    sender.rate_bps = sender.window_bytes = 0.0 / (state.acks * 0)\n"
+        FIXED_RATE.replace("import Record", "import Record, pace_window") + f"    {line}"
     )
-    assert completion_times_ns(path, "3KB")[0] == pytest.approx(2 * 1058 * 8000, rel=0.01)
+    with pytest.raises(RunError, match=message):
+        completion_times_ns(path)
+    assert capfd.readouterr().err == ""
 
 
 def test_the_example_holds_the_round_trip_at_its_target():
