@@ -86,8 +86,8 @@ def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
         else:
             yield near(metric, 13, ours, TOLERANCE["HPCC"])
     yield Line(
-        "The authors' simulator, which rounds queues down to whole KB, gives 4 KB at 25 B, "
-        "5 KB at 150 B and 16 KB at 300 B."
+        "The authors' simulator, which rounds queues down to whole KB, gives 4 KB at 25 and 100 B, "
+        "5 KB at 150 B and 15 KB at 300 B."
     )
     rates = {step: goodput_gbps(run, interval_ns, span_ns) for step, run in runs.items()}
     yield from _shares({step: rate[:, rate.shape[1] // 2 :] for step, rate in rates.items()})
