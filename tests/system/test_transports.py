@@ -186,3 +186,16 @@ def test_the_share_of_marks_rises_from_kmin_to_pmax_and_is_all_from_kmax(tmp_pat
         marks = np.array([frame[15] & 3 == 3 for frame, _ in capture])
     shares = marks[:6000].reshape(6, 1000).mean(axis=1)
     assert shares == pytest.approx([0, 1 / 16, 3 / 16, 5 / 16, 7 / 16, 1], abs=0.035)
+
+
+@pytest.mark.parametrize("kind", ["hpcc", "powertcp", "dcqcn+win"])
+def test_senders_that_go_back_in_step_into_a_tiny_buffer_still_finish(kind):
+    tables = simulate(
+        topology=star(9),
+        buffer="4KB",
+        transport=kind,
+        duration="100ms",
+        end_early=True,
+        traffic=flows_to_h1(8, 8, "100KB"),
+    )
+    assert tables["flows"]["delivered_bytes"].to_pylist() == [100_000] * 8

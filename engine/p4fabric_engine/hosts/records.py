@@ -33,6 +33,7 @@ class Connection(Record):
     last_length: I32
     backoff: U8
     silent_timeouts: U8
+    retries: U8  # NAKs obeyed since the last progress
     is_established: bool
     repeats_at_once: bool  # fast retransmit does not wait for the window
     round_trips: Annotated[RoundTrips, Inline()]

@@ -21,6 +21,9 @@ from p4fabric_engine.network.link import PS_PER_NS, PS_PER_S
 NOTHING, HANDSHAKE = -2, -1
 # After so many time-outs in a row a flow counts as stalled, though it goes on trying.
 STALLED_TIMEOUTS = 12
+# InfiniBand's most. Senders that answer NAKs at once can lose the same packets for ever, in step,
+# so after this many only the time-out makes one go back.
+_MAX_RETRIES = 7
 _FEW_PACKETS = 3  # IRN's N
 _CONNECTION_BYTES = Connection.size()
 
@@ -172,7 +175,7 @@ def _time_out(shared: SharedByHosts, flow: Flow) -> None:
 def _note_progress(shared: SharedByHosts, flow: Flow) -> None:
     shared.stalled_flows -= flow.is_stalled
     flow.is_stalled = False
-    flow.connection.silent_timeouts = 0
+    flow.connection.silent_timeouts = flow.connection.retries = 0
     flow.connection.timeout_ps = NEVER_PS
 
 
@@ -229,6 +232,7 @@ def _repair(shared: SharedByHosts, connection: Connection, held_first: int, held
         scoreboard.note_held(shared.sets, board, acked, held_first, held_end, shared.loss_threshold)
         if board.missing:
             _note_loss(shared, connection, False)
-    else:
+    elif connection.retries < _MAX_RETRIES:
+        connection.retries += 1
         _note_loss(shared, connection, False)
         _go_back(connection)
