@@ -246,6 +246,7 @@ def _go_round(switch: Datapath, packet: Packet, field_list: int, kind: int, now_
     call(former.pipeline.inherit, packet.phv, former, field_list)
     packet.phv.instance_type = kind
     free_phv(former)
+    packet.switch_hops = min(packet.switch_hops + 1, _MAX_HOST_PACKET_HOPS)
     expect(switch.internal_port.link, packet, now_ps + RECIRCULATION_PS)
 
 
