@@ -75,4 +75,5 @@ def _machine() -> Any:
 
 @cache
 def _jit() -> Any:
-    return llvm.create_lljit_compiler(_machine())
+    # The older linker maps each section apart, and aborts if they fall more than 2 GiB apart.
+    return llvm.create_lljit_compiler(_machine(), use_jit_link=True)
