@@ -58,12 +58,12 @@ class Trouble:
             fate = "some were lost" if self.lost_packets else "none was lost"
             return (
                 f"packets for {whom} loop among {', '.join(self.switches)}"
-                f" between {start} and {end}: {flows}, {fate}"
+                f", as seen between {start} and {end}: {flows}, {fate}"
             )
         packets = sum(stall.packets for stall in self.stalls)
         return (
             f"{self.place}, or a link out of it, is a black hole for {whom}"
-            f" at least from {start} to {end}: {packets:,} packets or more, {flows}"
+            f", as seen between {start} and {end}: {packets:,} packets or more, {flows}"
         )
 
 

@@ -50,6 +50,8 @@ class FlowRadar(App):
             self._settings.flows or expected_flows(fabric.topology, self._workload, self._epoch_ns)
         )
         await fabric.on_each_switch(partial(self._open, bank=0))
+        # Loading the decoder holds up the event loop, which must not happen once time runs.
+        decode_flowset(np.zeros((ROWS, 1, CELL_WORDS), np.uint32), 0)
 
     async def collect(self, fabric: Fabric) -> None:
         analyzer = Analyzer(
