@@ -210,6 +210,78 @@ def test_a_switch_that_was_down_is_one_black_hole():
     ]
 
 
+CROSSING = [
+    udp(f"h{src}", f"h{(src + n) % 6 + 1}", "150Mbps") for src in range(1, 7) for n in (1, 2)
+]
+OUTAGE = {"at": "2ms", "until": "6ms"}
+
+
+@pytest.mark.parametrize(
+    ("host_meters", "topology", "fault", "place"),
+    [
+        (False, leaf_spine(), {"switch_down": {"switch": "leaf2", **OUTAGE}}, "leaf2"),
+        (True, leaf_spine(), {"switch_down": {"switch": "leaf2", **OUTAGE}}, "leaf2"),
+        (False, ONE_SPINE, {"switch_down": {"switch": "spine1", **OUTAGE}}, "spine1"),
+        (True, leaf_spine(), {"link_down": {"link": ["h1", "leaf1"], **OUTAGE}}, "h1->leaf1"),
+        (False, ONE_SPINE, {"link_down": {"link": ["leaf1", "spine1"], **OUTAGE}}, "leaf1->spine1"),
+    ],
+)
+def test_switches_that_an_outage_left_without_a_route_are_not_blamed(
+    host_meters, topology, fault, place
+):
+    keys = {"topology": topology, "duration": "9ms", "traffic": CROSSING, "faults": [fault]}
+    tables = run({"host_meters": host_meters}, **keys)
+    assert list(rows(tables["incidents"], "kind", "place", "packets").elements()) == [
+        ("blackhole", place, len(tables["losses"]))
+    ]
+
+
+def test_an_outage_does_not_excuse_a_black_hole_for_hosts_that_can_be_reached():
+    faults = [
+        {"switch_down": {"switch": "leaf2", **OUTAGE}},
+        {"blackhole": {"switch": "leaf1", "dst": "h5", "at": "4ms", "until": "5ms"}},
+    ]
+    tables = run(duration="9ms", traffic=CROSSING, faults=faults)
+    assert set(rows(tables["incidents"], "place")) == {("leaf1",), ("leaf2",)}
+    assert any(
+        text.startswith("leaf1 is a black hole for h5 (10.0.3.1) from")
+        for text in tables["findings"]["detail"].to_pylist()
+    )
+
+
+def looping(**settings):
+    loop = {"loop": {"switches": ["spine1", "leaf1"], "dst": "h5", "until": "6ms"}}
+    traffic = [udp("h1", "h5", "60Mbps")] * 8
+    tables = run(settings, duration="9ms", traffic=traffic, faults=[loop])
+    assert [kind for kind, _ in findings(tables)] == ["loop"]
+    assert "loop through leaf1 and spine1 until" in detail(tables)
+    return tables
+
+
+def test_a_loop_is_not_blamed_on_a_switch_that_its_last_packets_escaped_to():
+    assert ("leaf3",) in rows(looping(host_meters=True)["true_losses"], "downstream")
+
+
+def test_packets_whose_ttl_ran_out_in_a_black_box_are_a_loop():
+    assert_same_packets(looping(black_boxes=["spine1"]))
+
+
+def test_a_light_user_of_a_black_boxs_full_queue_does_not_make_it_a_gray_link():
+    traffic = [udp("h1", "h5", "10Gbps"), udp("h3", "h5", "1Gbps")]
+    keys = {"topology": ONE_SPINE, "buffer": "100KB", "duration": "5ms", "traffic": traffic}
+    tables = run({"black_boxes": ["spine1"]}, **keys)
+    assert {kind for kind, _ in findings(tables)} == {"congestion"}
+
+
+def test_a_gray_link_is_used_again_if_the_only_other_way_is_a_black_hole():
+    faults = [{"random_drop": GRAY}, {"blackhole": {**HOLE, "switch": "spine2", "at": "4ms"}}]
+    settings = {"mitigate": True, "epoch": "2ms"}
+    tables = run(settings, duration="14ms", buffer="40KB", traffic=EIGHT_FLOWS, faults=faults)
+    assert_exact(tables)
+    late = {row["cause"] for row in tables["losses"].to_pylist() if row["time_ns"] > 8e6}
+    assert late == {"random"}
+
+
 def radar(**settings):
     return {"features": {"loss_radar": settings}}
 

@@ -64,13 +64,18 @@ class Routing(App):
         await fabric.on_each_switch(follow)
 
     def _compute_routes(self, obstacles: _Obstacles) -> dict[str, dict[Prefix, Group]]:
-        """A switch that a detour would cut off keeps its way, until that joins a clear one."""
+        """A switch that a detour would cut off keeps its way, until that joins a clear one.
+
+        If it must choose, it avoids a black hole, whose detour names its leaves, not a gray link.
+        """
         graph_without = cache(partial(switch_graph, self._topology))
         routes: dict[str, dict[Prefix, Group]] = {name: {} for name in self._topology.switches}
         for leaf, prefixes in self._prefixes.items():
             hops = next_hops(graph_without(obstacles.down), leaf)
-            if avoided := [each.ports for each in obstacles.detours if each.applies_to(leaf)]:
-                hops |= next_hops(graph_without(obstacles.down.union(*avoided)), leaf)
+            detours = [each for each in obstacles.detours if each.applies_to(leaf)]
+            for heeded in filter(None, ([each for each in detours if each.leaves], detours)):
+                avoided = obstacles.down.union(*(each.ports for each in heeded))
+                hops |= next_hops(graph_without(avoided), leaf)
             for switch, ports in hops.items():
                 routes[switch] |= dict.fromkeys(prefixes, tuple(port.number for port in ports))
         return routes

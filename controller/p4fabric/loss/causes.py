@@ -60,6 +60,7 @@ def _likeliest_in_switch(evidence: Evidence, known_holes: Collection[int]) -> In
         in_run,
         share_in_runs[dst],
         is_known,
+        ~evidence.link_silent,
         evidence.expiring,
     )
     return np.lexsort(clues)[::-1]

@@ -49,6 +49,19 @@ def classify_bursts(batch: Evidence, thresholds: Thresholds) -> Ints:
     return causes
 
 
+def blame_congestion(
+    losses: Evidence, causes: Ints, congested_ns: Ints, thresholds: Thresholds
+) -> Ints:
+    """A link that feeds a full queue lightly loses in no bursts of its own, but during others'.
+
+    `congested_ns` are the times, in order, of the box's losses to congestion on all its links.
+    """
+    first, last = (
+        np.searchsorted(congested_ns, losses.time_ns + side * thresholds.gap_ns) for side in (-1, 1)
+    )
+    return np.where((causes == Cause.UNKNOWN) & (first < last), Cause.CONGESTION, causes)
+
+
 def classify_long_term(losses: Evidence, causes: Ints, thresholds: Thresholds) -> Ints:
     """Algorithm 11: fills in what Algorithm 10 left of `causes`, over several batches."""
     causes, flow = causes.copy(), losses.flow

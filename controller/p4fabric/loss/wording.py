@@ -18,6 +18,8 @@ _LEAST_INCAST_SENDERS = 4
 _FLOWS_TO_FIND_A_RULE = 256
 # Trouble still goes on if it has paused for less than this share of its length.
 _PAUSE_SHARE = 0.25
+# When a loop ends, a few packets leave it with so little TTL that they expire elsewhere.
+_STRAY_SHARE = 0.1
 
 
 def _plural(count: int, noun: str) -> str:
@@ -65,7 +67,13 @@ class Wording:
     def _links(self, incident: Incident) -> list[Port]:
         if incident.cause == Cause.CONGESTION or incident.switches:
             return sorted(incident.tolls, key=lambda link: -incident.tolls[link].packets)
-        return sorted(incident.tolls, key=lambda link: link not in self._as_cabled)
+        least = _STRAY_SHARE * max(toll.packets for toll in incident.tolls.values())
+        links = [
+            link
+            for link, toll in incident.tolls.items()
+            if incident.cause != Cause.LOOP or toll.packets > least
+        ]
+        return sorted(links, key=lambda link: link not in self._as_cabled)
 
     def _trouble(self, incident: Incident) -> str:
         links = self._links(incident)

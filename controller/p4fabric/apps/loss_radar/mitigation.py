@@ -79,7 +79,12 @@ class Mitigator:
             self._say(incident, "There is no way around it")
 
     def _connects(self, source: str, destination: str, detour: Detour) -> bool:
-        others = (d.ports for d in self._fabric.detours.in_force if d.applies_to(destination))
+        """A gray link is a way around a black hole, but not the reverse."""
+        others = (
+            other.ports
+            for other in self._fabric.detours.in_force
+            if other.applies_to(destination) and (other.leaves or not detour.leaves)
+        )
         avoided = self._fabric.links.down.union(detour.ports, *others)
         return source in next_hops(switch_graph(self._fabric.topology, avoided), destination)
 

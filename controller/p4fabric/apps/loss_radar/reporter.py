@@ -13,7 +13,8 @@ from p4fabric.loss.causes import classify, classify_unnamed
 from p4fabric.loss.digest import Counts, Flags, Ints, LostPackets
 from p4fabric.loss.evidence import Cause, Evidence
 from p4fabric.loss.incidents import Losses
-from p4fabric.loss.patterns import Thresholds, classify_bursts, classify_long_term
+from p4fabric.loss.outages import Outages
+from p4fabric.loss.patterns import Thresholds, blame_congestion, classify_bursts, classify_long_term
 from p4fabric.loss.plan import Plan
 from p4fabric.sketch import flow_columns
 from p4fabric.topology import Port
@@ -49,6 +50,11 @@ def _overlaps(spans: list[tuple[float, float]], first_ns: float, last_ns: float)
     return any(since_ns <= last_ns and first_ns <= until_ns for since_ns, until_ns in spans)
 
 
+def _losses(batch: Batch, cause: Cause, lost: Evidence) -> Losses:
+    span_ns = int(lost.time_ns[0]), int(lost.time_ns[-1])
+    return Losses(batch.link, cause, len(lost), lost.headers, *span_ns, batch.sent)
+
+
 class Reporter:
     """A batch that lost packets on its link waits for heartbeats to say whether that was dead."""
 
@@ -57,9 +63,11 @@ class Reporter:
     ) -> None:
         self._fabric, self._findings, self._mitigator = fabric, findings, mitigator
         self._deployment = plan.deployment
+        self._outages = Outages(fabric.topology, fabric.links)
         self._long_term_ns = _LONG_TERM_EPOCHS * plan.epoch_ns
         self._waiting: asyncio.Queue[tuple[int, Batch] | None] = asyncio.Queue()
         self._long_terms: dict[Port, _LongTerm] = {}
+        self._congested_ns: dict[tuple[str, ...], Ints] = {}  # by black box, lately
 
     def add(self, batch: Batch) -> None:
         wait_ns = self._fabric.links.detection_ns if batch.counts.lost_on_link else 0
@@ -90,6 +98,7 @@ class Reporter:
         causes = classify(evidence, counts, self._findings.log.swallowed_by(batch.dropper))
         self._record_unnamed(batch, causes[~evidence.in_queue])
         if self._box_of(batch):
+            causes[evidence.expiring & ~(evidence.in_queue | evidence.link_silent)] = Cause.LOOP
             in_box = ~(evidence.in_queue | evidence.link_silent) & (causes != Cause.LOOP)
             self._judge_by_pattern(batch, evidence[in_box])
             evidence, causes = evidence[~in_box], causes[~in_box]
@@ -105,6 +114,12 @@ class Reporter:
             self._record(batch, evidence, np.full(len(evidence), Cause.UNKNOWN), by_pattern=True)
             return
         causes = classify_bursts(evidence, Thresholds.for_rate(batch.link.rate_bps))
+        box = self._box_of(batch)
+        earlier = self._congested_ns.get(box, evidence.time_ns[:0])
+        self._congested_ns[box] = np.union1d(
+            earlier[earlier > batch.opened_ns - 2 * self._long_term_ns],
+            evidence.time_ns[causes == Cause.CONGESTION],
+        )
         known = causes != Cause.UNKNOWN
         self._record(batch, evidence[known], causes[known], by_pattern=True)
         if term := self._long_terms.get(batch.link):
@@ -115,7 +130,10 @@ class Reporter:
 
     def _end_long_term(self, link: Port) -> None:
         term = self._long_terms.pop(link)
-        causes = classify_long_term(term.evidence, term.causes, Thresholds.for_rate(link.rate_bps))
+        thresholds = Thresholds.for_rate(link.rate_bps)
+        congested_ns = self._congested_ns[self._box_of(term.batch)]
+        causes = blame_congestion(term.evidence, term.causes, congested_ns, thresholds)
+        causes = classify_long_term(term.evidence, causes, thresholds)
         new = term.causes == Cause.UNKNOWN
         self._record(term.batch, term.evidence[new], causes[new], by_pattern=True)
 
@@ -140,9 +158,25 @@ class Reporter:
         )
         for cause in map(Cause, np.unique(causes)):
             some = evidence[causes == cause]
-            span_ns = int(some.time_ns[0]), int(some.time_ns[-1])
-            losses = Losses(batch.link, cause, len(some), some.headers, *span_ns, batch.sent)
-            self._blame(batch, losses, by_pattern=by_pattern)
+            if cause == Cause.BLACKHOLE and batch.counts.lost_in_switch and not by_pattern:
+                some = self._blame_outages(batch, some)
+            if len(some):
+                self._blame(batch, _losses(batch, cause, some), by_pattern=by_pattern)
+
+    def _blame_outages(self, batch: Batch, lost: Evidence) -> Evidence:
+        """Returns those that no dead link explains, which the switch must answer for."""
+        cuts = self._outages.cuts(batch.dropper, lost)
+        if batch.counts.lost_on_link:
+            cuts = {batch.link: lost.link_silent | cuts.pop(batch.link, False)} | cuts
+        unexplained = np.ones(len(lost), np.bool_)
+        for link, cut_off in cuts.items():
+            if len(some := lost[cut_off & unexplained]):
+                losses = replace(_losses(batch, Cause.BLACKHOLE, some), link=link)
+                since_ns = losses.first_ns - self._fabric.links.detection_ns
+                dead = self._dead_end(link, since_ns, losses.last_ns)
+                self._findings.add(replace(losses, switches=dead), batch.closed_ns)
+            unexplained &= ~cut_off
+        return lost[unexplained]
 
     def _record_unnamed(self, batch: Batch, onward_causes: Ints) -> None:
         counts, span_ns = batch.counts, (batch.opened_ns, batch.closed_ns)
@@ -172,11 +206,15 @@ class Reporter:
         elif losses.cause == Cause.BLACKHOLE and batch.counts.lost_in_switch:
             losses = replace(losses, switches=(batch.dropper,), wrong_denials=batch.wrong_denials)
         elif losses.cause == Cause.BLACKHOLE and is_silent:
-            ends = (n for n in (link.peer, link.node) if self._unheard_by(n, *span_ns) > 1)
-            losses = replace(losses, switches=tuple(ends)[:1])
+            losses = replace(losses, switches=self._dead_end(link, *span_ns))
         incident = self._findings.add(losses, batch.closed_ns)
         if self._mitigator and not (by_pattern or is_silent):
             self._mitigator.consider(incident, losses)
+
+    def _dead_end(self, link: Port, first_ns: int, last_ns: int) -> tuple[str, ...]:
+        """The switch at one end of a silent link, if it was that and not the link that died."""
+        ends = (link.peer, link.node)
+        return tuple(end for end in ends if self._unheard_by(end, first_ns, last_ns) > 1)[:1]
 
     def _unheard_by(self, name: str, first_ns: float, last_ns: float) -> int:
         """How many switches neighbour this one, if none of them heard it, and else 0."""
