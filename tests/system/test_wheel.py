@@ -26,7 +26,7 @@ def test_a_wheel_holds_all_that_the_demo_needs(tmp_path):
     run = subprocess.run(
         [sys.executable, "-c", RUN_DEMO, site],
         cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": str(site)},
+        env={**os.environ, "PYTHONPATH": str(site), "P4FABRIC_CACHE": str(tmp_path / "cache")},
         capture_output=True,
         text=True,
         check=False,
