@@ -21,6 +21,7 @@ from p4fabric.loss.digest import Counts, LostPackets, decode_losses
 from p4fabric.loss.plan import Plan, flight_ns
 from p4fabric.sketch import CELL_WORDS
 from p4fabric.switch import Switch
+from p4fabric.switch_clock import read_clock
 from p4fabric.topology import Port
 
 _POLLS_PER_EPOCH = 8
@@ -151,7 +152,7 @@ class BatchCollector:
         watch.catch_up(snapshots, self._bank, totals)
 
     async def _decode(self, watch: Watch, counts: Counts, dropper: str, closed_ns: int) -> None:
-        clock = await self._meters.clock(self._switch)
+        clock = await read_clock(self._fabric, self._switch)
         denials = 0
         if counts.lost_in_switch and self._fabric.acl:
             read = self._fabric.switches[dropper].read_counter

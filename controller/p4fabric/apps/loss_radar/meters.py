@@ -2,15 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
-
 from p4fabric.app import Fabric
-from p4fabric.commands import COARSE_TICKS, Op, Target
+from p4fabric.commands import Target
 from p4fabric.entries import Entry, default_entry, entry
-from p4fabric.loss.digest import Counts, Ints
+from p4fabric.loss.digest import Counts
 from p4fabric.loss.plan import ROWS, Plan, Region
 from p4fabric.registers import RegisterGroup
 from p4fabric.sketch import CELL_WORDS, Words
@@ -59,20 +56,6 @@ async def open_bank(switch: Switch, bank: int) -> None:
     await switch.set_default(default_entry("telemetry.loss_radar.mode", "on", bank=bank))
 
 
-@dataclass(frozen=True)
-class Clock:
-    """What a switch's clock read at one moment."""
-
-    time_ns: int
-    coarse_time: int
-    tick_ns: float
-
-    def time_of(self, earlier_coarse_times: Ints) -> Ints:
-        age = (self.coarse_time - earlier_coarse_times) % 2**32
-        times: Ints = (self.time_ns - age * COARSE_TICKS * self.tick_ns).clip(0).astype(np.int64)
-        return times
-
-
 class Meters:
     """Reads the switches. Neighbours want the same counts at the same time, and share a read."""
 
@@ -101,11 +84,3 @@ class Meters:
     async def digest(self, region: Region, bank: int) -> Words:
         switch = self._fabric.switches[region.meter.switch]
         return await _DIGESTS[region.meter.name].read(switch, region.start(bank), region.cells)
-
-    async def clock(self, switch: Switch) -> Clock:
-        asked_ns = self._fabric.now_ns()
-        (reply,) = await switch.command(Op.READ, Target.NONE, [0])
-        now_ns = self._fabric.now_ns()
-        # If the request had to be repeated, the midpoint would be far too early.
-        return_ns = min((now_ns - asked_ns) // 2, 2 * switch.capabilities.control_latency_ns)
-        return Clock(now_ns - return_ns, reply.coarse_time, switch.capabilities.clock_tick_ns)

@@ -7,7 +7,6 @@ import numpy as np
 
 from p4fabric.app import Fabric
 from p4fabric.apps.loss_radar.findings import Findings
-from p4fabric.apps.loss_radar.meters import Clock
 from p4fabric.apps.loss_radar.mitigation import Mitigator
 from p4fabric.loss.causes import classify, classify_unnamed
 from p4fabric.loss.digest import Counts, Flags, Ints, LostPackets
@@ -17,6 +16,7 @@ from p4fabric.loss.outages import Outages
 from p4fabric.loss.patterns import Thresholds, blame_congestion, classify_bursts, classify_long_term
 from p4fabric.loss.plan import Plan
 from p4fabric.sketch import flow_columns
+from p4fabric.switch_clock import Clock
 from p4fabric.topology import Port
 
 _LONG_TERM_EPOCHS = 10
