@@ -101,7 +101,8 @@ def test_neighbours_decode_together_what_none_can_alone(in_band, monkeypatch):
 
     monkeypatch.setattr(flow_radar, "decode_flowset", watch)
     tables = run({"cells": 64}, traffic=burst(115))
-    assert [decoded.exact for decoded in alone] == [False] * 3
+    _warm_up, *banks = alone
+    assert [decoded.exact for decoded in banks] == [False] * 3
     columns = ("switch", *FLOW, "packets", "exact")
     assert rows(tables["flow_counts"], *columns) == rows(expected, *columns)
 
