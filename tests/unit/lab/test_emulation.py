@@ -16,7 +16,7 @@ from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import load_scenario
 from p4fabric_lab.targets import check_target
 from p4fabric_lab.targets.emulation.frames import host_frames, identify
-from p4fabric_lab.targets.emulation.health import drops_table, mark_doubtful
+from p4fabric_lab.targets.emulation.health import drops_table, mark_doubtful, round_trip_caveat
 from p4fabric_lab.targets.emulation.journeys import Journeys
 from p4fabric_lab.targets.emulation.pace import peak_hops_per_s, too_fast
 from p4fabric_lab.targets.emulation.speed import highest_rate
@@ -126,3 +126,11 @@ def test_a_finding_is_marked_where_the_emulator_lost_packets(scenario):
 @pytest.mark.parametrize("limit", [2_000, 17_000, 900_000])
 def test_the_search_finds_the_highest_rate_within_five_percent(limit):
     assert limit / 1.05 <= highest_rate(lambda rate: rate <= limit) <= limit
+
+
+def test_lateness_beyond_a_round_trip_is_told_where_flows_wait_for_acks(scenario):
+    """Two links of 1 us each way, and a packet and its ACK on each, come to about 5.8 us."""
+    reliable = scenario({"flow": {"src": "h1", "dst": "h2", "size": "1MB"}}).experiment
+    assert "more than a round trip (5.79" in round_trip_caveat(reliable, lag_ns=7000)
+    assert not round_trip_caveat(reliable, lag_ns=5000)
+    assert not round_trip_caveat(scenario(udp("h1", "h2")).experiment, lag_ns=10**6)

@@ -8,7 +8,8 @@ import pyarrow as pa
 from p4fabric.topology import Port
 from p4fabric.units import format_time
 from p4fabric_engine.network.link import PS_PER_NS
-from p4fabric_lab.paths import Integers
+from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
 from p4fabric_lab.targets import EmulatorHealth
 from p4fabric_lab.targets.emulation.fabric import LATE_REAL_NS, EmulatedFabric
 
@@ -40,6 +41,24 @@ def mark_doubtful(findings: pa.Table, drops: pa.Table) -> pa.Table:
     ]
     column = findings.column_names.index("detail")
     return findings.set_column(column, "detail", pa.array(details, pa.string()))
+
+
+def round_trip_caveat(experiment: Experiment, lag_ns: int) -> str:
+    """A flow that waits for ACKs feels a lateness that is far too small to count as overload."""
+    workload, frames = experiment.workload, experiment.transport.frame_sizes
+    is_reliable = workload.rate_bps == 0
+    if not is_reliable.any():
+        return ""
+    paths = shortest_paths(experiment.topology, workload.src, workload.dst)
+    with np.errstate(invalid="ignore"):
+        round_trips_ns = ideal_fct_ns(paths, np.full(len(workload), frames.payload), frames)
+    least_ns = int(round_trips_ns[is_reliable & np.isfinite(paths.delay_ns)].min(initial=lag_ns))
+    if least_ns >= lag_ns:
+        return ""
+    return (
+        f" That is more than a round trip ({format_time(least_ns)}), so flows may have taken "
+        "longer than on a real network. A greater slowdown lessens that."
+    )
 
 
 def assess(
@@ -74,4 +93,6 @@ def assess(
         verdict = (
             f"The emulator kept up: it dropped nothing, and was at most {format_time(lag_ns)} late."
         )
+        if not fabric.linux_hosts:
+            verdict += round_trip_caveat(fabric.experiment, lag_ns)
     return EmulatorHealth(slowdown, drops.total(), lag_ns, bool(troubles), verdict)
