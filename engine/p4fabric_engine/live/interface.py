@@ -49,7 +49,7 @@ class Interface:
 
     Frames that come in faster than the link from `port` takes them wait for up to `max_wait_ps`,
     and are then dropped as by a full queue. Frames that others send out of it are not seen.
-    It `is_echo` if all that comes in was sent by this same network, on another interface.
+    Give `echo_rate_bps` if all that comes in was sent by this same network, at that rate at most.
     """
 
     def __init__(
@@ -59,13 +59,16 @@ class Interface:
         ring_frames: int = 1024,
         max_wait_ps: int = PS_PER_S // 20,
         late_after_ps: int = PS_PER_S // 1000,
-        is_echo: bool = False,
+        echo_rate_bps: float | None = None,
     ) -> None:
         self.name = name
         self._overflowed = 0
         self.record = PacketSocket.allocate(
-            max_wait_ps=max_wait_ps, late_after_ps=late_after_ps, zeros=_ZEROS, is_echo=is_echo
+            max_wait_ps=max_wait_ps, late_after_ps=late_after_ps, zeros=_ZEROS
         )
+        if echo_rate_bps:
+            self.record.is_echo = True
+            self.record.echo_ps_per_byte = 8 * PS_PER_S / echo_rate_bps
         self._agenda = new_agenda(self.record.agenda, sources=1)
         self.record.agenda.coarseness = REAL_TIME_COARSENESS
         self.port = self.record.port

@@ -42,6 +42,8 @@ class PacketSocket(Record):
     late: int
     max_lag_ps: int
     is_echo: bool
+    echo_ps_per_byte: float
+    last_arrival_ps: int
 
 
 @kernel
@@ -87,6 +89,11 @@ def _copy_frame(socket: PacketSocket, frame: RingFrame) -> Packet:
 def _put_on_link(world: World, socket: PacketSocket, packet: Packet, arrival_ps: int) -> None:
     port = socket.port
     packet.last_port = port.id
+    # An echo went through the kernel in a batch, which must not reach a switch as a burst.
+    arrival_ps = max(
+        arrival_ps, socket.last_arrival_ps + int(socket.echo_ps_per_byte * packet.length)
+    )
+    socket.last_arrival_ps = arrival_ps
     if port.busy_until_ps - arrival_ps > socket.max_wait_ps:
         drop(world, packet, arrival_ps, DropReason.QUEUE.value)
     else:

@@ -26,7 +26,7 @@ def frame(number=0, size=200):
 class Rig:
     """`sender` is cabled to port 1 of a switch that sends all to port 2, and that to `receiver`."""
 
-    def __init__(self, stack, outward, ring_frames=1024, origin_s=0, slowdown=1):
+    def __init__(self, stack, outward, origin_s=0, slowdown=1, **interfaces):
         self.switch = Switch("s1", [1, 2], SwitchSettings())
         self.switch.load(config_of("tap"))
         self.network = RealTimeNetwork([self.switch], keep_lost_frames=True, slowdown=slowdown)
@@ -34,7 +34,7 @@ class Rig:
         ends = []
         for number in (1, 2):
             add_veth(f"in{number}", f"out{number}")
-            interface = self.network.open(f"in{number}", ring_frames=ring_frames)
+            interface = self.network.open(f"in{number}", **interfaces)
             self.network.join(self.switch.ports[number].link, interface, outward, Line())
             ends.append(stack.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)))
             ends[-1].setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 10**7)
@@ -78,6 +78,13 @@ def test_no_frame_comes_sooner_than_its_link_s_rate_and_delay_allow(rig):
     departures_ps = slow.network.take_traced_frames()["time_ps"]
     assert len(departures_ps) == 10
     assert min(departures_ps[1:] - departures_ps[:-1]) >= 10**8
+
+
+def test_a_batch_of_the_network_s_own_frames_comes_in_at_the_rate_of_their_link(rig):
+    bench = rig(echo_rate_bps=10**6)
+    bench.network.trace(bench.network.interfaces[0].port)
+    bench.exchange([frame(size=1250)] * 10, 10)
+    assert min(np.diff(bench.network.take_traced_frames()["time_ps"])) >= 10**10
 
 
 def test_a_vlan_tag_is_kept_and_captured(rig, tmp_path):

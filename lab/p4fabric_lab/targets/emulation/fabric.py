@@ -129,7 +129,7 @@ class EmulatedFabric(ABC):
             ring_frames=min(max(share, _RING_FRAMES.start), _RING_FRAMES.stop),
             max_wait_ps=_NO_LIMIT_PS,
             late_after_ps=self.from_real_ns(LATE_REAL_NS) * PS_PER_NS,
-            is_echo=incoming.node in self._engine_nodes,
+            echo_rate_bps=incoming.rate_bps if incoming.node in self._engine_nodes else None,
         )
         self.interfaces.append((interface, incoming))
         return interface
