@@ -4,7 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from p4fabric.settings import Settings
 from p4fabric.units import SizeBytes, format_size
@@ -167,7 +175,10 @@ class PfcSettings(Settings):
 
 
 def _switch_pfc(value: object) -> object:
-    return {} if value is True else None if value is False else value
+    try:
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    except ValidationError:
+        return value
 
 
 Pfc = Annotated[PfcSettings | None, BeforeValidator(_switch_pfc)]

@@ -46,6 +46,11 @@ def test_bad_settings_are_refused(refusal, setting, cause):
     assert cause in refusal(setting)
 
 
+@pytest.mark.parametrize(("word", "is_on"), [("yes", 1), ("on", 1), ("no", 0), ("off", 0)])
+def test_pfc_is_switched_by_the_usual_words(load, word, is_on):
+    assert bool(load(f"pfc={word}").experiment.pfc) == is_on
+
+
 def test_settings_reach_the_algorithm_in_its_units_and_defaults_stretch_with_the_round_trip(load):
     transport = load("transport={kind: timely+win, t_low: 7us}").experiment.transport
     values = parameters_of(transport, base_rtt_ps=40 * 10**6)
