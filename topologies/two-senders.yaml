@@ -1,7 +1,7 @@
 # Two flows share one link, slowly enough for BMv2. Compare with --set transport=reno.
 topology:
   star: {hosts: 3, rate: 2Mbps, delay: 10ms}
-# The default increase allows for ten flows here. This allows for four, and is fair sooner.
+# The default increase allows for ten flows here. This allows for four, and is fairer in real time.
 transport: {kind: hpcc, additive_increase: 130B}
 duration: 12s
 buffer: 200KB
