@@ -20,8 +20,8 @@ from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 from p4fabric_lab.targets.faults import Injector, change_times_ns
-from p4fabric_lab.targets.sim.transport import ecn_profiles, start_traffic, wants_stamps
 from p4fabric_lab.targets.throughput import ThroughputSampler
+from p4fabric_lab.targets.transport import ecn_profiles, start_traffic, wants_stamps
 from p4fabric_lab.targets.truth import directed_links, flows_table
 
 _LEAST_STEP_NS = 20_000

@@ -7,15 +7,13 @@ from p4fabric_engine.network.virtual_time import VirtualTimeLoop
 from p4fabric_lab.errors import RunError
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets import Outcome, Progress
+from p4fabric_lab.targets.compilation import CompilationNotices
+from p4fabric_lab.targets.course import conduct
+from p4fabric_lab.targets.sim.fabric import SimulatedFabric
+from p4fabric_lab.targets.sim.witness import SimulatorWitness
 
 
 def run(experiment: Experiment, progress: Progress) -> Outcome:
-    # The course uses modules of this package, so it cannot be imported along with it.
-    from p4fabric_lab.targets.compilation import CompilationNotices
-    from p4fabric_lab.targets.course import conduct
-    from p4fabric_lab.targets.sim.fabric import SimulatedFabric
-    from p4fabric_lab.targets.sim.witness import SimulatorWitness
-
     with CompilationNotices(progress) as notices:
         notices.stage("Building the network")
         fabric = SimulatedFabric(experiment)
