@@ -1,7 +1,6 @@
 """The controller's way to a simulated switch: calls in process, each of which takes its time."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -36,7 +35,6 @@ class SimulatedConnection:
             reads_registers=True,
             control_latency_ns=latency_ns,
         )
-        self._on_the_way: deque[Callable[[], None]] = deque()
         self._received: asyncio.Queue[p4r.StreamMessageResponse] = asyncio.Queue()
         self._service = P4RuntimeService(network, switch, _DEVICE_ID)
         self._stream = self._service.open_stream(self._deliver)
@@ -85,9 +83,8 @@ class SimulatedConnection:
             self._received.put_nowait(message)
 
     def _post(self, arrival: Callable[[], None]) -> None:
-        # Timers that are due together fire in no fixed order, so each takes the oldest.
-        self._on_the_way.append(arrival)
-        asyncio.get_running_loop().call_later(self._latency_s, lambda: self._on_the_way.popleft()())
+        """Messages keep their order, as virtual timers that are due together do."""
+        asyncio.get_running_loop().call_later(self._latency_s, arrival)
 
     async def _call(self, request: Callable[[], T]) -> T:
         loop = asyncio.get_running_loop()
