@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -10,23 +11,42 @@ from pathlib import Path
 
 import platformdirs
 
+_PACKAGES = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^ *from (p4fabric_engine[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("P4FABRIC_CACHE") or platformdirs.user_cache_path("p4fabric"))
 
 
 @cache
-def source_digest() -> str:
-    """A hash of the engine's own source."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+def source_digest(*modules: str) -> str:
+    """A hash of some of the engine's modules, and of all that they import from the engine."""
+    sources: dict[Path, bytes] = {}
+    waiting = list(modules)
+    while waiting:
+        path = _PACKAGES.joinpath(*waiting.pop().split("."))
+        for file in (path.with_suffix(".py"), path / "__init__.py"):
+            if file not in sources and file.is_file():
+                sources[file] = file.read_bytes()
+                waiting += _imports(file)
+    return hashlib.sha256(b"\0".join(sources[file] for file in sorted(sources))).hexdigest()
+
+
+@cache
+def _imports(file: Path) -> list[str]:
+    """What may be modules, among its imports. To parse it would take longer than a short run."""
+    found = []
+    for package, names in _IMPORT.findall(file.read_text(encoding="utf-8")):
+        found.append(package)
+        if _PACKAGES.joinpath(*package.split(".")).is_dir():
+            found += [f"{package}.{name}" for name in re.findall(r"\w+", names)]
+    return found
 
 
 def cached(inputs: object, build: Callable[[], bytes]) -> bytes:
     """What `build` returns, from the disk if it has been built from the same `inputs`."""
-    name = hashlib.sha256(repr((source_digest(), inputs)).encode()).hexdigest()
+    name = hashlib.sha256(repr(inputs).encode()).hexdigest()
     path = cache_folder() / "objects" / f"{name}.o"
     with contextlib.suppress(OSError):
         stored = path.read_bytes()

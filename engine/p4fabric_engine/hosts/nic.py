@@ -4,7 +4,7 @@ from p4fabric_engine.hosts import constant_rate, frames, roce, sending, tcp
 from p4fabric_engine.hosts.frames import CONSTANT_RATE_PORT, TCP_PROTOCOL, UDP_PROTOCOL
 from p4fabric_engine.hosts.records import ARRIVAL_SOURCE, TIMER_SOURCE, Flow, Nic, flow_numbered
 from p4fabric_engine.hosts.turns import add_turn, remove_turn, set_turn
-from p4fabric_engine.native.kernels import cold_kernel, kernel
+from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
 from p4fabric_engine.native.machine import read32
 from p4fabric_engine.native.records import NULL
 from p4fabric_engine.network.agenda import NEVER_PS, first_event, schedule
@@ -14,7 +14,7 @@ from p4fabric_engine.network.world import DropReason, World, drop
 from p4fabric_engine.packet import Packet, first_byte, free_packet
 
 
-@kernel
+@EntryPoint
 def run_host(world: World, nic: Nic, until_ps: int) -> None:
     """Handle every event before `until_ps`."""
     while True:

@@ -2,7 +2,8 @@
 
 import ctypes
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -10,7 +11,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import llvmlite.binding as llvm
 import numba
 from numba._helperlib import c_helpers
+from numba.core.compiler_lock import global_compiler_lock
 
+from p4fabric_engine.cache import source_digest
 from p4fabric_engine.native.layout import ADDRESS, Kind, Scalar, ctype_of, kind_of
 from p4fabric_engine.native.lowering import numba_type
 from p4fabric_engine.native.objects import NativeCode, link, object_file
@@ -34,6 +37,17 @@ def cold_kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that runs seldom, and need not be copied into each of its callers."""
     compiled: Callable[P, R] = numba.njit(**_CALLED_BY_KERNELS)(function)
     return compiled
+
+
+@contextmanager
+def _unoptimised() -> Iterator[None]:
+    """Numba would optimise each kernel again in every caller. We do it once, to the whole."""
+    with global_compiler_lock:
+        level, numba.config.OPT = numba.config.OPT, 0
+        try:
+            yield
+        finally:
+            numba.config.OPT = level
 
 
 class EntryPoint(Generic[P, R]):
@@ -60,7 +74,8 @@ class EntryPoint(Generic[P, R]):
     def _write(self) -> Any:
         result, arguments = self._kinds
         signature = (numba_type(result) if result else numba.none)(*map(numba_type, arguments))
-        compiled = numba.cfunc(signature, **_OPTIONS)(self._function)
+        with _unoptimised():
+            compiled = numba.cfunc(signature, **_OPTIONS)(self._function)
         module = llvm.parse_assembly(compiled.inspect_llvm())
         module.get_function(compiled.native_name).name = _SYMBOL
         return module
@@ -70,7 +85,7 @@ class EntryPoint(Generic[P, R]):
         module = self._function.__module__
         is_ours = module.startswith("p4fabric_engine.")
         subject = "the engine" if is_ours else Path(self._function.__code__.co_filename).name
-        inputs = (module, self.name, numba.__version__) if is_ours else None
+        inputs = (source_digest(module), module, self.name, numba.__version__) if is_ours else None
         image = object_file(subject, inputs, self._write, [_SYMBOL])
         # Code that could raise calls Numba to report it, as it cannot be passed on.
         helpers = {f"numba_{name}": address for name, address in c_helpers.items()}

@@ -5,34 +5,35 @@ matter to another before it ends (Chandy and Misra's lookahead). Each node there
 and stays in the cache, and the result does not depend on where windows fall.
 """
 
-from p4fabric_engine.hosts.nic import run_host
-from p4fabric_engine.hosts.records import Nic
 from p4fabric_engine.native.kernels import EntryPoint, kernel
-from p4fabric_engine.native.layout import Ref
+from p4fabric_engine.native.machine import call
 from p4fabric_engine.native.records import Array, Record
 from p4fabric_engine.network.agenda import NEVER_PS
 from p4fabric_engine.network.world import World
-from p4fabric_engine.switch.datapath import run_switch
-from p4fabric_engine.switch.records import Datapath
 
 # A fraction of a second's work, after which Python gets to see Ctrl-C.
 _HOPS_PER_CALL = 1_000_000
 _WINDOWS_PER_CALL = 50_000
 
 
+class Node(Record):
+    """A switch or a host, called by address so that each kind is compiled and cached apart."""
+
+    run: int  # run(world, state, until_ps)
+    state: int
+
+
 class Nodes(Record):
-    switch_count: int
-    switches: Array[Ref[Datapath]]
-    host_count: int
-    hosts: Array[Ref[Nic]]
-    first_ps: Array[int]  # each node's first event: switches, then hosts
+    count: int
+    nodes: Array[Node]
+    first_ps: Array[int]  # each node's first event
     lookahead_ps: int
 
 
 @kernel
 def first_event_ps(nodes: Nodes) -> int:
     first_ps = NEVER_PS
-    for index in range(nodes.switch_count + nodes.host_count):
+    for index in range(nodes.count):
         first_ps = min(first_ps, nodes.first_ps[index])
     return first_ps
 
@@ -47,12 +48,10 @@ def run_until(world: World, nodes: Nodes) -> int:
         if start_ps >= world.stop_ps:
             return world.stop_ps
         end_ps = min(start_ps + nodes.lookahead_ps, world.stop_ps)
-        for index in range(nodes.switch_count):
+        for index in range(nodes.count):
             if nodes.first_ps[index] < end_ps:
-                run_switch(world, nodes.switches[index], end_ps)
-        for index in range(nodes.host_count):
-            if nodes.first_ps[nodes.switch_count + index] < end_ps:
-                run_host(world, nodes.hosts[index], end_ps)
+                node = nodes.nodes[index]
+                call(node.run, world, node.state, end_ps)
         if world.switch_hops >= enough_hops:
             break
     return end_ps

@@ -10,18 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from p4fabric_engine.hosts.host import Host
-from p4fabric_engine.hosts.records import Nic
-from p4fabric_engine.native.layout import Ref
+from p4fabric_engine.hosts.nic import run_host
 from p4fabric_engine.native.log import drain, new_log
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import HORIZON_PS, NEVER_PS
 from p4fabric_engine.network.capture import CaptureFile, Tap
-from p4fabric_engine.network.event_loop import Nodes, run_until
+from p4fabric_engine.network.event_loop import Node, Nodes, run_until
 from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
 from p4fabric_engine.network.world import Drop, Output, World
 from p4fabric_engine.packet import new_packet_pool
-from p4fabric_engine.switch.records import Datapath
+from p4fabric_engine.switch.datapath import run_switch
 from p4fabric_engine.switch.switch import MAX_PACKET_BYTES, Switch
 
 # The event loop moves in steps of the least delay, so it needs one that is not zero.
@@ -65,15 +64,13 @@ class Network:
         }
         self.world = World.allocate(0, output_latency_ps=control_latency_ps, **self._memory)
         self._first_ps = Array.allocate(int, len(switches) + len(hosts))
-        self._datapaths = Array.allocate(Ref[Datapath], len(switches))
-        self._datapaths.values[:] = [switch.datapath.address for switch in switches]
-        self._nics = Array.allocate(Ref[Nic], len(hosts))
-        self._nics.values[:] = [host.nic.address for host in hosts]
+        runners = [(run_switch.address, switch.datapath.address) for switch in switches]
+        runners += [(run_host.address, host.nic.address) for host in hosts]
+        self._runners = Array.allocate(Node, len(runners))
+        self._runners.values[:] = runners
         self._nodes = Nodes.allocate(
-            switch_count=len(switches),
-            switches=self._datapaths,
-            host_count=len(hosts),
-            hosts=self._nics,
+            count=len(runners),
+            nodes=self._runners,
             first_ps=self._first_ps,
             lookahead_ps=_checked(control_latency_ps),
         )

@@ -4,7 +4,7 @@ Unlike BMv2, a port sends at its link's rate, and a packet that goes round again
 that a program which recirculates for ever does not stop the clock.
 """
 
-from p4fabric_engine.native.kernels import cold_kernel, kernel
+from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
 from p4fabric_engine.native.machine import call, move_bytes
 from p4fabric_engine.native.pool import take
 from p4fabric_engine.native.records import NULL
@@ -40,7 +40,7 @@ RECIRCULATION_PS = 100_000
 _MAX_HOST_PACKET_HOPS = 255
 
 
-@kernel
+@EntryPoint
 def run_switch(world: World, switch: Datapath, until_ps: int) -> None:
     """Handle every event before `until_ps`."""
     while True:
