@@ -1,6 +1,7 @@
 """The tables that the controller fills. Times count from the moment it was started."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -63,6 +64,15 @@ SCHEMAS: dict[str, pa.Schema] = {
 }
 
 
+@dataclass(frozen=True)
+class NewRows:
+    """Each of `revised` takes the place of any earlier row with its key."""
+
+    schema: pa.Schema
+    batches: list[pa.RecordBatch]
+    revised: dict[Hashable, object] = field(default_factory=dict)
+
+
 class Recorder:
     """Gathers rows, one at a time or by the column."""
 
@@ -74,7 +84,10 @@ class Recorder:
         self._revised: dict[str, dict[Hashable, object]] = {name: {} for name in self._schemas}
 
     def revise(self, table: str, key: Hashable, /, **row: object) -> None:
-        """Add a row, in place of the last that was given the same key."""
+        """Add a row, in place of the last that was given the same key.
+
+        A daemon stores the key's `repr`, so that must tell it from every other.
+        """
         self._revised[table][key] = row
 
     def add(self, table: str, /, **row: object) -> None:
@@ -82,6 +95,16 @@ class Recorder:
 
     def extend(self, table: str, columns: Mapping[str, object]) -> None:
         self._batches[table].append(pa.RecordBatch.from_pydict(columns, self._schemas[table]))
+
+    def drain(self) -> dict[str, NewRows]:
+        """Hand over what every table has gathered, and forget it."""
+        rows = {
+            name: NewRows(schema, self._batches[name], self._revised[name])
+            for name, schema in self._schemas.items()
+        }
+        self._batches = {name: [] for name in rows}
+        self._revised = {name: {} for name in rows}
+        return rows
 
     def tables(self) -> dict[str, pa.Table]:
         """Every table, in the order of its first column."""

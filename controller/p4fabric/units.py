@@ -10,6 +10,7 @@ from pydantic import BeforeValidator
 _QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(\S*)\s*")
 _PREFIXES = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 _TIME_NS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+_PERIOD_NS = _TIME_NS | {"min": 60 * 10**9, "h": 3600 * 10**9, "d": 86_400 * 10**9}
 _RATE_BPS = {f"{prefix}bps": scale for prefix, scale in _PREFIXES.items()}
 _SIZE_BYTES = {f"{prefix}B": scale for prefix, scale in _PREFIXES.items()}
 _BINARY_BYTES = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -44,6 +45,11 @@ def parse_time_ns(value: object) -> int:
     return _parse(value, _TIME_NS, "time", "10us")
 
 
+def parse_period_ns(value: object) -> int:
+    """A time that may run to minutes, hours or days."""
+    return _parse(value, _PERIOD_NS, "time", "5min")
+
+
 def parse_rate_bps(value: object) -> int:
     return _parse(value, _RATE_BPS, "rate", "100Gbps")
 
@@ -61,6 +67,10 @@ def format_time(time_ns: float) -> str:
     return _format(time_ns, _TIME_NS)
 
 
+def format_period(time_ns: float) -> str:
+    return _format(time_ns, _PERIOD_NS)
+
+
 def format_rate(rate_bps: float) -> str:
     return _format(rate_bps, _RATE_BPS)
 
@@ -70,5 +80,6 @@ def format_size(size_bytes: float) -> str:
 
 
 TimeNs = Annotated[int, BeforeValidator(parse_time_ns)]
+PeriodNs = Annotated[int, BeforeValidator(parse_period_ns)]
 RateBps = Annotated[int, BeforeValidator(parse_rate_bps)]
 SizeBytes = Annotated[int, BeforeValidator(parse_size_bytes)]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from uuid import UUID, uuid4
 
 import numpy as np
 
@@ -79,7 +80,7 @@ class Incident:
     flows: Counter[Flow] = field(default_factory=Counter)
     destinations: Counter[int] = field(default_factory=Counter)
     remedy: str = ""  # what has been done about it, in words
-    identity: object = field(default_factory=object)  # outlives it, as the key of its rows
+    identity: UUID = field(default_factory=uuid4)  # outlives it, as the key of its rows
 
     def add(self, losses: Losses) -> None:
         self.first_ns = min(self.first_ns, losses.first_ns)

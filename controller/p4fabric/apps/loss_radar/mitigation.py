@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from functools import partial
 from ipaddress import IPv4Address
+from uuid import uuid4
 
 from p4fabric.app import Fabric
 from p4fabric.apps.loss_radar.findings import Findings
@@ -99,7 +100,7 @@ class Mitigator:
         record = partial(
             fabric.recorder.revise,
             "detours",
-            object(),
+            uuid4(),
             time_ns=began_ns,
             place=self._findings.wording.place(incident),
             dst_ip=None if dst is None else str(IPv4Address(dst)),
