@@ -1,14 +1,18 @@
-"""Distributions of flow size: points of a cumulative distribution, joined by straight lines."""
+"""Distributions of flow size: Pareto's, or points of a cumulative one joined by straight lines."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
+from p4fabric.settings import Settings
 from p4fabric.units import format_size
 from p4fabric_lab.errors import suggest
+from p4fabric_lab.inputs.fields import Size, validate_one_of
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.rows import Rows
 from p4fabric_lab.limits import MAX_FLOW_BYTES
@@ -30,9 +34,32 @@ class SizeDistribution:
         return np.maximum(1, np.rint(sizes)).astype(np.int64)
 
 
+class Pareto(Settings):
+    """`mean` is that of the whole law. Sizes are then cut off at `max`, which lowers it."""
+
+    shape: Annotated[float, Field(gt=1, le=100)] = 1.1  # alpha
+    mean: Size = 30_000
+    max: Size = MAX_FLOW_BYTES
+
+    @property
+    def _least_bytes(self) -> float:
+        return self.mean * (self.shape - 1) / self.shape
+
+    @property
+    def mean_bytes(self) -> float:
+        if self.max <= self._least_bytes:
+            return self.max
+        cut_share = (self._least_bytes / self.max) ** (self.shape - 1) / self.shape
+        return max(1.0, float(self.mean * (1 - cut_share)))
+
+    def draw(self, count: int, random: np.random.Generator) -> NDArray[np.int64]:
+        sizes = self._least_bytes * (1 + random.pareto(self.shape, count))
+        return np.rint(sizes).clip(1, self.max).astype(np.int64)
+
+
 # The points are those that the HPCC authors used (alibaba-edu/High-Precision-Congestion-Control).
 # fmt: off
-BUILT_IN = {
+BUILT_IN: dict[str, SizeDistribution | Pareto] = {
     # Alizadeh et al., "Data Center TCP (DCTCP)", SIGCOMM 2010.
     "web_search": SizeDistribution(
         (0, 10e3, 20e3, 30e3, 50e3, 80e3, 200e3, 1e6, 2e6, 5e6, 10e6, 30e6),
@@ -45,11 +72,18 @@ BUILT_IN = {
         (0, 1,   2,   5,   15,  20,  30,  40,  50,  60,  67,  70,  72,   82,   87,
          90,    95,    97.5, 99,  100),
     ),
+    # Sharma et al., "Approximating Fair Queueing on Reconfigurable Switches", NSDI 2018.
+    "pareto": Pareto(),
 }
 # fmt: on
 
 
-def load_sizes(name: str, folder: Path, place: Place) -> SizeDistribution:
+def load_sizes(name: object, folder: Path, place: Place) -> SizeDistribution | Pareto:
+    """`name` is of a built-in distribution or a file, or else is `{pareto: {settings}}`."""
+    if isinstance(name, dict):
+        return validate_one_of({"pareto": Pareto}, name, place)[0]
+    if not isinstance(name, str):
+        raise place.error(f"expected a file, or one of {', '.join(BUILT_IN)}")
     if name in BUILT_IN:
         return BUILT_IN[name]
     path = folder / name
