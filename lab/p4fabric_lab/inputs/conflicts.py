@@ -1,0 +1,38 @@
+"""Refuses a scenario in which one part breaks what another needs."""
+
+from p4fabric.features.guarantees import BURST_PATH, PACKET_ORDER, Terms, find_conflict
+from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.inputs.transport import Transport
+
+
+def check_conflicts(experiment: Experiment, place: Place) -> None:
+    parties = {}
+    if (experiment.workload.rate_bps == 0).any():
+        parties["transport"] = _transport_terms(experiment.transport)
+    parties |= experiment.features.terms()
+    if conflict := find_conflict(parties):
+        raise place.at(*conflict.breaker.split(".")).error(conflict.reason)
+
+
+def _transport_terms(transport: Transport) -> Terms:
+    needs = {}
+    if _reads_stamps(transport):
+        needs[BURST_PATH] = (
+            f"{transport.name} compares the stamps of successive ACKs, and learns nothing from "
+            "those of different paths; choose one that reads no stamps, such as reno"
+        )
+    if not transport.is_tcp and transport.recovery != "irn":
+        needs[PACKET_ORDER] = (
+            "go-back-N discards every packet that overtakes another; "
+            "give it `recovery: irn` or `framing: tcp`"
+        )
+    return Terms(needs)
+
+
+def _reads_stamps(transport: Transport) -> bool:
+    if transport.file is None:
+        return transport.kind in ("hpcc", "powertcp")
+    from p4fabric_lab.algorithms import algorithm_of  # which loads Numba
+
+    return algorithm_of(transport).wants_stamps
