@@ -8,6 +8,7 @@ from pydantic import ValidationInfo, field_validator
 from p4fabric.acl import AclRule
 from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
 from p4fabric.features.flow_radar import FlowRadarSettings
+from p4fabric.features.guarantees import Terms
 from p4fabric.features.inband import IntSettings
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.settings import Settings
@@ -33,6 +34,9 @@ class Features(Settings):
         if settings and settings.loss_findings is None and others.data.get("loss_radar"):
             return settings.model_copy(update={"loss_findings": False})
         return settings
+
+    def terms(self) -> dict[str, Terms]:
+        return {f"features.{name}": each.terms() for name, each in self if each is not None}
 
 
 def fabric_apps(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
+from p4fabric.features.guarantees import Terms
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import TimeNs
@@ -30,3 +31,7 @@ class Feature(Settings):
     @abstractmethod
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         """Import them here, so that reading settings loads neither P4Runtime nor Numba."""
+
+    def terms(self) -> Terms:
+        """What it needs of the rest of the fabric, and what it breaks."""
+        return Terms()

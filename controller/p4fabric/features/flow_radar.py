@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from p4fabric.features.feature import Epoch, Feature, RowCells
+from p4fabric.features.guarantees import FLOW_PATH, Terms
 from p4fabric.topology import Topology
 
 if TYPE_CHECKING:
@@ -50,6 +51,10 @@ class FlowRadarSettings(Feature):
         if self.flows and self.cells:
             raise ValueError("give `flows` or `cells`, not both: the one follows from the other")
         return self
+
+    def terms(self) -> Terms:
+        why = "it places losses by comparing a flow's counts along its path; loss_radar does not"
+        return Terms(needs={FLOW_PATH: why})
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.flow_radar import FlowRadar

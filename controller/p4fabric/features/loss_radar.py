@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field, StrictBool
 
 from p4fabric.features.feature import Epoch, Feature, RowCells
+from p4fabric.features.guarantees import SOURCE_MAC, Terms
 from p4fabric.topology import Topology
 
 if TYPE_CHECKING:
@@ -22,6 +23,11 @@ class LossRadarSettings(Feature):
     black_boxes: list[str] = []  # noqa: RUF012 (pydantic copies it)
     mitigate: StrictBool = False
     probe_interval: Epoch | None = None
+
+    def terms(self) -> Terms:
+        if not self.black_boxes:
+            return Terms()
+        return Terms(needs={SOURCE_MAC: "it names the upstream meter across a black box"})
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.loss_radar import LossRadar

@@ -19,6 +19,7 @@ from p4fabric_lab.errors import suggest
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.faults import Fault, LinkDown, RandomDrop, SwitchDown
 from p4fabric_lab.inputs.acl import check_watch_list, load_rule
+from p4fabric_lab.inputs.conflicts import check_conflicts
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import load_fault
 from p4fabric_lab.inputs.fields import Delay, Period, Whole, validate, within
@@ -215,6 +216,7 @@ def _resolve(
         ),
     )
     _check_program_suffices(experiment, place)
+    check_conflicts(experiment, place)
     ideal_ns = _ideal_times(topology, workload, transport, place.at("traffic"))
     exports = tuple(sorted(name for name in record if name.endswith(".txt")))
     return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes), workload, exports)
