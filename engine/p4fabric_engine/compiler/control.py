@@ -7,8 +7,8 @@ from p4fabric_engine.compiler.expressions import truth
 from p4fabric_engine.compiler.externs import colour_packet, count_packet
 from p4fabric_engine.compiler.hashes import calculate
 from p4fabric_engine.compiler.lookups import find_entry, lookup_of
+from p4fabric_engine.compiler.postponing import run_or_postpone
 from p4fabric_engine.compiler.stage import Stage
-from p4fabric_engine.compiler.statements import run_primitives
 from p4fabric_engine.program.model import ActionSpec, KeySpec, TableSpec, unsupported, word_count
 from p4fabric_engine.program.records import (
     WORD_BYTES,
@@ -117,4 +117,4 @@ def _run_action(stage: Stage, action: ActionSpec, call: Value) -> None:
         size = WORD_BYTES * word_count(width)
         arguments.append(stage.b.resize(stage.b.read(stage.b.at(call, offset), 8 * size), width))
         offset += size
-    run_primitives(stage, action.primitives, arguments)
+    run_or_postpone(stage, action, arguments)

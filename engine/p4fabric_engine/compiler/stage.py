@@ -1,6 +1,6 @@
 """One native function being written, and the names that its code can use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,7 @@ class Stage:
         self.arguments: Sequence[Value] = ()  # of the action being written
         self.exit: Block = None  # where P4's `exit` goes
         self.lookahead: Callable[[int, int], Value] = _no_lookahead
+        self.stand_ins: Mapping[FieldName, FieldRef] = {}  # for the fields of an earlier packet
         self._temporaries: dict[FieldName, Value] = {}
 
     def header(self, name: str) -> HeaderRef:
@@ -45,6 +46,8 @@ class Stage:
         b.put(self.phv, Phv, "touched", b.or_(b.get(self.phv, Phv, "touched"), bit))
 
     def field(self, header: str, name: str) -> FieldRef:
+        if (header, name) in self.stand_ins:
+            return self.stand_ins[header, name]
         if header not in self.layout.metadata_names:
             return self.header(header).field(name)
         spec = self.program.field(header, name)

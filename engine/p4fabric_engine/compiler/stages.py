@@ -11,6 +11,7 @@ from p4fabric_engine.compiler.control import apply_control
 from p4fabric_engine.compiler.expressions import number, truth
 from p4fabric_engine.compiler.hashes import calculate
 from p4fabric_engine.compiler.parser import ParserWriter
+from p4fabric_engine.compiler.postponing import settle_all
 from p4fabric_engine.compiler.stage import Stage
 from p4fabric_engine.compiler.statements import run_primitives
 from p4fabric_engine.compiler.storage import FieldRef, write_wire_bits
@@ -19,7 +20,7 @@ from p4fabric_engine.program.model import Program, byte_count, unsupported
 from p4fabric_engine.program.phv import phv_layout
 from p4fabric_engine.program.records import Phv, Pipeline
 
-STAGES = ("inherit", "parse", "ingress", "egress", "deparse")
+STAGES = ("inherit", "parse", "ingress", "egress", "deparse", "settle")
 
 
 def build_module(program: Program, assumed_actions: Mapping[str, str]) -> Any:
@@ -45,6 +46,10 @@ def build_module(program: Program, assumed_actions: Mapping[str, str]) -> Any:
     egress.b.ret(constant(0))
 
     _write_deparser(Stage(module, "deparse", program))
+
+    settle = Stage(module, "settle", program)
+    settle_all(settle)
+    settle.b.ret(constant(0))
     return module
 
 

@@ -172,8 +172,10 @@ def _carried_fields(program: Program) -> set[FieldName]:
         [source["deparsers"], updated],
     ]
     calculations = program.named("calculations")
-    mentions = Counter(field for stage in stages for field in set(_fields(stage, calculations)))
-    preserved = set(_fields(source.get("field_lists", ()), calculations))
+    mentions = Counter(
+        field for stage in stages for field in set(mentioned_fields(stage, calculations))
+    )
+    preserved = set(mentioned_fields(source.get("field_lists", ()), calculations))
     return preserved | {field for field, count in mentions.items() if count > 1}
 
 
@@ -187,10 +189,10 @@ def _control_parts(program: Program, name: str) -> list[Json]:
     ]
 
 
-def _fields(node: Json, calculations: dict[str, Json]) -> Iterator[FieldName]:
+def mentioned_fields(node: Json, calculations: dict[str, Json]) -> Iterator[FieldName]:
     if isinstance(node, list):
         for child in node:
-            yield from _fields(child, calculations)
+            yield from mentioned_fields(child, calculations)
     elif isinstance(node, dict):
         kind = node.get("type")
         for field in (
@@ -201,4 +203,4 @@ def _fields(node: Json, calculations: dict[str, Json]) -> Iterator[FieldName]:
             if isinstance(field, list):
                 yield field[0], field[1]
         calculation = node["value"] if kind == "calculation" else node.get("calculation", "")
-        yield from _fields([calculations.get(calculation), *node.values()], calculations)
+        yield from mentioned_fields([calculations.get(calculation), *node.values()], calculations)

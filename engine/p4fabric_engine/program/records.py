@@ -10,6 +10,8 @@ from p4fabric_engine.program.model import TableSpec, word_count
 
 DROP_PORT = 511
 WORD_BYTES = 8
+# What each register has for an update that has not been made yet.
+POSTPONED_BYTES = 64
 # Set in `Phv.clone_session` beside the session's id, as 0 is an id too.
 CLONE_REQUESTED = 1 << 15
 # Fibonacci hashing (Knuth, 6.4): the top bits of the product pick a table's bucket.
@@ -80,9 +82,11 @@ class Pipeline(Record):
     deparse: int
     parse: int
     inherit: int
+    settle: int
     now_ps: int
     lookups: Array[Lookup]
     arrays: Array[int]  # the address of each register, counter and meter array
+    postponed: Array[U8]
     phvs: Pool
     digest: Array[U8]
     generator: Annotated[Generator, Inline()]

@@ -1,5 +1,6 @@
 """The control plane's side of registers and meters."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,18 @@ from p4fabric_engine.program.records import Meter, cell_bytes
 
 
 class RegisterArray:
-    """`cells` has a row of little-endian bytes for each cell. Untouched ones take no memory."""
+    """Untouched cells take no memory. `settle` makes the updates that the program has postponed."""
 
-    def __init__(self, size: int, width: int) -> None:
-        self.size, self.width = size, width
+    def __init__(self, size: int, width: int, settle: Callable[[], None]) -> None:
+        self.size, self.width, self._settle = size, width, settle
         self.memory: Array[int] = Array.allocate(U8, size * cell_bytes(width))
-        self.cells: NDArray[np.uint8] = self.memory.values.reshape(size, cell_bytes(width))
+        self._cells: NDArray[np.uint8] = self.memory.values.reshape(size, cell_bytes(width))
+
+    @property
+    def cells(self) -> NDArray[np.uint8]:
+        """A row of little-endian bytes for each cell."""
+        self._settle()
+        return self._cells
 
     def __getitem__(self, index: int) -> int:
         return int.from_bytes(self.cells[index].tobytes(), "little") % (1 << self.width)
@@ -28,12 +35,12 @@ class RegisterArray:
 
     def store(self, start: int, content: memoryview) -> None:
         """Set whole cells from `start` on. Bits beyond the width are dropped."""
-        given = np.frombuffer(content, np.uint8).reshape(-1, self.cells.shape[1])
+        given = np.frombuffer(content, np.uint8).reshape(-1, self._cells.shape[1])
         mask = self._as_row((1 << self.width) - 1)
         np.bitwise_and(given, mask, out=self.cells[start : start + len(given)])
 
     def _as_row(self, value: int) -> NDArray[np.uint8]:
-        return np.frombuffer(value.to_bytes(self.cells.shape[1], "little"), np.uint8)
+        return np.frombuffer(value.to_bytes(self._cells.shape[1], "little"), np.uint8)
 
 
 class MeterRates(NamedTuple):

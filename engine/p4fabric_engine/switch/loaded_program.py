@@ -1,15 +1,24 @@
 """A program on one switch: its native code, its tables and its externs."""
 
+from functools import partial
+
 from p4fabric_engine.compiler.jit import native_code
+from p4fabric_engine.native.kernels import EntryPoint
 from p4fabric_engine.native.layout import U8
+from p4fabric_engine.native.machine import call
 from p4fabric_engine.native.pool import new_pool
 from p4fabric_engine.native.records import Array, Pointer
 from p4fabric_engine.program.model import Program, byte_count
 from p4fabric_engine.program.phv import phv_layout
-from p4fabric_engine.program.records import Counter, Lookup, Meter, Pipeline
+from p4fabric_engine.program.records import POSTPONED_BYTES, Counter, Lookup, Meter, Pipeline
 from p4fabric_engine.switch.calls import ActionCall
 from p4fabric_engine.switch.externs import RegisterArray
 from p4fabric_engine.switch.tables import Table
+
+
+@EntryPoint
+def _settle(pipeline: Pipeline) -> None:
+    call(pipeline.settle, pipeline, 0, 0)
 
 
 class LoadedProgram:
@@ -23,9 +32,11 @@ class LoadedProgram:
         self._link()
         self._phvs = self.record.phvs = new_pool(phv_layout(program).size, starts_zeroed=True)
         self.registers = {
-            name: RegisterArray(each["size"], each["bitwidth"])
+            name: RegisterArray(each["size"], each["bitwidth"], partial(_settle, self.record))
             for name, each in program.registers.items()
         }
+        self._postponed = Array.allocate(U8, POSTPONED_BYTES * len(self.registers))
+        self.record.postponed = self._postponed
         self.counters: dict[str, Array[Counter]] = {
             name: Array.allocate(Counter, each["size"]) for name, each in program.counters.items()
         }
