@@ -43,7 +43,7 @@ def find_blocks(neighbours: Lists, start: int, second: int) -> Blocks:
                 peer = peers[cursor[node]]
                 cursor[node] += 1
                 if visit[peer] == NONE:
-                    child = peer
+                    child = int(peer)
                 else:
                     low[node] = min(low[node], visit[peer])
             if child != NONE:
@@ -51,8 +51,9 @@ def find_blocks(neighbours: Lists, start: int, second: int) -> Blocks:
             else:
                 if parent[node] != NONE:
                     low[parent[node]] = min(low[parent[node]], low[node])
-                node = parent[node]
-    for node in order:
+                node = int(parent[node])
+    for index in range(count):
+        node = int(order[index])
         if parent[node] != NONE:
             block[node] = node if low[node] >= visit[parent[node]] else block[parent[node]]
         low[node] = order[low[node]]

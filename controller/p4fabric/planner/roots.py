@@ -44,7 +44,7 @@ class RootChoice:
         sizes = self._sizes[np.where(is_below & (block[peers] != NONE), peers, root)]
         if sizes.max(initial=0) < 2:
             return [NONE]
-        order = np.lexsort((-self._degree[peers], peers != favourite, self._shared(root)))
+        order = np.lexsort((-self._degree[peers], peers != favourite, np.array(self._shared(root))))
         return [int(peers[index]) for index in order if sizes[index] == sizes.max()]
 
     def _shared(self, root: int) -> list[int]:
