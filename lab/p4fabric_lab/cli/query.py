@@ -11,7 +11,9 @@ from p4fabric_lab.cli.common import (
 
 @app.command()
 def query(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that a run wrote.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run's result, or a daemon's store.")
+    ],
     sql: Annotated[str, typer.Argument(metavar="SQL", help="A DuckDB query; try SHOW TABLES.")],
     output_format: Annotated[RowFormat, typer.Option("--format")] = RowFormat.table,
 ) -> None:

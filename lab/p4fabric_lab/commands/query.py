@@ -3,7 +3,7 @@
 import csv
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import duckdb
 
 from p4fabric_lab.console import Grid, print_grid, print_line
 from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.results.database import sql_problem
 from p4fabric_lab.results.stored import open_result
 
 _MAX_TABLE_ROWS = 1000
@@ -21,8 +22,10 @@ _QUERIES = "SELECT", "EXPLAIN", "MULTI"
 Cells = Sequence[str | None]
 
 
-def query_result(folder: Path, sql: str, output_format: str) -> None:
-    database = open_result(folder)
+def query_result(
+    folder: Path, sql: str, output_format: str, limits: Mapping[str, str] = {}
+) -> None:
+    database = open_result(folder, limits)
     try:
         statements = database.connection.extract_statements(sql)
         if not statements or statements[-1].type.name not in _QUERIES:
@@ -30,8 +33,7 @@ def query_result(folder: Path, sql: str, output_format: str) -> None:
         relation = database.connection.sql(sql)
         {"table": _print_table, "csv": _print_csv, "json": _print_json}[output_format](relation)
     except duckdb.Error as error:
-        lines = str(error).partition("\nLINE ")[0].split("\n")
-        message = f"SQL: {' '.join(filter(None, map(str.strip, lines)))}"
+        message = sql_problem(error)
         if isinstance(error, duckdb.CatalogException):
             message += f" The tables are: {', '.join(database.names)}."
         raise BadInputError(message) from None

@@ -1,7 +1,7 @@
-"""Opens a result on disk for SQL. A sweep's has its runs' tables too, with a column `run`."""
+"""Opens a result, or a daemon's store, for SQL. A sweep's has its runs' tables too, by `run`."""
 
-import os
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,34 +11,41 @@ from p4fabric_lab.console import print_line
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.folder import RUNS, SUMMARY, stored_summary, stored_tables
+from p4fabric_lab.results.fragments import UNREADABLE, dataset_of, open_fragment
+from p4fabric_lab.store.manifest import MANIFEST, read_manifest
+from p4fabric_lab.store.reader import Snapshot, read_store
 
 _RUN = pa.schema({"run": pa.string()})
 
 
-def open_result(folder: Path) -> Database:
-    summary = stored_summary(folder)
-    if summary is None:
-        raise BadInputError(f"{folder}: not a result; expected a folder with a run's {SUMMARY}")
-    runs = summary[RUNS] if isinstance(summary.get(RUNS), list) else []
-    folders = {None: folder} | {str(run): folder / RUNS / str(run) for run in runs}
-    parquet = ds.ParquetFileFormat()
-    fragments, schemas = defaultdict(list), defaultdict(list)
+def open_result(folder: Path, limits: Mapping[str, str] = {}) -> Database:
+    if (summary := stored_summary(folder)) is not None:
+        snapshot = _read_result(folder, summary.get(RUNS))
+    elif read_manifest(folder):
+        snapshot = read_store(folder)
+    else:
+        raise BadInputError(
+            f"{folder}: not a result; expected a folder with a run's {SUMMARY} "
+            f"or a daemon's {MANIFEST}"
+        )
+    for path in snapshot.damaged:
+        print_line(f"note: {path} is missing or damaged", "yellow", stderr=True)
+    return Database(snapshot.tables, limits)
+
+
+def _read_result(folder: Path, runs: object) -> Snapshot:
+    names = list(map(str, runs)) if isinstance(runs, list) else []
+    folders = {None: folder} | {run: folder / RUNS / run for run in names}
+    fragments: dict[str, list[ds.Fragment]] = defaultdict(list)
+    labels, damaged = defaultdict(list), []
     for run, each in folders.items():
         for name, path in (stored_tables(each) or {}).items():
             label = None if run is None else ds.field("run") == run
             try:
-                # Opened here, since DuckDB would take a folder's name for a pattern.
-                with pa.memory_map(os.fsencode(path)) as file:
-                    fragment = parquet.make_fragment(file.read_buffer(), None, label)
-                schema = fragment.physical_schema
-            except (OSError, pa.ArrowException):
-                print_line(f"note: {path} is missing or damaged", "yellow", stderr=True)
-                continue
-            fragments[name].append(fragment)
-            schemas[name].append(schema if run is None else pa.unify_schemas([_RUN, schema]))
-    return Database(
-        {
-            name: ds.FileSystemDataset(found, pa.unify_schemas(schemas[name]), parquet)
-            for name, found in fragments.items()
-        }
-    )
+                fragments[name] += [open_fragment(path, label)]
+            except UNREADABLE:
+                damaged.append(path)
+            if run is not None:
+                labels[name] = [_RUN]
+    tables = {name: dataset_of(found, *labels[name]) for name, found in fragments.items() if found}
+    return Snapshot(tables, damaged)

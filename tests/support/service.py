@@ -1,0 +1,119 @@
+"""The service over a daemon that tests play by hand."""
+
+import asyncio
+import json
+import threading
+import time
+from contextlib import AsyncExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+
+from p4fabric.tables import Recorder
+from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.inputs.fields import validate
+from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.inputs.scenario import load_scenario
+from p4fabric_lab.service.plan import plan_service
+from p4fabric_lab.service.service import Service
+from p4fabric_lab.service.settings import ServiceSettings
+from p4fabric_lab.service.status import Status, SwitchStatus
+
+TOKEN = "0123456789abcdef"
+BEARER = {"authorization": f"Bearer {TOKEN}"}
+
+
+def plan_of(folder, tables=(), **config):
+    (folder / "token").write_text(TOKEN + "\n")
+    place = Place.of("fabric.yaml")
+    config["http"] = {"listen": "127.0.0.1:0", **config.get("http", {})}
+    return plan_service(validate(ServiceSettings, config, place), folder, place, tables)
+
+
+def eventually(condition, timeout_s=60):
+    deadline_s = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline_s, "it never came about"
+        time.sleep(0.05)
+    return value
+
+
+class PlayedDaemon:
+    def __init__(self, tables):
+        self.topology = load_scenario("demo", []).experiment.topology
+        switches = [
+            SwitchStatus(name, "127.0.0.1:9559", "ready") for name in self.topology.switches
+        ]
+        self.state = Status("primary", switches)
+        self.recorder = Recorder(*tables)
+        self.origin_ns = time.time_ns()
+        self.reloads, self.config_error = 0, None
+
+    def status(self):
+        return self.state
+
+    async def reload(self):
+        if self.config_error:
+            raise BadInputError(self.config_error)
+        self.reloads += 1
+
+    def on_loop(self, job):
+        async def call():
+            job()
+
+        asyncio.run_coroutine_threadsafe(call(), self.loop).result()
+
+    def add(self, table, **row):
+        columns = self.recorder._schemas[table].names
+        row = dict.fromkeys(columns) | {"time_ns": time.time_ns() - self.origin_ns} | row
+        self.on_loop(lambda: self.recorder.add(table, **row))
+
+
+@contextmanager
+def serving(folder, tables=(), **config):
+    """Gives the daemon, which is the primary, with `http` as a client of its service."""
+    daemon, plan, stack = PlayedDaemon(tables), plan_of(folder, tables, **config), AsyncExitStack()
+    daemon.loop = loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+
+    async def start():
+        daemon.service = service = await stack.enter_async_context(Service(plan, daemon))
+        await stack.enter_async_context(service.recording(daemon.recorder, daemon.origin_ns))
+
+    try:
+        asyncio.run_coroutine_threadsafe(start(), loop).result()
+        daemon.store, daemon.url = plan.folder, daemon.service.url.replace("0.0.0.0", "127.0.0.1")
+        with httpx.Client(base_url=daemon.url, trust_env=False, timeout=60, verify=False) as http:
+            daemon.http = http
+            eventually(lambda: (plan.folder / "hosts").exists())
+            yield daemon
+    finally:
+        asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+@contextmanager
+def receiving(*first_answers):
+    """A webhook's URL, and the notices that it accepts once `first_answers` are used up."""
+    notices, answers = [], list(first_answers)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            notice = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            if (status := answers.pop(0) if answers else 204) == 204:
+                notices.append(notice)
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/hook", notices
+        finally:
+            server.shutdown()
