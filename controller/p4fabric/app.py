@@ -1,7 +1,7 @@
 """What an app is, and what it is given."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -16,6 +16,21 @@ from p4fabric.tables import Recorder
 from p4fabric.topology import Topology
 
 T = TypeVar("T")
+
+_PATIENCE_S = 0.2
+
+
+async def all_but_stragglers(jobs: Iterable[Coroutine[Any, Any, object]]) -> None:
+    """Run them side by side, and give up on those that are left once none has lately ended."""
+    pending = {asyncio.create_task(job) for job in jobs}
+    try:
+        while pending:
+            done, pending = await asyncio.wait(pending, timeout=_PATIENCE_S)
+            if not [task.result() for task in done]:
+                break
+    finally:
+        for task in pending:
+            task.cancel()
 
 
 async def first_of(*conditions: Coroutine[Any, Any, object]) -> bool:
@@ -41,6 +56,7 @@ class Fabric:
         self.detours = Detours()
         self.acl: Sequence[AclRule] = ()  # what every switch was given
         self.recorder = recorder
+        self.is_adopted = False  # by a daemon, which may run for months
         self.stopping = asyncio.Event()
         self._origin_s = 0.0
 
@@ -94,7 +110,10 @@ class App:
     tables: Mapping[str, pa.Schema] = {}
 
     async def install(self, fabric: Fabric) -> None:
-        """Write what must be there before any traffic."""
+        """Declare what must be there before any traffic.
+
+        A daemon calls this before it has reached the switches, so it should read nothing.
+        """
 
     async def serve(self, fabric: Fabric) -> None:
         """Keep the fabric working, from time 0 until this is cancelled."""

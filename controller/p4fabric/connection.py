@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 
 from finsy.proto import p4r
 
+from p4fabric.pipeline import Pipeline
+
 
 class SwitchUnreachableError(ConnectionError):
     """The switch did not answer, so the request may or may not have taken effect."""
@@ -27,6 +29,9 @@ class Channel(Protocol):
     """A P4Runtime session as the primary client of one switch. It fills in the ids."""
 
     async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None: ...
+
+    async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
+        """Whether that is the switch's pipeline already."""
 
     async def write(self, updates: Sequence[p4r.Update]) -> None: ...
 
@@ -72,3 +77,4 @@ class Connection:
     channel: Channel
     driver: Driver
     read_backlogs: Callable[[], Awaitable[Backlogs]] | None = None  # if the target can tell
+    pipeline: Pipeline | None = None  # if it differs from the other switches'

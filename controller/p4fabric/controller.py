@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 
 import pyarrow as pa
 
@@ -14,7 +15,7 @@ from p4fabric.topology import Topology
 
 
 class Controller:
-    """Call `program`, `start` and `finish`, in that order. All time is the event loop's."""
+    """Call `program` or `adopt`, then `start` and `finish`. All time is the event loop's."""
 
     def __init__(
         self,
@@ -24,8 +25,11 @@ class Controller:
         pipeline: Pipeline | None = None,
     ) -> None:
         pipeline = pipeline or fabric_pipeline()
-        switches = {name: Switch(name, connections[name], pipeline) for name in topology.switches}
-        self._fabric = Fabric(topology, switches, Recorder(*(app.tables for app in apps)))
+        switches = {
+            name: Switch(name, connections[name], connections[name].pipeline or pipeline)
+            for name in topology.switches
+        }
+        self.fabric = Fabric(topology, switches, Recorder(*(app.tables for app in apps)))
         self._apps = apps
         self._services: list[asyncio.Task[None]] = []
         self._collectors: list[asyncio.Task[None]] = []
@@ -37,24 +41,42 @@ class Controller:
             with switch.session() as client:
                 await client.push_pipeline()
 
-        await self._fabric.on_each_switch(push)
-        switches = self._fabric.switches.values()
+        await self.fabric.on_each_switch(push)
+        self._attend_to_switches()
+        for app in self._apps:
+            await app.install(self.fabric)
+
+    async def adopt(self) -> None:
+        """Take switches as they are. From now on each is given what it lacks, at its own pace."""
+        self.fabric.is_adopted = True
+        with ExitStack() as stack:
+            for switch in self.fabric.switches.values():
+                stack.enter_context(switch.adoption())
+            for app in self._apps:
+                await app.install(self.fabric)
+        self._attend_to_switches()
+
+    def _attend_to_switches(self) -> None:
+        switches = self.fabric.switches.values()
         self._services = [
             asyncio.create_task(job) for s in switches for job in (s.listen(), s.probe())
         ]
-        for app in self._apps:
-            await app.install(self._fabric)
 
     def start(self) -> None:
         """This moment is time 0."""
-        fabric = self._fabric
+        fabric = self.fabric
         fabric.start_clock()
         self._services += [asyncio.create_task(app.serve(fabric)) for app in self._apps]
         self._collectors = [asyncio.create_task(app.collect(fabric)) for app in self._apps]
 
+    async def crash(self) -> None:
+        """Wait until a task crashes, and raise what it did."""
+        for task in asyncio.as_completed(self._services + self._collectors):
+            await task
+
     async def finish(self) -> None:
         """Collect the last epoch and stop. If a task crashed, raise what it did."""
-        self._fabric.stopping.set()
+        self.fabric.stopping.set()
         tasks = self._services + self._collectors
         try:
             await asyncio.gather(*self._collectors)
@@ -68,4 +90,4 @@ class Controller:
                 raise outcome
 
     def tables(self) -> dict[str, pa.Table]:
-        return self._fabric.recorder.tables()
+        return self.fabric.recorder.tables()

@@ -1,6 +1,6 @@
 """Table entries by name, apart from any one program's ids."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 
@@ -35,6 +35,16 @@ class Entry(NamedTuple):
     def key(self) -> object:
         """What a switch tells entries apart by."""
         return self[:3]
+
+
+class EntrySet:
+    """Entries that never change. One that many switches are given is encoded only once."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.by_key: Mapping[object, Entry] = {each.key: each for each in entries}
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.by_key.values())
 
 
 def entry(

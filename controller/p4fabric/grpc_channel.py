@@ -12,17 +12,22 @@ from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 _OPTIONS = [
     ("grpc.max_receive_message_length", 2**28),
     ("grpc.max_metadata_size", 2**20),
-    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.enable_http_proxy", 0),
 ]
-_NO_ANSWER = (
-    grpc.StatusCode.UNAVAILABLE,
-    grpc.StatusCode.DEADLINE_EXCEEDED,
-    grpc.StatusCode.CANCELLED,
+_NO_ANSWER = frozenset(
+    {
+        grpc.StatusCode.UNAVAILABLE,
+        grpc.StatusCode.DEADLINE_EXCEEDED,
+        grpc.StatusCode.CANCELLED,
+        grpc.StatusCode.FAILED_PRECONDITION,  # it has restarted, and has no pipeline
+    }
 )
 # Loading a program takes a switch far longer than anything else.
 _PIPELINE_TIMEOUTS = 12
 
+_Get = p4r.GetForwardingPipelineConfigRequest
 Stream = grpc.aio.StreamStreamCall[p4r.StreamMessageRequest, p4r.StreamMessageResponse]
 
 
@@ -35,16 +40,29 @@ def _update_errors(failure: grpc.aio.AioRpcError) -> dict[int, p4r.Error]:
 
 
 class GrpcChannel:
-    """A `Channel` in plain text. It connects when first used, and again if its stream breaks."""
+    """A `Channel` that connects when first used, and again if its stream breaks."""
+
+    _passing_failures = _NO_ANSWER
 
     def __init__(
-        self, address: str, device_id: int, *, election_id: int = 1, timeout_s: float = 5.0
+        self,
+        address: str,
+        device_id: int,
+        *,
+        election_id: int = 1,
+        timeout_s: float = 5.0,
+        credentials: grpc.ChannelCredentials | None = None,
+        server_name: str | None = None,
     ) -> None:
         self._address = address
         self._device_id = device_id
         self._election_id = p4r.Uint128(high=election_id >> 64, low=election_id % 2**64)
         self._timeout_s = timeout_s
-        self._channel = grpc.aio.insecure_channel(address, _OPTIONS)
+        if credentials:
+            names = [("grpc.ssl_target_name_override", server_name)] if server_name else []
+            self._channel = grpc.aio.secure_channel(address, credentials, [*_OPTIONS, *names])
+        else:
+            self._channel = grpc.aio.insecure_channel(address, _OPTIONS)
         self._stub: p4r_grpc.P4RuntimeAsyncStub = p4r_grpc.P4RuntimeStub(self._channel)
         self._stream: Stream | None = None
         self._stream_lock = asyncio.Lock()
@@ -64,6 +82,29 @@ class GrpcChannel:
             await self._stub.SetForwardingPipelineConfig(
                 request, timeout=_PIPELINE_TIMEOUTS * self._timeout_s
             )
+
+    async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
+        """Another client may have pushed the same program, without our cookie."""
+        with self._errors():
+            await self._primary_stream()
+            if (await self._get_pipeline(_Get.COOKIE_ONLY)).cookie == config.cookie:
+                return True
+            held = await self._get_pipeline(_Get.ALL)
+        return (held.p4_device_config, held.p4info) == (config.p4_device_config, config.p4info)
+
+    async def _get_pipeline(
+        self, part: _Get.ResponseType.ValueType
+    ) -> p4r.ForwardingPipelineConfig:
+        request = _Get(device_id=self._device_id, response_type=part)
+        try:
+            response = await self._stub.GetForwardingPipelineConfig(
+                request, timeout=self._timeout_s
+            )
+        except grpc.aio.AioRpcError as failure:
+            if failure.code() != grpc.StatusCode.FAILED_PRECONDITION:  # BMv2's word for none
+                raise
+            return p4r.ForwardingPipelineConfig()
+        return response.config
 
     async def write(self, updates: Sequence[p4r.Update]) -> None:
         request = p4r.WriteRequest(
@@ -121,8 +162,9 @@ class GrpcChannel:
             yield
         except grpc.aio.AioRpcError as failure:
             message = f"{self._address}: {failure.code().name}: {failure.details()}"
-            if failure.code() in _NO_ANSWER:
+            updates = _update_errors(failure)
+            if failure.code() in self._passing_failures and not updates:
                 raise SwitchUnreachableError(message) from None
-            raise RequestRefusedError(message, _update_errors(failure)) from None
+            raise RequestRefusedError(message, updates) from None
         except (TimeoutError, asyncio.InvalidStateError):  # the latter: a write to a dead stream
             raise SwitchUnreachableError(f"{self._address} does not answer") from None

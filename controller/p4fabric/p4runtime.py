@@ -9,6 +9,7 @@ from finsy.proto import p4r, rpc_code
 from p4fabric.connection import Channel, PipelineRefusedError, RequestRefusedError
 from p4fabric.entries import Entry
 from p4fabric.pipeline import Change, Pipeline
+from p4fabric.reconcile import describe
 
 # gRPC returns a failed write's errors, one for each update, in metadata of limited size.
 _UPDATES_PER_WRITE = 256
@@ -31,6 +32,17 @@ class Digest:
     samples: list[tuple[int, ...]]
 
 
+def _exists_already(refusal: RequestRefusedError) -> bool:
+    return [e.canonical_code for e in refusal.updates.values()] == [rpc_code.ALREADY_EXISTS]
+
+
+def _ports(entity: p4r.Entity) -> list[tuple[int, int]]:
+    """Of a multicast group or a clone session, each with its instance."""
+    entry = entity.packet_replication_engine_entry
+    replicas = (*entry.multicast_group_entry.replicas, *entry.clone_session_entry.replicas)
+    return sorted((r.egress_port or int.from_bytes(r.port), r.instance) for r in replicas)
+
+
 class Client:
     """One switch's channel, in the terms of one pipeline."""
 
@@ -44,25 +56,29 @@ class Client:
         except RequestRefusedError as refusal:
             raise PipelineRefusedError(str(refusal)) from None
 
+    async def runs_pipeline(self) -> bool:
+        return await self._channel.runs(self.pipeline.config)
+
     async def write(self, changes: Sequence[tuple[Change, Entry]]) -> None:
-        updates = [self.pipeline.update(change, entry) for change, entry in changes]
+        await self.write_updates([self.pipeline.update(*change) for change in changes])
+
+    async def write_updates(self, updates: Sequence[p4r.Update]) -> None:
+        """One that is refused does not hold up the rest. The first refusal is raised at the end."""
+        first = None
         for start in range(0, len(updates), _UPDATES_PER_WRITE):
             try:
                 await self._channel.write(updates[start : start + _UPDATES_PER_WRITE])
             except RequestRefusedError as refusal:
-                for index, error in refusal.updates.items():
-                    change, entry = changes[start + index]
-                    refusal.add_note(f"{change} {entry}: {error.message}")
-                raise
+                first = first or refusal
+                for index, update in enumerate(updates[start : start + _UPDATES_PER_WRITE]):
+                    if error := refusal.updates.get(index):
+                        first.add_note(f"{describe(self.pipeline, update)}: {error.message}")
+        if first:
+            raise first
 
-    async def remove_if_present(self, entries: Sequence[Entry]) -> None:
-        for start in range(0, len(entries), _UPDATES_PER_WRITE):
-            try:
-                await self.write([("DELETE", e) for e in entries[start:][:_UPDATES_PER_WRITE]])
-            except RequestRefusedError as refusal:
-                codes = {error.canonical_code for error in refusal.updates.values()}
-                if codes - {rpc_code.OK} != {rpc_code.NOT_FOUND}:
-                    raise
+    async def read_entries(self, queries: Iterable[p4r.Entity]) -> list[p4r.TableEntry]:
+        found = (entity.table_entry for entity in await self._channel.read(list(queries)))
+        return [entry for entry in found if entry.table_id in self.pipeline.tables]
 
     async def read_counter(self, name: str, indexes: Iterable[int]) -> Mapping[int, int]:
         """Packets, by index."""
@@ -97,7 +113,11 @@ class Client:
         update = p4r.Update(type=p4r.Update.INSERT)
         update.entity.digest_entry.digest_id = self.pipeline.id_of("digests", name)
         update.entity.digest_entry.config.max_list_size = 1
-        await self._channel.write([update])
+        try:
+            await self._channel.write([update])
+        except RequestRefusedError as refusal:
+            if not _exists_already(refusal):
+                raise
 
     async def set_multicast_group(self, group_id: int, ports: Iterable[int]) -> None:
         entity = p4r.Entity()
@@ -121,9 +141,10 @@ class Client:
         try:
             await self._channel.write([insert])
         except RequestRefusedError as refusal:
-            if [e.canonical_code for e in refusal.updates.values()] != [rpc_code.ALREADY_EXISTS]:
+            if not _exists_already(refusal):
                 raise
-            await self._channel.write([p4r.Update(type=p4r.Update.MODIFY, entity=entity)])
+            if list(map(_ports, await self._channel.read([entity]))) != [_ports(entity)]:
+                await self._channel.write([p4r.Update(type=p4r.Update.MODIFY, entity=entity)])
         else:
             await self._channel.write([delete])
             await self._channel.write([insert])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -38,7 +39,19 @@ class Pipeline:
     def __init__(self, p4info: Path, device_config: Path) -> None:
         self.config = p4r.ForwardingPipelineConfig(p4_device_config=device_config.read_bytes())
         self._info = text_format.Parse(p4info.read_text("utf-8-sig"), self.config.p4info)
-        self._tables = {table.preamble.id: table for table in self._info.tables}
+        self.tables = {table.preamble.id: table for table in self._info.tables}
+        # By this a controller knows its own program in a switch.
+        digest = sha256(self.config.SerializeToString(deterministic=True)).digest()
+        self.config.cookie.cookie = int.from_bytes(digest[:8])
+        structs = self._info.type_info.structs
+        self.digest_widths = {
+            each.preamble.id: [
+                member.type_spec.bitstring.bit.bitwidth
+                for member in structs[each.type_spec.struct.name].members
+            ]
+            for each in self._info.digests
+            if each.type_spec.struct.name in structs
+        }
         self._actions = {action.preamble.id: action for action in self._info.actions}
         headers = {
             header.preamble.name: header.metadata
@@ -62,7 +75,7 @@ class Pipeline:
         self, table_name: str, action_name: str
     ) -> tuple[_ByName[p4i.MatchField], int, _ByName[int]]:
         """A table's fields, and the ids of one of its actions and of that action's parameters."""
-        table = self._tables[self.id_of("tables", table_name)]
+        table = self.tables[self.id_of("tables", table_name)]
         action_id = _find(action_name, (self._actions[r.id].preamble for r in table.action_refs))
         return (
             _ByName({field.name: field for field in table.match_fields}),

@@ -28,8 +28,8 @@ class RegisterGroup:
                 rows = await client.read_registers(self.rows, start, count)
             words = np.frombuffer(bytearray().join(rows), "<u4")
             return words.reshape(len(self.rows), count, self.cell_words)
-        replies = await switch.command(Op.READ, self.target, range(start, start + count))
         size = len(self.rows) * self.cell_words * _WORD_BYTES
+        replies = await switch.command(Op.READ, self.target, range(start, start + count), size)
         words = np.frombuffer(b"".join(reply.data[:size] for reply in replies), ">u4")
         by_cell = words.reshape(count, len(self.rows), self.cell_words)
         return np.ascontiguousarray(by_cell.transpose(1, 0, 2)[:, :, ::-1], np.uint32)

@@ -2,41 +2,37 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import logging
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
-from p4fabric.commands import Op, Reply, Target, decode_reply, encode_command
-from p4fabric.connection import Backlogs, Connection, SwitchUnreachableError
-from p4fabric.entries import Entry
-from p4fabric.p4runtime import Client, Digest, PacketIn
-from p4fabric.pipeline import Change, Pipeline
+from p4fabric.commands import Op, Reply, Target, encode_command
+from p4fabric.connection import Backlogs, Connection, RequestRefusedError, SwitchUnreachableError
+from p4fabric.entries import Entry, EntrySet, Match
+from p4fabric.inbox import Inbox, PacketQueue
+from p4fabric.intent import Intent
+from p4fabric.p4runtime import Client, PacketIn
+from p4fabric.pipeline import Pipeline
+from p4fabric.reconcile import match_by_name, queries
 
 # BMv2's packet-in queue holds 64.
 _COMMAND_WINDOW = 32
 _COMMAND_ATTEMPTS = 4
 _REPLY_TIMEOUT_LATENCIES = 250
-_PROBE_PAUSE_LATENCIES = 20
-_WAITING_PACKETS = 65_536
+_PROBE_PAUSES_LATENCIES = (2, 4, 8, 16, 20)
+_REFUSED_PAUSE_LATENCIES = 500
 
-
-class PacketQueue(asyncio.Queue[PacketIn]):
-    """The packet-ins that an app asked for. Those that find it full are counted in `dropped`."""
-
-    def __init__(self, accept: Callable[[PacketIn], bool]) -> None:
-        super().__init__(_WAITING_PACKETS)
-        self._accept = accept
-        self.dropped = 0
-
-    def offer(self, packet: PacketIn) -> None:
-        if self._accept(packet):
-            try:
-                self.put_nowait(packet)
-            except asyncio.QueueFull:
-                self.dropped += 1
+_log = logging.getLogger(__name__)
 
 
 class Switch:
-    """Once a call has timed out, the next ones fail at once, until the switch is heard from."""
+    """Once a call has timed out, the next ones fail at once, until the switch is heard from.
+
+    What apps declare is remembered, and a switch that restarts is given it again. `lapses` rises
+    whenever its registers and counters may have changed unseen, as they then do.
+    """
 
     def __init__(self, name: str, connection: Connection, pipeline: Pipeline) -> None:
         self.name = name
@@ -44,18 +40,40 @@ class Switch:
         self._read_backlogs = connection.read_backlogs
         self.reads_backlogs = connection.read_backlogs is not None
         self.capabilities = connection.driver.capabilities
+        self.counts = Counter[str]()
+        self.lapses = 0
+        self.failure: str | None = None  # why it is not reachable
         self._client = Client(connection.channel, pipeline)
+        self._intent = Intent(self._client, self.counts)
+        self._inbox = Inbox(pipeline, self.counts)
         self._latency_s = max(self.capabilities.control_latency_ns, 1) / 1e9
         self.reachable = asyncio.Event()
         self.reachable.set()
         self._lost = asyncio.Event()
-        # By owner, then by key. A doubtful entry was in a write that may or may not have worked.
-        self._installed: dict[str, dict[object, Entry]] = {}
-        self._doubtful: dict[str, list[Entry]] = {}
-        self._digests: dict[int, asyncio.Queue[tuple[int, ...]]] = {}
-        self._packet_queues: list[PacketQueue] = []
+        self._kept: dict[Hashable, Callable[[], Awaitable[object]]] = {}
+        # The lapse after which the tables were last put right, and each kept call last made.
+        self._audited_lapse = 0
+        self._kept_lapse: dict[Hashable, int] = {}
+        self._is_adopted = self._only_notes = False
         self._tokens = itertools.count()
-        self._replies: dict[int, asyncio.Future[Reply]] = {}
+
+    @property
+    def is_programmed(self) -> bool:
+        return self.reachable.is_set() and not self._calls_due()
+
+    @property
+    def refusal(self) -> str | None:
+        """Why an adopted switch lacks something that was declared."""
+        return self._intent.refusal
+
+    @contextmanager
+    def adoption(self) -> Iterator[None]:
+        """Declarations are only noted meanwhile. `probe` then writes what the switch lacks."""
+        self._is_adopted = self._only_notes = True
+        self.lapses += 1
+        self._set_reachable(False)
+        yield
+        self._only_notes = False
 
     @contextmanager
     def session(self) -> Iterator[Client]:
@@ -64,44 +82,63 @@ class Switch:
             raise SwitchUnreachableError(f"{self.name} does not answer")
         try:
             yield self._client
-        except SwitchUnreachableError:
-            self._set_reachable(False)
+        except SwitchUnreachableError as failure:
+            self._fail(failure)
             raise
 
-    async def install(self, owner: str, entries: Iterable[Entry]) -> None:
+    async def install(self, owner: Hashable, entries: Iterable[Entry]) -> None:
         """Make these the entries of `owner`, by writing only what differs from its last."""
-        wanted = {entry.key: entry for entry in entries}
-        installed = self._installed.setdefault(owner, {})
-        with self.session() as client:
-            await client.remove_if_present(self._doubtful.get(owner, []))
-            for entry in self._doubtful.pop(owner, []):
-                installed.pop(entry.key, None)
-            changes: list[tuple[Change, Entry]] = [
-                ("MODIFY" if key in installed else "INSERT", entry)
-                for key, entry in wanted.items()
-                if installed.get(key) != entry
-            ]
-            changes += [("DELETE", entry) for key, entry in installed.items() if key not in wanted]
-            self._doubtful[owner] = [entry for _, entry in changes]
-            await client.write(changes)
-            del self._doubtful[owner]
-        self._installed[owner] = wanted
+        wanted = entries if isinstance(entries, EntrySet) else EntrySet(entries)
+        if self._only_notes:
+            self._intent.declare(owner, wanted)
+        else:
+            await self._write(partial(self._intent.replace, owner, wanted))
+
+    async def amend(self, owner: Hashable, entries: Iterable[Entry], gone: Iterable[Entry]) -> None:
+        """After time 0, change a few of an owner's many entries. Of `gone`, only keys matter."""
+        await self._write(partial(self._intent.amend, owner, EntrySet(entries), gone))
+
+    async def _write(self, write: Callable[[], Awaitable[None]]) -> None:
+        with self.session():
+            try:
+                await write()
+            except RequestRefusedError:
+                if not self._is_adopted:
+                    raise
+                # Somebody may have changed its tables, or one is full. Neither stops a daemon.
+                await self._intent.audit()
 
     async def set_default(self, entry: Entry) -> None:
-        with self.session() as client:
-            await client.write([("MODIFY", entry)])
+        await self.install(self._client.pipeline.id_of("tables", entry.table), [entry])
+
+    async def keep(self, name: Hashable, call: Callable[[], Awaitable[object]]) -> None:
+        """Make a call now, and again after each lapse, in place of any with the same name."""
+        self._kept[name] = call
+        if not self._only_notes:
+            with self.session():
+                await call()
+            self._kept_lapse[name] = self.lapses
+
+    async def inherited(self, table: str) -> list[dict[str, Match]]:
+        """During adoption, the matches of the entries that an earlier controller left there."""
+        client, pipeline = self._client, self._client.pipeline
+        with suppress(SwitchUnreachableError, RequestRefusedError):
+            if self._only_notes and await client.runs_pipeline():
+                held = await client.read_entries(
+                    queries(pipeline, [pipeline.id_of("tables", table)])
+                )
+                return [match_by_name(pipeline, e) for e in held if not e.is_default_action]
+        return []
 
     async def subscribe(self, digest: str) -> asyncio.Queue[tuple[int, ...]]:
         """A queue of that digest's samples, each a tuple of its members."""
-        with self.session() as client:
-            queue = self._digests[client.pipeline.id_of("digests", digest)] = asyncio.Queue()
-            await client.enable_digest(digest)
+        queue = self._inbox.subscribe_digest(digest)
+        await self.keep(("digest", digest), partial(self._client.enable_digest, digest))
         return queue
 
     def subscribe_packets(self, accept: Callable[[PacketIn], bool] = bool) -> PacketQueue:
         """By default, every packet-in but the replies to commands."""
-        self._packet_queues.append(PacketQueue(accept))
-        return self._packet_queues[-1]
+        return self._inbox.subscribe_packets(accept)
 
     async def send_packet(self, frame: bytes, **metadata: int) -> None:
         """`metadata` fills in the program's `packet_out` header, if it has one."""
@@ -109,12 +146,12 @@ class Switch:
             await client.send_packet(frame, **metadata)
 
     async def set_multicast_group(self, group_id: int, ports: Iterable[int]) -> None:
-        with self.session() as client:
-            await client.set_multicast_group(group_id, ports)
+        put = partial(self._client.set_multicast_group, group_id, tuple(ports))
+        await self.keep(("multicast group", group_id), put)
 
     async def set_clone_session(self, session_id: int, ports: Iterable[int]) -> None:
-        with self.session() as client:
-            await client.set_clone_session(session_id, ports)
+        put = partial(self._client.set_clone_session, session_id, tuple(ports))
+        await self.keep(("clone session", session_id), put)
 
     async def read_counter(self, name: str, indexes: Iterable[int]) -> Mapping[int, int]:
         """Packets, by index."""
@@ -126,31 +163,33 @@ class Switch:
         with self.session():
             return await self._read_backlogs() if self._read_backlogs else {}
 
-    async def command(self, op: Op, target: Target, indexes: Sequence[int]) -> list[Reply]:
-        """One reply for each index. Commands can be repeated safely, so lost ones are."""
+    async def command(
+        self, op: Op, target: Target, indexes: Sequence[int], reply_bytes: int = 0
+    ) -> list[Reply]:
+        """One reply for each index. Commands can be repeated safely, so lost ones are.
+
+        A reply with less data than `reply_bytes` is malformed, and counts as lost.
+        """
         replies: list[Reply] = []
         for start in range(0, len(indexes), _COMMAND_WINDOW):
-            replies += await self._exchange(op, target, indexes[start : start + _COMMAND_WINDOW])
+            window = indexes[start : start + _COMMAND_WINDOW]
+            replies += await self._exchange(op, target, window, reply_bytes)
         return replies
 
-    async def _exchange(self, op: Op, target: Target, indexes: Sequence[int]) -> list[Reply]:
+    async def _exchange(
+        self, op: Op, target: Target, indexes: Sequence[int], reply_bytes: int
+    ) -> list[Reply]:
         tokens = [next(self._tokens) % 2**32 for _ in indexes]
-        futures = [asyncio.Future[Reply]() for _ in indexes]
-        self._replies.update(zip(tokens, futures, strict=True))
-        try:
-            with self.session() as client:
-                for _ in range(_COMMAND_ATTEMPTS):
-                    for index, token, future in zip(indexes, tokens, futures, strict=True):
-                        if not future.done():
-                            await client.send_packet(encode_command(op, target, index, token))
-                    timeout_s = _REPLY_TIMEOUT_LATENCIES * self._latency_s
-                    _, missing = await asyncio.wait(futures, timeout=timeout_s)
-                    if not missing:
-                        return [future.result() for future in futures]
-                raise SwitchUnreachableError(f"{self.name} does not answer packets")
-        finally:
-            for token in tokens:
-                self._replies.pop(token, None)
+        with self._inbox.awaiting(tokens, reply_bytes) as futures, self.session() as client:
+            for _ in range(_COMMAND_ATTEMPTS):
+                for index, token, future in zip(indexes, tokens, futures, strict=True):
+                    if not future.done():
+                        await client.send_packet(encode_command(op, target, index, token))
+                timeout_s = _REPLY_TIMEOUT_LATENCIES * self._latency_s
+                _, missing = await asyncio.wait(futures, timeout=timeout_s)
+                if not missing:
+                    return [future.result() for future in futures]
+            raise SwitchUnreachableError(f"{self.name} does not answer packets")
 
     async def answers(self) -> bool:
         try:
@@ -160,35 +199,72 @@ class Switch:
             return False
         return True
 
+    async def audit(self) -> None:
+        """Undo whatever was changed behind the controller's back, be it the program."""
+        with self.session() as client:
+            if not await client.runs_pipeline():
+                raise SwitchUnreachableError(f"{self.name} has lost its program")
+            await self._intent.audit()
+
     async def listen(self) -> None:
-        """Hand out what the switch sends, for ever. What nobody awaits is dropped."""
+        """Hand out what the switch sends, for ever. What nobody awaits is counted and dropped."""
         while True:
             try:
                 message = await self._client.receive()
-            except SwitchUnreachableError:
-                self._set_reachable(False)
+            except SwitchUnreachableError as failure:
+                self.lapses += 1  # a stream ends when its switch restarts
+                self._fail(failure)
                 await self.reachable.wait()
                 continue
-            self._set_reachable(True)
-            if isinstance(message, Digest):
-                if queue := self._digests.get(message.digest_id):
-                    for sample in message.samples:
-                        queue.put_nowait(sample)
-            elif (reply := decode_reply(message.frame)) and reply.token in self._replies:
-                self._replies.pop(reply.token).set_result(reply)
-            else:
-                for packets in self._packet_queues:
-                    packets.offer(message)
+            if self._audited_lapse == self.lapses:
+                self._set_reachable(True)
+            self._inbox.deliver(message)
 
     async def probe(self) -> None:
-        """Notice when a lost switch is back, for ever."""
+        """Notice when a lost switch is back, and give it what it lacks, for ever."""
+        failures = 0
         while True:
-            await self._lost.wait()
-            await asyncio.sleep(_PROBE_PAUSE_LATENCIES * self._latency_s)
-            with suppress(SwitchUnreachableError):
-                await self._client.ping()
-                self._set_reachable(True)
+            if self.is_programmed:
+                failures = 0
+                await self._lost.wait()
+            if failures or self._audited_lapse == self.lapses:
+                pauses = _PROBE_PAUSES_LATENCIES
+                await asyncio.sleep(pauses[min(failures, len(pauses) - 1)] * self._latency_s)
+            failures += 1
+            try:
+                await self._recover()
+            except SwitchUnreachableError as failure:
+                self._fail(failure)
+            except RequestRefusedError as refusal:
+                self._fail(refusal)
+                await asyncio.sleep(_REFUSED_PAUSE_LATENCIES * self._latency_s)
+
+    async def _recover(self) -> None:
+        is_empty = not await self._client.runs_pipeline()
+        if is_empty:
+            self.lapses += 1
+            self._set_reachable(False)
+            await self._client.push_pipeline()
+            self.counts["pipelines_pushed"] += 1
+            _log.info("pushed the pipeline", extra={"switch": self.name})
+        while (lapse := self.lapses) != self._audited_lapse:
+            await self._intent.audit(is_empty=is_empty)
+            self._audited_lapse, is_empty = lapse, False
+        self._set_reachable(True)
+        for name in self._calls_due():
+            await self._kept[name]()
+            self._kept_lapse[name] = lapse
+
+    def _calls_due(self) -> list[Hashable]:
+        return [name for name in self._kept if self._kept_lapse.get(name, 0) != self.lapses]
+
+    def _fail(self, failure: Exception) -> None:
+        self.counts["failed_calls"] += 1
+        self.failure = str(failure)
+        self._set_reachable(False)
 
     def _set_reachable(self, reachable: bool) -> None:
         (self.reachable if reachable else self._lost).set()
         (self._lost if reachable else self.reachable).clear()
+        if reachable:
+            self.failure = None

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping
 from p4fabric.app import App, Fabric
 from p4fabric.commands import Op, Target, decode_reply, encode_command
 from p4fabric.entries import entry
+from p4fabric.inbox import PacketQueue
 from p4fabric.p4runtime import PacketIn
-from p4fabric.switch import PacketQueue, Switch
+from p4fabric.switch import Switch
 from p4fabric.topology import Topology
 
 End = tuple[str, int]  # a switch, and one of its ports

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from p4fabric.app import App, Fabric
+from p4fabric.app import App, Fabric, all_but_stragglers
 from p4fabric.commands import Op, Target, encode_command
 from p4fabric.connection import Capabilities
 from p4fabric.entries import entry
@@ -39,6 +39,7 @@ class Liveness(App):
         self._topology = topology
         self._graph = switch_graph(topology)
         self._period_ns = 0
+        self._silent = {name: {p.number: 0 for p in ports} for name, ports in self._graph.items()}
         self._reports: dict[str, asyncio.Queue[tuple[int, ...]]] = {}
 
     async def install(self, fabric: Fabric) -> None:
@@ -50,10 +51,20 @@ class Liveness(App):
         fabric.links.detection_ns = (MISSES_ALLOWED + 3) * self._period_ns
 
         async def install(switch: Switch) -> None:
-            await self._acknowledge(switch, {port.number: 0 for port in self._graph[switch.name]})
+            await self._acknowledge(switch, self._silent[switch.name])
             self._reports[switch.name] = await switch.subscribe("link_report_t")
 
+        if fabric.is_adopted:
+            await all_but_stragglers(self._recall(fabric, s) for s in fabric.switches.values())
         await fabric.on_each_switch(install)
+
+    async def _recall(self, fabric: Fabric, switch: Switch) -> None:
+        """A switch holds what the last controller believed of its links."""
+        known = await switch.inherited("liveness.known")
+        for port in self._graph[switch.name]:
+            if {"port": port.number, "silent": 1} in known:
+                self._silent[switch.name][port.number] = 1
+                fabric.links.report(port.reverse(), True, 0)
 
     async def serve(self, fabric: Fabric) -> None:
         await fabric.on_each_switch(partial(self._listen, fabric))
@@ -63,14 +74,16 @@ class Liveness(App):
         if not incoming:
             return
         ticks = [encode_command(Op.TICK, Target.NONE, number) for number in incoming]
-        await fabric.insist(switch, partial(switch.driver.generate, ticks, self._period_ns))
-        silent = dict.fromkeys(incoming, 0)
-        reports = self._reports[switch.name]
+        generate = partial(switch.driver.generate, ticks, self._period_ns)
+        await fabric.insist(switch, partial(switch.keep, "ticks", generate))
+        silent, reports = self._silent[switch.name], self._reports[switch.name]
         while True:
             number, is_silent, _ = await reports.get()
-            if number in incoming:
+            if number in incoming and is_silent in (0, 1):
                 silent[number] = is_silent
                 fabric.links.report(incoming[number], bool(is_silent), fabric.now_ns())
+            else:
+                switch.counts["malformed_digests"] += 1
             if reports.empty():
                 await fabric.insist(switch, partial(self._acknowledge, switch, silent))
 

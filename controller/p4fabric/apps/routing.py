@@ -1,115 +1,148 @@
 """Shortest-path routing over all equal paths, around whatever is down."""
 
-import itertools
+import asyncio
 from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache, partial
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 
 from p4fabric.app import App, Fabric, first_of
 from p4fabric.detours import Detour
-from p4fabric.entries import Entry, Prefix, entry
-from p4fabric.paths import leaf_prefixes, next_hops, switch_graph
+from p4fabric.entries import Entry, EntrySet, Prefix, entry
+from p4fabric.paths import leaf_prefixes
 from p4fabric.salts import salt
 from p4fabric.switch import Switch
 from p4fabric.topology import Port, Topology
-
-Group = tuple[int, ...]  # port numbers
+from p4fabric.ways import Group, WayFinder, Ways, members
 
 # When buckets cannot be shared out evenly, a port has at least this many, and at most one more
 # than another.
 _BUCKETS_PER_PORT = 16
-
-
-class _Obstacles(NamedTuple):
-    down: frozenset[Port] = frozenset()
-    detours: tuple[Detour, ...] = ()
+_GROUP_IDS = 2**16
+_ROUTES = "routing.routes"
 
 
 def bucket_count(ports: int) -> int:
     return ports if ports.bit_count() == 1 else 1 << (ports * _BUCKETS_PER_PORT).bit_length()
 
 
-def _bucket_entries(groups: Mapping[Group, int]) -> Iterator[Entry]:
-    for ports, group_id in groups.items():
-        for bucket in range(bucket_count(len(ports))):
-            match = {"group": group_id, "bucket": bucket}
-            yield entry("routing.buckets", match, "to_switch", port=ports[bucket % len(ports)])
+@lru_cache(64)
+def _buckets(ports: Group, group_id: int) -> EntrySet:
+    """A failure makes many switches want the same group."""
+    return EntrySet(
+        entry(
+            "routing.buckets",
+            {"group": group_id, "bucket": bucket},
+            "to_switch",
+            port=ports[bucket % len(ports)],
+        )
+        for bucket in range(bucket_count(len(ports)))
+    )
+
+
+@dataclass
+class _State:
+    """Of one switch. `routed` is None unless the last write of its routes is known to be done."""
+
+    ways: Ways = field(default_factory=list)
+    is_stale: asyncio.Event = field(default_factory=asyncio.Event)
+    group_ids: dict[Group, int] = field(default_factory=dict)
+    routed: Mapping[Group, int] | None = None
+
+    def id_of(self, ports: Group) -> int:
+        """It follows from the ports, so that the next controller wants the same entries."""
+        if ports not in self.group_ids:
+            group_id = salt("group", str(ports)) % _GROUP_IDS
+            while group_id in self.group_ids.values():
+                group_id = (group_id + 1) % _GROUP_IDS
+            self.group_ids[ports] = group_id
+        return self.group_ids[ports]
 
 
 class Routing(App):
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
-        self._prefixes = leaf_prefixes(topology)
-        self._group_ids: dict[str, dict[Group, int]] = {name: {} for name in topology.switches}
-        self._routes_without = lru_cache(1)(self._compute_routes)
+        prefixes = leaf_prefixes(topology)
+        self._matches = [[(("dst", prefix),) for prefix in each] for each in prefixes.values()]
+        self._finder = WayFinder(topology, list(prefixes))
+        self._leaves, self._intact = prefixes.keys(), self._finder.find(frozenset(), ())
+        self._states = {name: _State() for name in topology.switches}
+        self._down: frozenset[Port] = frozenset()  # when it was installed
 
     async def install(self, fabric: Fabric) -> None:
-        await fabric.on_each_switch(partial(self._route, obstacles=_Obstacles()))
+        self._down = fabric.links.down
+        for name, ways in self._plan(self._down, ()).items():
+            self._states[name].ways = ways
+        await fabric.on_each_switch(self._route)
 
     async def serve(self, fabric: Fabric) -> None:
-        async def reroute(switch: Switch) -> _Obstacles:
-            obstacles = _Obstacles(fabric.links.down, fabric.detours.in_force)
-            await self._route(switch, obstacles)
-            return obstacles
-
         async def follow(switch: Switch) -> None:
-            known = _Obstacles()
-            while True:
-                await first_of(
-                    fabric.links.differs_from(known.down),
-                    fabric.detours.differs_from(known.detours),
-                )
-                known = await fabric.insist(switch, partial(reroute, switch))
+            while await self._states[switch.name].is_stale.wait():
+                await fabric.insist(switch, partial(self._route, switch))
 
-        await fabric.on_each_switch(follow)
+        await asyncio.gather(self._replan(fabric), fabric.on_each_switch(follow))
 
-    def _compute_routes(self, obstacles: _Obstacles) -> dict[str, dict[Prefix, Group]]:
-        """A switch that a detour would cut off keeps its way, until that joins a clear one.
+    async def _replan(self, fabric: Fabric) -> None:
+        """Only the switches whose ways change are woken."""
+        down = self._down
+        detours: tuple[Detour, ...] = ()
+        while True:
+            await first_of(fabric.links.differs_from(down), fabric.detours.differs_from(detours))
+            down, detours = fabric.links.down, fabric.detours.in_force
+            for name, ways in self._plan(down, detours).items():
+                state = self._states[name]
+                if ways != state.ways:
+                    state.ways = ways
+                    state.is_stale.set()
 
-        If it must choose, it avoids a black hole, whose detour names its leaves, not a gray link.
-        """
-        graph_without = cache(partial(switch_graph, self._topology))
-        routes: dict[str, dict[Prefix, Group]] = {name: {} for name in self._topology.switches}
-        for leaf, prefixes in self._prefixes.items():
-            hops = next_hops(graph_without(obstacles.down), leaf)
-            detours = [each for each in obstacles.detours if each.applies_to(leaf)]
-            for heeded in filter(None, ([each for each in detours if each.leaves], detours)):
-                avoided = obstacles.down.union(*(each.ports for each in heeded))
-                hops |= next_hops(graph_without(avoided), leaf)
-            for switch, ports in hops.items():
-                routes[switch] |= dict.fromkeys(prefixes, tuple(port.number for port in ports))
-        return routes
+    def _plan(self, down: frozenset[Port], detours: tuple[Detour, ...]) -> dict[str, Ways]:
+        """A switch that no packet can reach keeps its usual routes, ready for its return."""
+        found = self._finder.find(down, detours) if down or detours else self._intact
+        return {
+            name: ways if any(ways) or name in self._leaves else self._intact[name]
+            for name, ways in found.items()
+        }
 
-    async def _route(self, switch: Switch, obstacles: _Obstacles) -> None:
+    async def _route(self, switch: Switch) -> None:
         """Groups are made before any route uses them, and removed after the last has left."""
-        routes = self._routes_without(obstacles)[switch.name]
-        ids = self._group_ids[switch.name]
-        taken = set(ids.values())
-        free_ids = (group_id for group_id in itertools.count() if group_id not in taken)
-        for group in routes.values():
-            if len(group) > 1 and group not in ids:
-                ids[group] = next(free_ids)
-        await switch.install("groups", _bucket_entries(ids))
-        await switch.install("routes", self._route_entries(switch.name, routes))
-        for group in ids.keys() - routes.values():
-            del ids[group]
-        await switch.install("groups", _bucket_entries(ids))
+        state = self._states[switch.name]
+        state.is_stale.clear()
+        groups = self._finder.groups(switch.name, state.ways)
+        routed, state.routed = state.routed, None
+        for ports in groups:
+            if len(ports) > 1 and not (routed and ports in routed):
+                await switch.install(("group", ports), _buckets(ports, state.id_of(ports)))
+        if routed is None:
+            routes = [*self._host_routes(switch.name), *self._leaf_routes(switch.name, groups)]
+            await switch.install("routes", routes)
+        else:
+            moved = {ports: leaves & ~routed.get(ports, 0) for ports, leaves in groups.items()}
+            cut_off = ~sum(groups.values())
+            gone = {ports: leaves & cut_off for ports, leaves in routed.items()}
+            routes_of = partial(self._leaf_routes, switch.name)
+            await switch.amend("routes", routes_of(moved), routes_of(gone))
+        for ports in [ports for ports in state.group_ids if ports not in groups]:
+            await switch.install(("group", ports), ())
+            del state.group_ids[ports]
+        state.routed = groups
 
-    def _route_entries(self, switch: str, routes: Mapping[Prefix, Group]) -> Iterator[Entry]:
-        route = partial(entry, "routing.routes")
+    def _host_routes(self, switch: str) -> Iterator[Entry]:
         for port in self._topology.ports[switch].values():
             if host := self._topology.host_by_name.get(port.peer):
                 address = Prefix(int(host.ip), 32)
-                yield route({"dst": address}, "to_host", port=port.number, mac=host.mac)
-        switch_salt = salt("routing", switch)
-        for prefix, group in routes.items():
-            if len(group) == 1:
-                yield route({"dst": prefix}, "to_switch", port=group[0])
-            else:
-                yield route(
-                    {"dst": prefix},
-                    "to_group",
-                    id=self._group_ids[switch][group],
-                    mask=bucket_count(len(group)) - 1,
-                    switch_salt=switch_salt,
-                )
+                yield entry(_ROUTES, {"dst": address}, "to_host", port=port.number, mac=host.mac)
+
+    def _leaf_routes(self, switch: str, groups: Mapping[Group, int]) -> Iterator[Entry]:
+        for ports, leaves in groups.items():
+            if not leaves:
+                continue
+            action, params = "to_switch", {"port": ports[0]}
+            if len(ports) > 1:
+                action, params = "to_group", {"id": self._states[switch].id_of(ports)}
+                params |= {
+                    "mask": bucket_count(len(ports)) - 1,
+                    "switch_salt": salt("routing", switch),
+                }
+            arguments = tuple(params.items())
+            for leaf in members(leaves):
+                for match in self._matches[leaf]:
+                    yield Entry(_ROUTES, match, 0, action, arguments)

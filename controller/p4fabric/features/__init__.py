@@ -58,7 +58,8 @@ def fabric_apps(
     from p4fabric.apps.liveness import Liveness
     from p4fabric.apps.routing import Routing
 
-    apps = [Acl(acl), Routing(topology), Liveness(topology), Ecn(ecn), Drops()]
+    # Liveness comes first, to say which links an earlier controller had found down.
+    apps = [Acl(acl), Liveness(topology), Routing(topology), Ecn(ecn), Drops()]
     if ack_priority:
         apps.append(AckPriority())
     if hpcc_stamps:

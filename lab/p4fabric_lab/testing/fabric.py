@@ -83,6 +83,9 @@ class _IdleSwitch:
     async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None:
         pass
 
+    async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
+        return True
+
     async def write(self, updates: Sequence[p4r.Update]) -> None:
         pass
 

@@ -53,6 +53,7 @@ class FakeSwitch:
         self.capabilities = capabilities
         self.connection = Connection(self, self)
         self.entries = {}
+        self.config = fabric_pipeline().config
         self.updates = []
         self.generated = None
         self.down = False
@@ -82,6 +83,11 @@ class FakeSwitch:
 
     async def set_pipeline(self, config):
         self.entries.clear()
+        self.config = config
+
+    async def runs(self, config):
+        await self._call()
+        return self.config == config
 
     async def write(self, updates):
         await self._call()
@@ -107,7 +113,9 @@ class FakeSwitch:
 
     async def read(self, entities):
         await self._call()
-        return list(entities)
+        tables = {e.table_entry.table_id for e in entities if e.HasField("table_entry")}
+        held = [p4r.Entity(table_entry=e) for e in self.entries.values() if e.table_id in tables]
+        return held if tables else list(entities)
 
     async def send(self, message):
         if message.HasField("packet"):

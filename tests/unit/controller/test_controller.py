@@ -32,7 +32,11 @@ def ports_towards(fake, leaf):
     if len(params(route)) == 1:
         return set(params(route))
     group = params(route)[0]
-    return {params(e)[0] for e in fake.table("buckets") if e.match[0].exact.value[0] == group}
+    return {
+        params(e)[0]
+        for e in fake.table("buckets")
+        if int.from_bytes(e.match[0].exact.value) == group
+    }
 
 
 def findings(controller):

@@ -8,9 +8,10 @@ from contextlib import suppress
 
 from p4fabric.app import Fabric
 from p4fabric.entries import entry
+from p4fabric.inbox import PacketQueue
 from p4fabric.loss.incidents import Flow
 from p4fabric.p4runtime import PacketIn
-from p4fabric.switch import PacketQueue, Switch
+from p4fabric.switch import Switch
 from p4fabric.topology import CPU_PORT, Port
 
 PROBE_MAC = 0x02FAB2 << 24  # as in p4src/diagnosis.p4

@@ -33,6 +33,10 @@ class EmulatedConnection(GrpcChannel):
         self.read_backlogs = fixed.read_backlogs
         self.is_cut = False
 
+    async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
+        self._check_reachable()
+        return await super().runs(config)
+
     async def write(self, updates: Sequence[p4r.Update]) -> None:
         self._check_reachable()
         await super().write(updates)

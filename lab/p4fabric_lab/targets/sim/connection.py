@@ -51,6 +51,13 @@ class SimulatedConnection:
         )
         await self._call(lambda: self._service.set_pipeline(request))
 
+    async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
+        request = p4r.GetForwardingPipelineConfigRequest(
+            device_id=_DEVICE_ID, response_type=p4r.GetForwardingPipelineConfigRequest.COOKIE_ONLY
+        )
+        held = await self._call(lambda: self._service.get_pipeline(request))
+        return held.config.cookie == config.cookie
+
     async def write(self, updates: Sequence[p4r.Update]) -> None:
         await self._call(lambda: self.write_at_once(updates))
 

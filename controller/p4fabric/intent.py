@@ -1,0 +1,120 @@
+"""The entries that apps want in one switch, and the writes that make it hold them.
+
+While the switch is known to hold the last declarations, a new one is compared with those. After a
+write whose fate is unknown, its tables are read back and compared instead.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from finsy.proto import p4r
+
+from p4fabric.connection import RequestRefusedError
+from p4fabric.entries import Entry, EntrySet
+from p4fabric.p4runtime import Client
+from p4fabric.pipeline import Pipeline
+from p4fabric.reconcile import difference, queries
+
+
+@lru_cache(64)
+def _insertions(pipeline: Pipeline, entries: EntrySet) -> list[p4r.Update]:
+    return difference(pipeline, entries, ())
+
+
+class Intent:
+    """`refusal` is why the switch lacked something after the last audit, if it did."""
+
+    def __init__(self, client: Client, counts: Counter[str]) -> None:
+        self._client, self._pipeline, self._counts = client, client.pipeline, counts
+        self._wanted: dict[Hashable, Mapping[object, Entry]] = {}
+        self._doubtful_tables: dict[Hashable, set[int]] = {}  # by owner
+        # Writes pass through and then run side by side. An audit holds it, and waits for them.
+        self._turnstile = asyncio.Lock()
+        self._writes: set[asyncio.Future[None]] = set()
+        self.refusal: str | None = None
+
+    def declare(self, owner: Hashable, entries: EntrySet) -> None:
+        """Only note them, for the next audit."""
+        if entries.by_key:
+            self._wanted[owner] = entries.by_key
+        else:
+            self._wanted.pop(owner, None)
+
+    async def replace(self, owner: Hashable, entries: EntrySet) -> None:
+        async with self._turnstile:
+            before = self._wanted.get(owner)
+            self.declare(owner, entries)
+        if before is None:
+            await self._write(owner, _insertions(self._pipeline, entries))
+        else:
+            gone = [entry for key, entry in before.items() if key not in entries.by_key]
+            await self._write(owner, self._changes(before, entries, gone))
+
+    async def amend(self, owner: Hashable, entries: EntrySet, gone: Iterable[Entry]) -> None:
+        async with self._turnstile:
+            before = self._wanted.get(owner, {})
+            after = self._wanted[owner] = dict(before)  # a copy keeps its keys' hashes
+            after.update(entries.by_key)
+            gone = [entry for entry in gone if after.pop(entry.key, None)]
+        await self._write(owner, self._changes(before, entries, gone))
+
+    def _changes(
+        self, before: Mapping[object, Entry], entries: EntrySet, gone: Iterable[Entry]
+    ) -> list[p4r.Update]:
+        update = self._pipeline.update
+        changes = [
+            update("INSERT" if former is None else "MODIFY", entry)
+            for key, entry in entries.by_key.items()
+            if (former := before.get(key)) != entry
+        ]
+        return changes + [update("DELETE", entry) for entry in gone]
+
+    async def _write(self, owner: Hashable, updates: Sequence[p4r.Update]) -> None:
+        done = asyncio.Future[None]()
+        try:
+            if owner in self._doubtful_tables:
+                self._doubt(owner, updates)
+                await self._audit(self._doubtful_tables[owner])
+                self._doubtful_tables.pop(owner, None)
+            elif updates:
+                self._writes.add(done)
+                await self._client.write_updates(updates)
+                self._counts["entries_written"] += len(updates)
+        except BaseException:
+            self._doubt(owner, updates)
+            raise
+        finally:
+            self._writes.discard(done)
+            done.set_result(None)
+
+    def _doubt(self, owner: Hashable, updates: Sequence[p4r.Update]) -> None:
+        tables = self._doubtful_tables.setdefault(owner, set())
+        tables.update(update.entity.table_entry.table_id for update in updates)
+
+    async def audit(self, *, is_empty: bool = False) -> None:
+        """Read every table, unless the switch has just been given its program, and put it right."""
+        try:
+            await self._audit(self._pipeline.tables, is_empty=is_empty)
+            self.refusal = None
+        except RequestRefusedError as refusal:
+            self._counts["refusals"] += 1
+            self.refusal = "; ".join([str(refusal), *getattr(refusal, "__notes__", ())[:3]])
+        self._doubtful_tables.clear()
+
+    async def _audit(self, table_ids: Collection[int], *, is_empty: bool = False) -> None:
+        async with self._turnstile:
+            if self._writes:
+                await asyncio.wait(self._writes)
+            pipeline = self._pipeline
+            held = [] if is_empty else await self._client.read_entries(queries(pipeline, table_ids))
+            wanted = (
+                entry
+                for entries in self._wanted.values()
+                for entry in entries.values()
+                if pipeline.id_of("tables", entry.table) in table_ids
+            )
+            updates = difference(pipeline, wanted, held)
+            await self._client.write_updates(updates)
+            self._counts["entries_written"] += len(updates)
