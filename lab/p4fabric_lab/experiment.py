@@ -8,9 +8,9 @@ from p4fabric.features import Features
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.loss.deployment import Deployment
 from p4fabric.topology import Topology
-from p4fabric.workload import Workload
 from p4fabric_lab.faults import Fault
 from p4fabric_lab.inputs.programs import Program
+from p4fabric_lab.inputs.traffic_items import Flows
 from p4fabric_lab.inputs.transport import Pfc, Transport
 
 
@@ -25,7 +25,7 @@ class Experiment:
     """
 
     topology: Topology
-    workload: Workload
+    workload: Flows
     faults: tuple[Fault, ...]
     acl: tuple[AclRule, ...]
     features: Features

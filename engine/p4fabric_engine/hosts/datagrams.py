@@ -1,6 +1,6 @@
 """A flow's packets, up to the end of their IPv4 header."""
 
-from p4fabric_engine.hosts.frames import write_ethernet, write_ipv4
+from p4fabric_engine.hosts.frames import HIGH_PRIORITY, write_ethernet, write_ipv4
 from p4fabric_engine.hosts.records import Flow, Nic
 from p4fabric_engine.native.kernels import kernel
 from p4fabric_engine.native.pool import Pool
@@ -24,5 +24,6 @@ def new_datagram(
         flow.sent_packets += 1
     frame = first_byte(packet)
     write_ethernet(frame, nic.mac)
+    service |= HIGH_PRIORITY * flow.priority  # a bit that network control has too
     write_ipv4(frame, length, nic.ip, peer_ip, packet.ip_id, service, flow.protocol)
     return packet

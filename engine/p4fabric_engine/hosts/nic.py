@@ -1,15 +1,15 @@
-"""A host's interface. Acknowledgements go out before data, and flows take turns."""
+"""A host's interface. Acknowledgements go out before data, and flows take turns, by priority."""
 
 from p4fabric_engine.hosts import constant_rate, frames, roce, sending, tcp
 from p4fabric_engine.hosts.frames import CONSTANT_RATE_PORT, TCP_PROTOCOL, UDP_PROTOCOL
-from p4fabric_engine.hosts.records import ARRIVAL_SOURCE, TIMER_SOURCE, Flow, Nic, flow_numbered
+from p4fabric_engine.hosts.records import ARRIVAL_SOURCE, TIMER_SOURCE, Flow, Lane, Nic, flow_numbered
 from p4fabric_engine.hosts.turns import add_turn, remove_turn, set_turn
 from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
 from p4fabric_engine.native.machine import read32
 from p4fabric_engine.native.records import NULL
 from p4fabric_engine.network.agenda import NEVER_PS, first_event, schedule
 from p4fabric_engine.network.link import take_arrival, transmit
-from p4fabric_engine.network.pause_frames import is_pause_frame, says_stop
+from p4fabric_engine.network.pause_frames import HIGH, LOW, is_pause_frame, priority_of, says_stop
 from p4fabric_engine.network.world import DropReason, World, drop
 from p4fabric_engine.packet import Packet, first_byte, free_packet
 
@@ -31,50 +31,78 @@ def run_host(world: World, nic: Nic, until_ps: int) -> None:
                 continue
         elif _next_ack_ps(nic) > now_ps:
             if nic.next_start_ps <= now_ps:
-                _begin_flow(nic, now_ps)
+                _begin_waiting_flow(nic, now_ps)
             else:
-                packet = _take_turn(world, nic, nic.turns[0].flow, now_ps)
+                packet = _take_turn(world, nic, _turn_lane(nic, now_ps).turns[0].flow, now_ps)
         if _next_ack_ps(nic) <= now_ps:
-            packet, nic.first_ack = nic.first_ack, nic.first_ack.next
+            lane = nic.lanes[HIGH] if _has_ack(nic, nic.lanes[HIGH]) else nic.lanes[LOW]
+            packet, lane.first_ack = lane.first_ack, lane.first_ack.next
         if packet:
             transmit(world, nic.port, packet, now_ps)
         set_timer(nic, now_ps)
 
 
 @kernel
-def _next_ack_ps(nic: Nic) -> int:
+def _has_ack(nic: Nic, lane: Lane) -> bool:
     """A pause does not stop ACKs that have a class of their own."""
-    is_held = not nic.first_ack or (nic.is_paused and not nic.shared.ack_service)
-    return NEVER_PS if is_held else nic.port.busy_until_ps
+    return not (not lane.first_ack or (lane.is_paused and not nic.shared.ack_service))
+
+
+@kernel
+def _next_ack_ps(nic: Nic) -> int:
+    has_ack = _has_ack(nic, nic.lanes[LOW]) or _has_ack(nic, nic.lanes[HIGH])
+    return nic.port.busy_until_ps if has_ack else NEVER_PS
+
+
+@kernel
+def _next_turn_ps(lane: Lane) -> int:
+    return lane.turns[0].time_ps if lane.turn_count and not lane.is_paused else NEVER_PS
+
+
+@kernel
+def _turn_lane(nic: Nic, now_ps: int) -> Lane:
+    return nic.lanes[HIGH] if _next_turn_ps(nic.lanes[HIGH]) <= now_ps else nic.lanes[LOW]
 
 
 @kernel
 def set_timer(nic: Nic, now_ps: int) -> None:
-    time_ps = nic.next_start_ps
-    if nic.turn_count and not nic.is_paused:
-        time_ps = min(time_ps, max(now_ps, nic.turns[0].time_ps, nic.port.busy_until_ps))
+    turn_ps = min(_next_turn_ps(nic.lanes[LOW]), _next_turn_ps(nic.lanes[HIGH]))
+    time_ps = min(nic.next_start_ps, max(now_ps, turn_ps, nic.port.busy_until_ps))
     if time_ps >= nic.shared.stop_ps:
         time_ps = NEVER_PS
     schedule(nic.agenda, TIMER_SOURCE, min(time_ps, max(now_ps, _next_ack_ps(nic))))
 
 
 @cold_kernel
-def _begin_flow(nic: Nic, now_ps: int) -> None:
+def _begin_waiting_flow(nic: Nic, now_ps: int) -> None:
     nic.waiting_count -= 1
     flow = nic.waiting[nic.waiting_count]
     nic.next_start_ps = (
         nic.waiting[nic.waiting_count - 1].start_ps if nic.waiting_count else NEVER_PS
     )
+    _begin_flow(nic, flow, now_ps)
+
+
+@cold_kernel
+def _begin_follower(nic: Nic, flow: Flow, now_ps: int) -> None:
+    follower, flow.follower = flow.follower, Flow(NULL)
+    follower.start_ps = now_ps
+    nic.shared.unfinished_flows += 1
+    _begin_flow(nic, follower, now_ps)
+
+
+@cold_kernel
+def _begin_flow(nic: Nic, flow: Flow, now_ps: int) -> None:
     if not flow.rate_bps:
         sending.open_connection(nic, flow, now_ps)
-    add_turn(nic, flow, now_ps)
+    add_turn(nic.lanes[flow.priority], flow, now_ps)
 
 
 @cold_kernel
 def _end_flow(nic: Nic, flow: Flow, now_ps: int) -> None:
     flow.finish_ps = now_ps
     nic.shared.unfinished_flows -= 1
-    remove_turn(nic, flow)
+    remove_turn(nic.lanes[flow.priority], flow)
     if flow.connection:
         sending.close_connection(nic.shared, flow)
 
@@ -99,7 +127,7 @@ def _take_turn(world: World, nic: Nic, flow: Flow, now_ps: int) -> Packet:
     else:
         _end_flow(nic, flow, now_ps)
         return packet
-    set_turn(nic, flow, next_ps)
+    set_turn(nic.lanes[flow.priority], flow, next_ps)
     return packet
 
 
@@ -126,11 +154,13 @@ def _receive(world: World, nic: Nic, packet: Packet, now_ps: int) -> bool:
     if not flow:
         if not is_pause_frame(packet):
             return False
-        nic.is_paused = says_stop(packet)
+        nic.lanes[priority_of(packet)].is_paused = says_stop(packet)
     elif flow.rate_bps:
         constant_rate.receive_datagram(flow)
     elif not is_ack:
         _receive_data(world, nic, flow, packet)
+        if flow.delivered_bytes == flow.size_bytes and flow.follower:
+            _begin_follower(nic, flow, now_ps)
     elif flow.connection:
         _receive_ack(nic, flow, packet, now_ps)
     return True
@@ -143,12 +173,13 @@ def _receive_data(world: World, nic: Nic, flow: Flow, packet: Packet) -> None:
     else:
         ack = roce.receive_data(world.header_packets, nic, flow, packet)
     if ack:
+        lane = nic.lanes[flow.priority]
         ack.next = NULL
-        if nic.first_ack:
-            nic.last_ack.next = ack
+        if lane.first_ack:
+            lane.last_ack.next = ack
         else:
-            nic.first_ack = ack
-        nic.last_ack = ack
+            lane.first_ack = ack
+        lane.last_ack = ack
 
 
 @kernel
@@ -160,4 +191,4 @@ def _receive_ack(nic: Nic, flow: Flow, packet: Packet, now_ps: int) -> None:
     if flow.connection.acked_packets == flow.connection.packet_count:
         _end_flow(nic, flow, now_ps)
     else:
-        set_turn(nic, flow, sending.next_turn_ps(nic.shared, flow.connection))
+        set_turn(nic.lanes[flow.priority], flow, sending.next_turn_ps(nic.shared, flow.connection))

@@ -13,6 +13,7 @@ from p4fabric_engine.native.pool import Pool
 from p4fabric_engine.native.records import NULL, Array, Record
 from p4fabric_engine.network.agenda import Agenda
 from p4fabric_engine.network.link import Port
+from p4fabric_engine.network.pause_frames import PRIORITIES
 from p4fabric_engine.packet import Packet
 
 ARRIVAL_SOURCE, TIMER_SOURCE = 0, 1
@@ -49,6 +50,8 @@ class Flow(Record):
     dst_port: U16
     protocol: U8
     is_stalled: bool
+    priority: U8
+    skips_handshake: bool
     turn: I32  # its place among its host's turns
     start_ps: int
     stop_ps: int  # of a constant-rate flow
@@ -66,11 +69,22 @@ class Flow(Record):
     early: Annotated[PacketSet, Inline()]  # those that have come before it
     block_first: int  # the run of them around the last to come
     block_end: int
+    follower: "Flow"  # begins there once this one is all in
 
 
 class Turn(Record):
     time_ps: int
     flow: Flow
+
+
+class Lane(Record):
+    """What a host has to send at one priority."""
+
+    turns: Array[Turn]  # a binary heap of the flows that have begun
+    turn_count: int
+    first_ack: Packet  # of those that wait for the link
+    last_ack: Packet
+    is_paused: bool
 
 
 class Control(Record):
@@ -89,7 +103,7 @@ class Control(Record):
 class SharedByHosts(Record):
     flows: Array[Flow]
     flow_count: int
-    unfinished_flows: int
+    unfinished_flows: int  # a follower counts only once it has begun
     stalled_flows: int
     stranded_hosts: int
     stop_ps: int
@@ -102,6 +116,7 @@ class SharedByHosts(Record):
     data_service: U8  # IPv4's second byte
     ack_service: U8
     loss_threshold: U8  # of selective repeat; 0 for go-back-N
+    fast_retransmit: bool  # without it, only a time-out shows a loss
     span_packets: int  # how far a sender may get ahead of its acknowledgements
     timeout_ps: int
     short_timeout_ps: int  # with few packets in flight
@@ -117,14 +132,10 @@ class Nic(Record):
     shared: SharedByHosts
     ip: int
     mac: int
-    turns: Array[Turn]  # a binary heap of the flows that have begun
-    turn_count: int
-    waiting: Array[Ref[Flow]]  # those that have not, with the next one last
+    lanes: Annotated[Array[Lane], Inline(PRIORITIES)]
+    waiting: Array[Ref[Flow]]  # the flows that have not begun, with the next one last
     waiting_count: int
     next_start_ps: int
-    first_ack: Packet  # of those that wait for the link
-    last_ack: Packet
-    is_paused: bool
     is_stranded: bool  # paused for good, by a deadlock
 
 

@@ -45,9 +45,7 @@ def _hold(sets: PacketSets, board: Scoreboard, packet: int) -> None:
 
 
 @cold_kernel
-def note_held(
-    sets: PacketSets, board: Scoreboard, acked: int, first: int, end: int, threshold: int
-) -> None:
+def note_held(sets: PacketSets, board: Scoreboard, acked: int, first: int, end: int) -> None:
     packet = max(first, acked + 1)
     while packet < end:
         if packet_sets.word_with(board.held, packet) == -1:
@@ -55,6 +53,10 @@ def note_held(
         elif not contains(board.held, packet):
             _hold(sets, board, packet)
         packet += 1
+
+
+@kernel
+def note_gaps(board: Scoreboard, acked: int, threshold: int) -> None:
     for packet in range(max(acked, board.lost_below), board.highest_held[threshold - 1]):
         board.missing += not contains(board.held, packet)
         board.lost_below = packet + 1

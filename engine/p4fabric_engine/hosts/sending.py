@@ -55,7 +55,7 @@ def open_connection(nic: Nic, flow: Flow, now_ps: int) -> None:
     connection.round_trips.timed = connection.address + zeroed_bytes  # type: ignore[assignment]
     connection.packet_count = -(-flow.size_bytes // shared.payload_bytes)
     connection.timeout_ps = NEVER_PS
-    connection.is_established = flow.protocol != TCP_PROTOCOL
+    connection.is_established = flow.protocol != TCP_PROTOCOL or flow.skips_handshake
     sender = connection.sender
     sender.rate_bps = sender.line_rate_bps = 8 * PS_PER_S / nic.port.ps_per_byte
     sender.min_rate_bps = control.min_rate_bps or control.min_rate_share * sender.line_rate_bps
@@ -229,7 +229,9 @@ def acknowledge(
 def _repair(shared: SharedByHosts, connection: Connection, held_first: int, held_end: int) -> None:
     if shared.loss_threshold:
         board, acked = connection.scoreboard, connection.acked_packets
-        scoreboard.note_held(shared.sets, board, acked, held_first, held_end, shared.loss_threshold)
+        scoreboard.note_held(shared.sets, board, acked, held_first, held_end)
+        if shared.fast_retransmit:
+            scoreboard.note_gaps(board, acked, shared.loss_threshold)
         if board.missing:
             _note_loss(shared, connection, False)
     elif connection.retries < _MAX_RETRIES:

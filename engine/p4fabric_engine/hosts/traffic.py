@@ -18,6 +18,7 @@ from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import NEVER_PS
 from p4fabric_engine.network.link import PS_PER_S
+from p4fabric_engine.network.pause_frames import HIGH, LOW
 
 _FIRST_DYNAMIC_PORT = 49152
 _DYNAMIC_PORTS = 16384
@@ -25,7 +26,11 @@ _DYNAMIC_PORTS = 16384
 
 @dataclass(frozen=True)
 class FlowPlan:
-    """One element for each flow. One with a rate is UDP until its stop; the rest are reliable."""
+    """One element for each flow. One with a rate is UDP until its stop; the rest are reliable.
+
+    One that `follows` starts when the flow before it has all arrived, at the host where it did.
+    If it goes back to that flow's source, it needs no handshake.
+    """
 
     src: NDArray[np.int64]
     dst: NDArray[np.int64]
@@ -33,6 +38,8 @@ class FlowPlan:
     size_bytes: NDArray[np.int64]
     rate_bps: NDArray[np.int64]
     stop_ps: NDArray[np.int64]
+    priority: NDArray[np.int64] | int = LOW
+    follows: NDArray[np.int64] | int = 0
 
 
 class Traffic:
@@ -56,8 +63,10 @@ class Traffic:
         self.longest_timeout_ps = transport.timeout_ps << transport.max_backoff
         self._flows = Array.allocate(Flow, count)
         self.flows = self._flows.values
+        self._plan, self._follows = plan, np.broadcast_to(plan.follows, count) != 0
+        leaders = count - int(self._follows.sum())
         self._shared = SharedByHosts.allocate(
-            flows=self._flows, flow_count=count, unfinished_flows=count, stop_ps=stop_ps
+            flows=self._flows, flow_count=count, unfinished_flows=leaders, stop_ps=stop_ps
         )
         rates_bps = [8 * PS_PER_S / host.port.ps_per_byte for host in hosts if host.port.peer]
         self._memory = transport, transport.configure(self._shared, max(rates_bps, default=0))
@@ -67,6 +76,12 @@ class Traffic:
     @property
     def unfinished_flows(self) -> int:
         return self._shared.unfinished_flows
+
+    @property
+    def waits_ps(self) -> NDArray[np.int64]:
+        """How long after its planned start each flow began, for the sake of the one before it."""
+        waits_ps: NDArray[np.int64] = self.flows["start_ps"] - self._plan.start_ps
+        return waits_ps
 
     @property
     def has_nan(self) -> bool:
@@ -79,7 +94,8 @@ class Traffic:
             return self._shared.stalled_flows
         flows, stranded = self.flows, [nic.ip for nic in self._nics if nic.is_stranded]
         is_stalled = flows["is_stalled"] | np.isin(flows["src_ip"], stranded)
-        return int((is_stalled & (flows["finish_ps"] == UNFINISHED)).sum())
+        is_due = ~self._follows | (self.waits_ps > 0)
+        return int((is_stalled & is_due & (flows["finish_ps"] == UNFINISHED)).sum())
 
     def five_tuples(
         self, numbers: NDArray[Any], is_ack: NDArray[np.bool_]
@@ -112,7 +128,10 @@ class Traffic:
         flows["dst_port"] = np.where(is_udp, frames.CONSTANT_RATE_PORT, transport.port)
         flows["start_ps"], flows["stop_ps"] = plan.start_ps, plan.stop_ps
         flows["size_bytes"], flows["finish_ps"] = plan.size_bytes, UNFINISHED
-        flows["rate_bps"] = plan.rate_bps
+        flows["rate_bps"], flows["priority"] = plan.rate_bps, plan.priority
+        followers = np.flatnonzero(self._follows)
+        flows["follower"][followers - 1] = self._flows.address + followers * Flow.size()
+        flows["skips_handshake"][followers] = plan.dst[followers] == plan.src[followers - 1]
 
     def _hand_out(self, hosts: Sequence[Host], plan: FlowPlan, seed: int) -> None:
         order = np.lexsort((plan.start_ps, plan.src))
@@ -124,9 +143,12 @@ class Traffic:
             mine = order[first:end]
             ports = derive_seed(seed, f"ports of {nic.ip}") % _DYNAMIC_PORTS + np.arange(len(mine))
             self.flows["src_port"][mine] = _FIRST_DYNAMIC_PORT + ports % _DYNAMIC_PORTS
-            self._waiting.values[first:end] = self._flows.address + mine[::-1] * Flow.size()
-            nic.shared = self._shared
-            nic.turns, nic.waiting = self._turns.tail(first), self._waiting.tail(first)
+            nic.shared, nic.waiting = self._shared, self._waiting.tail(first)
+            nic.lanes[LOW].turns = self._turns.tail(first)
+            nic.lanes[HIGH].turns = self._turns.tail(end - int(self.flows["priority"][mine].sum()))
+            mine = mine[~self._follows[mine]]
+            addresses = self._flows.address + mine[::-1] * Flow.size()
+            self._waiting.values[first : first + len(mine)] = addresses
             nic.waiting_count = len(mine)
             nic.next_start_ps = int(plan.start_ps[mine[0]]) if len(mine) else NEVER_PS
             _set_timer(nic, 0)

@@ -27,6 +27,7 @@ class Transport:
     base_rtt_ps: int
     timeout_ps: int  # the least by which a time-out exceeds the round trip
     carrier: Literal["go_back_n", "irn", "tcp"] = "go_back_n"
+    fast_retransmit: bool = True
     payload_bytes: int = frames.PAYLOAD_BYTES
     min_rate_bps: int = 0  # 0 for the algorithm's own
     ack_priority: bool = False
@@ -79,7 +80,7 @@ class Transport:
 
     def _configure_recovery(self, shared: SharedByHosts, line_rate_bps: float) -> object:
         shared.timeout_ps = shared.short_timeout_ps = self.timeout_ps
-        shared.max_backoff = self.max_backoff
+        shared.max_backoff, shared.fast_retransmit = self.max_backoff, self.fast_retransmit
         round_trip_bytes = int(line_rate_bps * self.base_rtt_ps / (8 * PS_PER_S))
         shared.span_packets = most_packets = roce.PSN_MASK // 4
         if self.carrier == "irn":

@@ -10,7 +10,7 @@ from p4fabric_engine.native.pool import take
 from p4fabric_engine.native.records import NULL
 from p4fabric_engine.network.agenda import NEVER_PS, first_event, schedule
 from p4fabric_engine.network.link import expect, occupy, take_arrival, transmit
-from p4fabric_engine.network.pause_frames import is_pause_frame, says_stop
+from p4fabric_engine.network.pause_frames import is_pause_frame
 from p4fabric_engine.network.world import DropReason, World, drop, output
 from p4fabric_engine.packet import (
     Packet,
@@ -78,7 +78,7 @@ def _plan_departure(switch: Datapath, port: SwitchPort, now_ps: int) -> None:
 
 @cold_kernel
 def _obey_pause(switch: Datapath, port: SwitchPort, frame: Packet, now_ps: int) -> None:
-    port.queues.paused = switch.lossless_queues if says_stop(frame) else 0
+    pfc.obey(switch, port, frame)
     free_packet(frame)
     _plan_departure(switch, port, now_ps)
 
@@ -165,7 +165,7 @@ def _direct(
 def _wait(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int) -> None:
     charged = pfc.charged_port(switch, packet)
     if charged:
-        is_admitted = pfc.admit(world, switch, charged, packet.length, now_ps)
+        is_admitted = pfc.admit(world, switch, charged, packet, now_ps)
     else:
         is_admitted = has_room(switch.buffer, port.queues, packet)
     if not is_admitted:
@@ -182,7 +182,7 @@ def _take(world: World, switch: Datapath, port: SwitchPort, among: int, now_ps: 
     packet = dequeue(switch.buffer, port.queues, among)
     charged = pfc.charged_port(switch, packet)
     if charged:
-        pfc.release(world, switch, charged, packet.length, now_ps)
+        pfc.release(world, switch, charged, packet, now_ps)
     return packet
 
 

@@ -7,6 +7,7 @@ from p4fabric_engine.native.log import Log
 from p4fabric_engine.native.records import Array, Record
 from p4fabric_engine.network.agenda import Agenda
 from p4fabric_engine.network.link import Port
+from p4fabric_engine.network.pause_frames import PRIORITIES
 from p4fabric_engine.program.records import Pipeline
 from p4fabric_engine.switch.traffic_manager import Buffer, PortQueues
 
@@ -18,7 +19,7 @@ FIRST_PORT_SOURCE = 2
 
 
 class Intake(Record):
-    """What PFC allows the packets that came in by a port, and what they now take."""
+    """What PFC allows the packets of one priority that came in by a port, and what they take."""
 
     share: float  # alpha
     headroom_bytes: int
@@ -27,11 +28,18 @@ class Intake(Record):
     is_pausing: bool
 
 
+class LosslessClass(Record):
+    """The queues that pause together."""
+
+    queues: int  # a bit for each
+    changes: Log
+
+
 class SwitchPort(Record):
     link: Annotated[Port, Inline()]
     number: int
     queues: Annotated[PortQueues, Inline()]
-    intake: Annotated[Intake, Inline()]
+    intakes: Annotated[Array[Intake], Inline(PRIORITIES)]
 
 
 class Replica(Record):
@@ -74,4 +82,4 @@ class Datapath(Record):
     clone_sessions: Array[Ref[Replicas]]
     generator: Annotated[PacketGenerator, Inline()]
     index: int
-    pause_changes: Log
+    lossless_classes: Annotated[Array[LosslessClass], Inline(PRIORITIES)]

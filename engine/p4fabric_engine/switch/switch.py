@@ -107,20 +107,26 @@ class Switch:
         self.datapath.pipeline = loaded.record
         return loaded
 
-    def make_lossless(self, queues: int, ports: Mapping[int, PfcLimits], changes: Log) -> None:
-        """Turn PFC on, before any traffic, for the queues whose bits are set.
+    def make_lossless(
+        self, classes: Sequence[tuple[int, Log]], ports: Mapping[int, PfcLimits]
+    ) -> None:
+        """Turn PFC on, before any traffic. Each class's headroom comes out of the buffer.
 
-        The ports' headroom comes out of the buffer. `changes` gets a `PauseChange` for each frame.
+        A class, the low priority first, is a bit for each of its queues, and a log that gets a
+        `PauseChange` for each frame.
         """
-        reserved_bytes = sum(limits.headroom_bytes for limits in ports.values())
+        reserved_bytes = len(classes) * sum(limits.headroom_bytes for limits in ports.values())
         if reserved_bytes > self.settings.buffer_bytes:
             raise ValueError(f"the buffer of {self.name} is smaller than its ports' headroom")
         self.datapath.buffer.free_bytes = self.settings.buffer_bytes - reserved_bytes
-        self.datapath.lossless_queues = queues
-        self._pause_changes = self.datapath.pause_changes = changes
-        for number, limits in ports.items():
-            intake = self.ports[number].intake
-            intake.share, intake.headroom_bytes = limits
+        self._lossless_classes = classes
+        for priority, (queues, changes) in enumerate(classes):
+            self.datapath.lossless_queues |= queues
+            lossless = self.datapath.lossless_classes[priority]
+            lossless.queues, lossless.changes = queues, changes
+            for number, limits in ports.items():
+                intake = self.ports[number].intakes[priority]
+                intake.share, intake.headroom_bytes = limits
 
     def discard_paused(self, world: World, port: int, now_ps: int) -> None:
         _discard_paused(world, self.datapath, self.ports[port], now_ps)

@@ -22,7 +22,7 @@ def _transport_terms(transport: Transport) -> Terms:
             f"{transport.name} compares the stamps of successive ACKs, and learns nothing from "
             "those of different paths; choose one that reads no stamps, such as reno"
         )
-    if not transport.is_tcp and transport.recovery != "irn":
+    if transport.goes_back_n:
         needs[PACKET_ORDER] = (
             "go-back-N discards every packet that overtakes another; "
             "give it `recovery: irn` or `framing: tcp`"

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from p4fabric.features import Features
+from p4fabric.features.priorities import PrioritySettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import SizeBytes, format_size
@@ -189,14 +190,18 @@ def _resolve(
         notes.append(place.at("queue_interval").says("has no effect without `record: [queues]`"))
 
     transport = resolve_transport(file.transport, path.parent, place.at("transport"))
-    check_headroom(file.pfc, transport, topology, file.buffer, place)
+    features = file.features
+    if workload.priority.any():
+        features = features.model_copy(update={"priorities": PrioritySettings()})
+    priorities = 2 if features.priorities else 1
+    check_headroom(file.pfc, transport, topology, file.buffer, priorities, place)
 
     experiment = Experiment(
         topology=topology,
         workload=workload,
         faults=tuple(faults),
         acl=tuple(acl),
-        features=file.features,
+        features=features,
         transport=transport,
         pfc=file.pfc,
         duration_ns=file.duration,

@@ -12,10 +12,12 @@ from p4fabric_lab.inputs.coflows import Coflows
 from p4fabric_lab.inputs.fields import Count, Fraction, Instant, Name, Rate, Size, validate_one_of
 from p4fabric_lab.inputs.hpcc_flows import read_hpcc_flows
 from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.inputs.queries import PartitionAggregate, RequestResponse
 from p4fabric_lab.inputs.sizes import load_sizes
 from p4fabric_lab.inputs.traffic_items import (
     INCAST_PORT,
     NO_GROUP,
+    PRIORITY_NAMES,
     Arrivals,
     Flows,
     Item,
@@ -136,6 +138,8 @@ _KINDS: dict[str, type[Item]] = {
     "poisson": _Poisson,
     "incast": _Incast,
     "coflows": Coflows,
+    "request_response": RequestResponse,
+    "partition_aggregate": PartitionAggregate,
     "flow": _Flow,
     "udp": _Udp,
     "file": _File,
@@ -154,6 +158,7 @@ def load_traffic(
         part = item.draw(context, random, here)
         if item.deadline:
             part.deadline_ns[:] = item.deadline
+        part.priority[:] = PRIORITY_NAMES.index(item.priority)
         group = np.where(part.group == NO_GROUP, NO_GROUP, part.group + len(group_kinds))
         [kind] = (name for name, model in _KINDS.items() if type(item) is model)
         group_kinds += [kind] * (part.group.max(initial=NO_GROUP) + 1)

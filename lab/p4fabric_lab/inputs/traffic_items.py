@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +18,7 @@ from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.limits import MAX_FLOWS
 
 NO_GROUP = -1
+PRIORITY_NAMES = ("low", "high")
 # The HPCC simulator's scripts tell the two kinds of flow apart by these.
 ORDINARY_PORT, INCAST_PORT = 100, 200
 
@@ -26,13 +28,16 @@ class Flows(Workload):
     """With what fct.txt says of each: its port, and the HPCC simulator's clock at our time 0.
 
     Flows of one `group`, such as a coflow or a query, are one job, which ends with the last of
-    them. `deadline_ns` counts from a flow's start, and is 0 if it has none.
+    them. `deadline_ns` counts from a flow's start, and is 0 if it has none. A flow that
+    `follows` has the start of the one before it, and waits until all of that one has arrived.
     """
 
     hpcc_port: NDArray[np.int64]
     hpcc_origin_ns: NDArray[np.int64]
     group: NDArray[np.int64]
     deadline_ns: NDArray[np.int64]
+    priority: NDArray[np.int64]
+    follows: NDArray[np.int64]
     group_kinds: tuple[str, ...] = ()  # by group, the kind of item that drew it
 
 
@@ -93,11 +98,13 @@ def flows_of(
     hpcc_origin_ns: ArrayLike = 0,
     group: ArrayLike = NO_GROUP,
     deadline_ns: ArrayLike = 0,
+    priority: ArrayLike = 0,
+    follows: ArrayLike = 0,
 ) -> Flows:
     """An item numbers its groups from 0."""
     columns = np.broadcast_arrays(
         *(src, dst, start_ns, size_bytes, rate_bps, stop_ns),
-        *(hpcc_port, hpcc_origin_ns, group, deadline_ns),
+        *(hpcc_port, hpcc_origin_ns, group, deadline_ns, priority, follows),
     )
     return Flows(*(column.astype(np.int64).ravel() for column in columns))  # type: ignore[arg-type]
 
@@ -105,6 +112,7 @@ def flows_of(
 class Item(Settings):
     start: Instant = 0
     deadline: Period | None = None
+    priority: Literal["low", "high"] = "low"
 
     @abstractmethod
     def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows: ...

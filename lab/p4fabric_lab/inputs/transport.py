@@ -21,7 +21,10 @@ from p4fabric_lab.errors import suggest
 from p4fabric_lab.inputs.fields import Count, Fraction, Period, Rate, Size, Whole, within
 from p4fabric_lab.paths import ROCE_FRAMES, TCP_FRAMES, FrameSizes
 
-_SHARED_KEYS = ("base_rtt", "min_rate", "timeout", "payload", "recovery", "ack_priority", "ecn")
+_SHARED_KEYS = (
+    *("base_rtt", "min_rate", "timeout", "payload", "recovery", "fast_retransmit"),
+    *("ack_priority", "ecn"),
+)
 _INCREASES = ("additive_increase", "rate_increase")
 _RATE_KEYS = ("framing", "window", "g", "rate_increase", "hyper_increase")
 _DCQCN_KEYS = (
@@ -76,6 +79,7 @@ class Transport(Settings):
     payload: _Payload | None = None
     framing: Literal["roce", "tcp"] | None = None
     recovery: Literal["go_back_n", "irn"] | None = None
+    fast_retransmit: bool | None = None
     ack_priority: bool = False
     ecn: list[EcnSettings] = Field(default_factory=list)
     parameters: dict[str, Any] = Field(default_factory=dict)
@@ -128,6 +132,8 @@ class Transport(Settings):
     def _check_together(self) -> Self:
         if self.is_tcp and self.recovery:
             raise ValueError("TCP recovers by SACK; `recovery` is for `framing: roce`")
+        if self.fast_retransmit is not None and self.goes_back_n:
+            raise ValueError("`fast_retransmit` is for `recovery: irn` or `framing: tcp`")
         if self.additive_increase and self.rate_increase:
             raise ValueError("give additive_increase or rate_increase, not both")
         if self.t_low and self.t_high and self.t_low > self.t_high:
@@ -156,6 +162,10 @@ class Transport(Settings):
     @property
     def is_tcp(self) -> bool:
         return self.framing == "tcp" if self.framing else self.kind == "reno"
+
+    @property
+    def goes_back_n(self) -> bool:
+        return not self.is_tcp and self.recovery != "irn"
 
     @property
     def has_slow_start(self) -> bool:

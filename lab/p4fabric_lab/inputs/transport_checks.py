@@ -25,12 +25,12 @@ def resolve_transport(transport: Transport, folder: Path, place: Place) -> Trans
 
 
 def check_headroom(
-    pfc: Pfc, transport: Transport, topology: Topology, buffer_bytes: int, place: Place
+    pfc: Pfc, transport: Transport, topology: Topology, buffer_bytes: int, priorities: int, place: Place
 ) -> None:
     if pfc is None:
         return
     needs = {
-        switch: sum(
+        switch: priorities * sum(
             headroom_bytes(pfc, transport, port) for port in topology.ports[switch].values()
         )
         for switch in topology.switches

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from p4fabric.apps.hpcc import speed_classes
 from p4fabric.ecn import DCQCN_PROFILE, DCTCP_PROFILE, EcnProfile
+from p4fabric.features.guarantees import PACKET_ORDER
 from p4fabric_engine.hosts.traffic import FlowPlan, Traffic
 from p4fabric_engine.hosts.transport import Transport
 from p4fabric_engine.network.agenda import NEVER_PS
@@ -44,6 +45,8 @@ def start_traffic(experiment: Experiment, fabric: Fabric, clock: Clock) -> Traff
         size_bytes=workload.size_bytes,
         rate_bps=workload.rate_bps,
         stop_ps=clock.origin_ps + workload.stop_ns * np.int64(PS_PER_NS),
+        priority=workload.priority,
+        follows=workload.follows,
     )
     return Traffic(
         list(fabric.hosts.values()),
@@ -64,6 +67,7 @@ def _transport(experiment: Experiment, fabric: Fabric) -> Transport:
         base_rtt_ps=base_rtt_ps,
         timeout_ps=max(timeout_ns, fabric.jitter_ns) * PS_PER_NS,
         carrier="tcp" if settings.is_tcp else settings.recovery or "go_back_n",
+        fast_retransmit=_retransmits_fast(experiment),
         payload_bytes=settings.frame_sizes.payload,
         min_rate_bps=settings.min_rate or 0,
         ack_priority=settings.ack_priority,
@@ -71,6 +75,13 @@ def _transport(experiment: Experiment, fabric: Fabric) -> Transport:
         tick_ps=fabric.tick_ps,
         queue_unit_bytes=fabric.queue_unit_bytes,
     )
+
+
+def _retransmits_fast(experiment: Experiment) -> bool:
+    """By default, unless a gap is more likely to come from reordering than from a loss."""
+    if (given := experiment.transport.fast_retransmit) is not None:
+        return given
+    return not any(PACKET_ORDER in terms.breaks for terms in experiment.features.terms().values())
 
 
 def _default_timeout_ns(experiment: Experiment, round_trip_ns: int) -> int:

@@ -17,6 +17,7 @@ from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.network.world import DropReason
 from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.inputs.traffic_items import PRIORITY_NAMES
 
 # A host's packet, at one place. `link` is an index into `directed_links`.
 PACKET = np.dtype(
@@ -68,12 +69,13 @@ def flows_table(experiment: Experiment, traffic: Traffic) -> pa.Table:
             "size_bytes": np.where(
                 is_udp, flows["sent_packets"] * PAYLOAD_BYTES, flows["size_bytes"]
             ),
-            "start_ns": workload.start_ns,
+            "start_ns": workload.start_ns + traffic.waits_ps // PS_PER_NS,
             "fct_ns": pa.array(fct_ns, mask=is_udp | (flows["finish_ps"] == UNFINISHED)),
             **{
                 name: flows[name].copy()
                 for name in ("sent_packets", "delivered_packets", "delivered_bytes")
             },
+            "priority": _pick(PRIORITY_NAMES, workload.priority),
         }
     )
 

@@ -18,7 +18,8 @@ def view(run: Run) -> Section | None:
     # Packets go on arriving after the end, and so do pauses.
     links = run.database.rows(
         f"""
-        select node || '->' || peer as link, count(*) as pauses,
+        select node || '->' || peer || if(priority = 'high', ', high priority', '') as link,
+               count(*) as pauses,
                sum(least(duration_ns, {run_ns} - time_ns))::bigint as paused_ns
         from pauses where time_ns < {run_ns} group by link order by paused_ns desc, link
         """

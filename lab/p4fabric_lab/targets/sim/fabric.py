@@ -16,6 +16,7 @@ from p4fabric_lab.targets.sim.connection import SimulatedConnection
 CLOCK_TICK_NS = 1
 # The fabric's program puts heartbeats, and ACKs with priority, in queue 7.
 _LOSSLESS_QUEUES = (1 << QUEUES_PER_PORT) - 1 & ~(1 << 7)
+_HIGH_PRIORITY_QUEUES = 1 << 1
 
 
 def build_switches(experiment: Experiment) -> dict[str, Switch]:
@@ -46,7 +47,10 @@ class SimulatedFabric:
     def __init__(self, experiment: Experiment) -> None:
         self.topology = topology = experiment.topology
         self.switches, self.hosts = build_switches(experiment), build_hosts(experiment)
-        self.pause_changes = new_log()
+        masks = [_LOSSLESS_QUEUES]
+        if experiment.features.priorities:
+            masks = [_LOSSLESS_QUEUES & ~_HIGH_PRIORITY_QUEUES, _HIGH_PRIORITY_QUEUES]
+        self.lossless_classes = [(queues, new_log()) for queues in masks if experiment.pfc]
         self._make_lossless(experiment)
         self.network = Network(
             list(self.switches.values()),
@@ -75,7 +79,7 @@ class SimulatedFabric:
                 )
                 for number, port in self.topology.ports[name].items()
             }
-            switch.make_lossless(_LOSSLESS_QUEUES, limits, self.pause_changes)
+            switch.make_lossless(self.lossless_classes, limits)
 
     def link_at(self, port: Port) -> link.Port:
         if port.node in self.hosts:

@@ -16,6 +16,7 @@ from p4fabric_engine.native.log import drain
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.switch.pfc import PauseChange
 from p4fabric_engine.switch.traffic_manager import QUEUES_PER_PORT
+from p4fabric_lab.inputs.traffic_items import PRIORITY_NAMES
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.sim.fabric import SimulatedFabric
 
@@ -24,10 +25,11 @@ _PERIOD_DELAYS = 10  # so that nothing is still on its way over a link that is p
 
 
 class PauseMonitor:
-    """A deadlock lasts while hosts send. After `break_deadlocks`, its packets are dropped."""
+    """Of one priority. A deadlock lasts until `break_deadlocks`, which drops its packets."""
 
-    def __init__(self, fabric: SimulatedFabric, clock: Clock) -> None:
-        self._fabric, self._clock = fabric, clock
+    def __init__(self, fabric: SimulatedFabric, clock: Clock, priority: int) -> None:
+        self._fabric, self._clock, self._priority = fabric, clock, priority
+        self._queues, self._log = fabric.lossless_classes[priority]
         longest_delay_ns = max(port.delay_ns for port in fabric.ports)
         self._period_ns = max(_LEAST_PERIOD_NS, _PERIOD_DELAYS * longest_delay_ns)
         self._changes = [np.zeros(0, PauseChange.layout().dtype)]
@@ -41,7 +43,7 @@ class PauseMonitor:
         self._is_breaking = True
 
     def _take_changes(self) -> None:
-        changes = np.frombuffer(drain(self._fabric.pause_changes), PauseChange.layout().dtype)
+        changes = np.frombuffer(drain(self._log), PauseChange.layout().dtype)
         self._changes.append(changes)
         ports, last = np.unique(changes["port"][::-1], return_index=True)
         latest = changes[::-1][last]
@@ -94,7 +96,7 @@ class PauseMonitor:
         came_by = {number: port.reverse() for number, port in ports.items()}
         for number, port in ports.items():
             queues = switch.ports[number].queues
-            held = queues.backlogged & switch.datapath.lossless_queues
+            held = queues.backlogged & self._queues
             for priority in range(QUEUES_PER_PORT):
                 packet = queues.queues[priority].first if held >> priority & 1 else None
                 while packet:
@@ -132,6 +134,7 @@ class PauseMonitor:
                 "node": pa.array([port.node for port in ports]).take(pauses["port"]),
                 "peer": pa.array([port.peer for port in ports]).take(pauses["port"]),
                 "duration_ns": (end_ps - self._clock.origin_ps) // PS_PER_NS - start_ns,
+                "priority": pa.repeat(PRIORITY_NAMES[self._priority], len(pauses)),
             }
         )
-        return {"pauses": table.sort_by("time_ns"), "findings": self._findings.tables()["findings"]}
+        return {"pauses": table, "findings": self._findings.tables()["findings"]}

@@ -19,7 +19,7 @@ class SimulatorWitness:
     def __init__(self, experiment: Experiment, fabric: SimulatedFabric, clock: Clock) -> None:
         self._experiment, self._fabric, self._clock = experiment, fabric, clock
         self._sampler = QueueSampler(experiment, fabric.switches, clock)
-        self._pauses = PauseMonitor(fabric, clock) if experiment.pfc else None
+        self._pauses = [PauseMonitor(fabric, clock, n) for n in range(len(fabric.lossless_classes))]
 
     @property
     def switch_hops(self) -> int:
@@ -28,8 +28,8 @@ class SimulatorWitness:
     async def await_last_packet(self) -> None:
         clock, stopped_ns = self._clock, self._clock.now_ns
         self._sampler.stop()
-        if self._pauses:
-            self._pauses.break_deadlocks()
+        for monitor in self._pauses:
+            monitor.break_deadlocks()
         while self._fabric.network.host_packets_in_flight:
             await clock.sleep_until(clock.now_ns + step_ns(clock.now_ns - stopped_ns))
 
@@ -46,5 +46,9 @@ class SimulatorWitness:
         lost["ip_id"] = drops["ip_id"]
         lost["expired"] = drops["switch_hops"] >= INITIAL_TTL
         true_losses = true_losses_table(self._experiment, lost, drops["reason"])
-        pauses = self._pauses.tables() if self._pauses else {}
+        by_priority = [monitor.tables() for monitor in self._pauses]
+        pauses = {
+            name: pa.concat_tables(each[name] for each in by_priority).sort_by("time_ns")
+            for name in (by_priority[0] if by_priority else ())
+        }
         return {**self._sampler.tables(), **pauses, "true_losses": true_losses}
