@@ -21,6 +21,7 @@
 #endif
 #include "liveness.p4"
 #include "loss_radar.p4"
+#include "priorities.p4"
 #include "routing.p4"
 
 // Decides where a packet goes, or why it is dropped.
@@ -28,6 +29,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     Acl() acl;
     Routing() routing;
     AckPriority() ack_priority;
+#ifdef WITH_PRIORITIES
+    Priorities() priorities;
+#endif
 #ifdef WITH_INT
     IntUnwrap() int_unwrap;
 #endif
@@ -105,6 +109,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
             group.chosen = false;
         }
         liveness.apply(meta, pulse);
+#ifdef WITH_PRIORITIES
+        priorities.apply(hdr, meta);
+#endif
         ecmp.apply(hdr, meta, group);
     }
 }

@@ -55,6 +55,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         if (meta.link_changed) {
             for_deparser.digest_type = LINK_REPORT;
         }
+#ifdef WITH_PRIORITIES
+        for_queues.qid = (QueueId_t)meta.queue_id;
+#endif
         if (meta.urgent) {
             for_queues.qid = URGENT_QUEUE;
         }

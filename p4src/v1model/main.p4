@@ -5,6 +5,7 @@
 #define WITH_HPCC
 #define WITH_INT
 #define WITH_LOSS_RADAR
+#define WITH_PRIORITIES
 
 #include <arch.p4>
 #include "../fabric.p4"
@@ -72,6 +73,8 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         }
         if (meta.urgent) {
             standard_metadata.priority = TOP_PRIORITY;
+        } else {
+            standard_metadata.priority = (bit<3>)meta.queue_id;
         }
         if (meta.forward) {
             standard_metadata.egress_spec = meta.egress_port;

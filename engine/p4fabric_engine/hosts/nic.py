@@ -2,7 +2,14 @@
 
 from p4fabric_engine.hosts import constant_rate, frames, roce, sending, tcp
 from p4fabric_engine.hosts.frames import CONSTANT_RATE_PORT, TCP_PROTOCOL, UDP_PROTOCOL
-from p4fabric_engine.hosts.records import ARRIVAL_SOURCE, TIMER_SOURCE, Flow, Lane, Nic, flow_numbered
+from p4fabric_engine.hosts.records import (
+    ARRIVAL_SOURCE,
+    TIMER_SOURCE,
+    Flow,
+    Lane,
+    Nic,
+    flow_numbered,
+)
 from p4fabric_engine.hosts.turns import add_turn, remove_turn, set_turn
 from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
 from p4fabric_engine.native.machine import read32

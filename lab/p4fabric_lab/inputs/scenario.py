@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from p4fabric.features import Features
-from p4fabric.features.priorities import PrioritySettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import SizeBytes, format_size
@@ -190,10 +189,7 @@ def _resolve(
         notes.append(place.at("queue_interval").says("has no effect without `record: [queues]`"))
 
     transport = resolve_transport(file.transport, path.parent, place.at("transport"))
-    features = file.features
-    if workload.priority.any():
-        features = features.model_copy(update={"priorities": PrioritySettings()})
-    priorities = 2 if features.priorities else 1
+    priorities = 2 if workload.priority.any() else 1
     check_headroom(file.pfc, transport, topology, file.buffer, priorities, place)
 
     experiment = Experiment(
@@ -201,7 +197,7 @@ def _resolve(
         workload=workload,
         faults=tuple(faults),
         acl=tuple(acl),
-        features=features,
+        features=file.features,
         transport=transport,
         pfc=file.pfc,
         duration_ns=file.duration,

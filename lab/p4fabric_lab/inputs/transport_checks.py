@@ -25,14 +25,18 @@ def resolve_transport(transport: Transport, folder: Path, place: Place) -> Trans
 
 
 def check_headroom(
-    pfc: Pfc, transport: Transport, topology: Topology, buffer_bytes: int, priorities: int, place: Place
+    pfc: Pfc,
+    transport: Transport,
+    topology: Topology,
+    buffer_bytes: int,
+    priorities: int,
+    place: Place,
 ) -> None:
     if pfc is None:
         return
     needs = {
-        switch: priorities * sum(
-            headroom_bytes(pfc, transport, port) for port in topology.ports[switch].values()
-        )
+        switch: priorities
+        * sum(headroom_bytes(pfc, transport, port) for port in topology.ports[switch].values())
         for switch in topology.switches
     }
     switch = max(needs, key=needs.__getitem__)

@@ -48,7 +48,7 @@ class SimulatedFabric:
         self.topology = topology = experiment.topology
         self.switches, self.hosts = build_switches(experiment), build_hosts(experiment)
         masks = [_LOSSLESS_QUEUES]
-        if experiment.features.priorities:
+        if experiment.workload.priority.any():
             masks = [_LOSSLESS_QUEUES & ~_HIGH_PRIORITY_QUEUES, _HIGH_PRIORITY_QUEUES]
         self.lossless_classes = [(queues, new_log()) for queues in masks if experiment.pfc]
         self._make_lossless(experiment)
