@@ -47,7 +47,7 @@ class _Queries(Arrivals):
     def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
         clients = _hosts(self.clients, context, place.at("clients"))
         servers = _hosts(self.servers, context, place.at("servers"))
-        self._check_servers(len(servers) - np.isin(clients, servers).any(), place)
+        self._check_servers(len(servers) - bool(np.isin(clients, servers).any()), place)
         span_ns = max(0, context.stop_ns(self.start, self.stop, place) - self.start)
         expected = self.per_second * len(clients) * span_ns / 1e9
         context.check_room(2 * expected * self._mean_requests, place)
