@@ -21,7 +21,8 @@ class Request:
 
     scenario: str | None
     overrides: Sequence[str]
-    hpcc_simulator: Path | None
+    hpcc_simulator: Path | None = None
+    htsim: Path | None = None
 
 
 @dataclass(frozen=True)

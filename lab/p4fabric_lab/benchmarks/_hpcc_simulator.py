@@ -1,15 +1,12 @@
 """Times the HPCC authors' ns-3 simulator on a scenario's topology and flows."""
 
 import os
-import resource
-import subprocess
-import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from p4fabric.units import format_rate
 from p4fabric_lab.benchmarks import Benchmark
-from p4fabric_lab.errors import BadInputError, RunError
+from p4fabric_lab.benchmarks._peer import check_plain_hpcc, time_peer
+from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.hpcc_scenario import TRAFFIC_START_NS
 from p4fabric_lab.inputs.hpcc_topology import node_numbers
 from p4fabric_lab.inputs.scenario import Scenario
@@ -22,46 +19,24 @@ _LONGEST_NS = 3600 * 10**9
 
 
 def check_comparable(scenario: Scenario) -> None:
+    check_plain_hpcc(scenario, _OPTION)
     experiment = scenario.experiment
-    if experiment.transport.kind != "hpcc" or experiment.workload.rate_bps.any():
-        raise BadInputError(f"{_OPTION}: the comparison is for flows under the transport hpcc")
-    if experiment.faults or experiment.acl:
-        raise BadInputError(f"{_OPTION}: the comparison is for a scenario without faults or an ACL")
     if others := {link.rate_bps for link in experiment.topology.links} - set(_RATES_BPS):
         rates = ", ".join(map(format_rate, _RATES_BPS))
         raise BadInputError(f"{_OPTION}: it has no {format_rate(min(others))} links, only {rates}")
 
 
-def time_hpcc_simulator(program: Path, scenario: Scenario, ours: Benchmark) -> Benchmark:
+def time(program: Path, scenario: Scenario, ours: Benchmark) -> Benchmark:
     program = program.resolve()
     # ns-3 leaves its libraries in build/, and the program in build/scratch/.
     libraries = filter(None, (str(program.parent.parent), os.environ.get("LD_LIBRARY_PATH")))
     environment = os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(libraries)}
-    with TemporaryDirectory(prefix="p4fabric-bench-") as folder:
-        for name, lines in hpcc_inputs(scenario).items():
-            Path(folder, name).write_text("\n".join(lines) + "\n")
-        began_s, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-        try:
-            command = [str(program), "config.txt"]
-            run = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
-            wall_s = time.perf_counter() - began_s
-            if run.returncode:
-                said = run.stderr.decode(errors="replace").strip()[-300:]
-                raise RunError(f"{program} ended with status {run.returncode}: {said}")
-            finished = Path(folder, "fct.txt").read_text().count("\n")
-        except OSError as error:
-            raise RunError(f"{program} did not run as the HPCC simulator does: {error}") from None
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu_s = usage.ru_utime + usage.ru_stime - before.ru_utime - before.ru_stime
-    # Its peak memory is left out, as the kernel starts a child's at its parent's.
-    measures = {
-        "flows": len(scenario.flows),
-        "finished_flows": finished,
-        "wall_s": round(wall_s, 2),
-        "cpu_s": round(cpu_s, 2),
-        "cpu_s_over_p4fabric": round(cpu_s / ours.measures["cpu_s"], 2),
-    }
-    return Benchmark("hpcc-simulator", ours.subject, measures)
+    command, files = [str(program), "config.txt"], hpcc_inputs(scenario)
+    return time_peer("hpcc-simulator", ours, command, files, _finished, environment)
+
+
+def _finished(folder: Path) -> int:
+    return (folder / "fct.txt").read_text().count("\n")
 
 
 def hpcc_inputs(scenario: Scenario) -> dict[str, list[str]]:

@@ -1,33 +1,61 @@
 """The simulator on a scenario, by default hpcc-hadoop."""
 
 import resource
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
 
-from p4fabric_lab.benchmarks import Benchmark, Request, peak_memory_bytes
-from p4fabric_lab.benchmarks._hpcc_simulator import check_comparable, time_hpcc_simulator
+from p4fabric_lab.benchmarks import Benchmark, Request, _hpcc_simulator, _htsim, peak_memory_bytes
 from p4fabric_lab.console import print_line
-from p4fabric_lab.inputs.scenario import load_scenario
+from p4fabric_lab.inputs.scenario import Scenario, load_scenario
 from p4fabric_lab.progress import Phases
 from p4fabric_lab.targets import load_target
 
 _DEFAULT_SCENARIO = "hpcc-hadoop"
+_HTSIM_SCENARIO = "fat-tree-hadoop"
 
 
 def measure(request: Request) -> Iterator[Benchmark]:
     name = request.scenario or _DEFAULT_SCENARIO
+    peers = (
+        _Peer("hpcc-simulator", request.hpcc_simulator, name, _hpcc_simulator),
+        _Peer("htsim", request.htsim, request.scenario or _HTSIM_SCENARIO, _htsim),
+    )
+    given = [peer for peer in peers if peer.program]
+    for peer in peers:
+        if peer.program:
+            peer.module.check_comparable(load_scenario(peer.scenario, request.overrides))
+        else:
+            print_line(f"{peer.name} is not timed: no --{peer.name} names it.", stderr=True)
+    for subject in dict.fromkeys([peer.scenario for peer in given] or [name]):
+        scenario, ours = _time_ours(subject, request.overrides)
+        yield ours
+        for peer in given:
+            if peer.scenario == subject:
+                print_line(f"Running {peer.name}...", stderr=True)
+                yield peer.module.time(peer.program, scenario, ours)
+
+
+class _Peer(NamedTuple):
+    name: str
+    program: Path | None
+    scenario: str
+    module: ModuleType
+
+
+def _time_ours(name: str, overrides: Sequence[str]) -> tuple[Scenario, Benchmark]:
     with Phases() as phases:
         phases.stage("Loading the scenario")
-        scenario = load_scenario(name, request.overrides)
-        if request.hpcc_simulator:
-            check_comparable(scenario)
+        scenario = load_scenario(name, overrides)
         phases.stage("Importing the simulator")
         outcome = load_target("sim").run(scenario.experiment, phases)
     flows = outcome.tables["flows"]
     cpu_s = sum(phase.cpu_s for phase in phases.timed)
     simulating_cpu_s = sum(phase.cpu_s for phase in phases.timed if phase.moves_packets) or cpu_s
-    ours = Benchmark(
+    return scenario, Benchmark(
         name="simulator",
-        subject=" --set ".join((name, *request.overrides)),
+        subject=" --set ".join((name, *overrides)),
         measures={
             "hosts": len(scenario.experiment.topology.hosts),
             "flows": flows.num_rows,
@@ -42,7 +70,3 @@ def measure(request: Request) -> Iterator[Benchmark]:
         },
         phases=phases.timed,
     )
-    yield ours
-    if request.hpcc_simulator:
-        print_line("Running the HPCC simulator...", stderr=True)
-        yield time_hpcc_simulator(request.hpcc_simulator, scenario, ours)

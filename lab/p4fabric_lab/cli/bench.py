@@ -33,6 +33,16 @@ def bench(
             "on the same topology and flows.",
         ),
     ] = None,
+    htsim: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="Also time this, htsim's htsim_hpcc. The topology must be a plain fat tree, "
+            "and the default scenario is fat-tree-hadoop.",
+        ),
+    ] = None,
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Time this in place of the simulator. May be repeated."),
@@ -51,4 +61,5 @@ def bench(
         list_benchmarks()
         return
     changes = [*file_overrides(scenario, topology, flows), *(overrides or ())]
-    run_benchmarks(only or ["simulator"], Request(scenario, changes, hpcc_simulator), output_format)
+    request = Request(scenario, changes, hpcc_simulator, htsim)
+    run_benchmarks(only or ["simulator"], request, output_format)
