@@ -24,6 +24,8 @@ def check_comparable(scenario: Scenario) -> None:
     )
     if not is_fat_tree:
         raise BadInputError(f"{_OPTION}: it has only a plain fat_tree, of one rate and one delay")
+    if scenario.flows.start_ns.any():
+        raise BadInputError(f"{_OPTION}: its HPCC starts all flows at 0, and these start later")
     if scenario.flows.size_bytes.max(initial=0) > _LARGEST_FLOW_BYTES:
         raise BadInputError(f"{_OPTION}: its flows have {_LARGEST_FLOW_BYTES:,} bytes at most")
 
@@ -49,13 +51,13 @@ def time(program: Path, scenario: Scenario, ours: Benchmark) -> Benchmark:
 
 def traffic_matrix(scenario: Scenario) -> list[str]:
     flows = scenario.flows
-    rows = zip(flows.src, flows.dst, flows.start_ns, flows.size_bytes, strict=True)
+    rows = zip(flows.src, flows.dst, flows.size_bytes, strict=True)
     return [
         f"Nodes {len(scenario.experiment.topology.hosts)}",
         f"Connections {len(flows)}",
         *(
-            f"{src}->{dst} id {number} start {1000 * start_ns} size {size}"
-            for number, (src, dst, start_ns, size) in enumerate(rows, 1)
+            f"{src}->{dst} id {number} start 0 size {size}"
+            for number, (src, dst, size) in enumerate(rows, 1)
         ),
     ]
 

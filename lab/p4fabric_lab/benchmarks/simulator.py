@@ -13,7 +13,7 @@ from p4fabric_lab.progress import Phases
 from p4fabric_lab.targets import load_target
 
 _DEFAULT_SCENARIO = "hpcc-hadoop"
-_HTSIM_SCENARIO = "fat-tree-hadoop"
+_HTSIM_SCENARIO = "permutation"
 
 
 def measure(request: Request) -> Iterator[Benchmark]:

@@ -39,8 +39,8 @@ def bench(
             metavar="FILE",
             exists=True,
             dir_okay=False,
-            help="Also time this, htsim's htsim_hpcc. The topology must be a plain fat tree, "
-            "and the default scenario is fat-tree-hadoop.",
+            help="Also time this, htsim's htsim_hpcc. It needs a plain fat tree and flows that "
+            "all start at 0, so the default scenario is then permutation.",
         ),
     ] = None,
     only: Annotated[

@@ -111,6 +111,19 @@ class _Incast(Arrivals):
         return flows_of(src, dst, starts_ns[:, np.newaxis], self.size, hpcc_port=INCAST_PORT)
 
 
+class _Permutation(Item):
+    size: Size
+    stride: Count | None = None
+
+    def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
+        hosts = len(context.topology.hosts)
+        if (self.stride or 1) % hosts == 0:
+            raise place.error(f"of {hosts} hosts, each would send to itself")
+        context.check_room(hosts, place)
+        ring = np.arange(hosts) if self.stride else random.permutation(hosts)
+        return flows_of(ring, np.roll(ring, -(self.stride or 1)), self.start, self.size)
+
+
 class _File(Item):
     """The HPCC simulator's flow.txt."""
 
@@ -137,6 +150,7 @@ class _File(Item):
 _KINDS: dict[str, type[Item]] = {
     "poisson": _Poisson,
     "incast": _Incast,
+    "permutation": _Permutation,
     "coflows": Coflows,
     "request_response": RequestResponse,
     "partition_aggregate": PartitionAggregate,

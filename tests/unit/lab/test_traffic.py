@@ -116,3 +116,15 @@ def test_impossible_traffic_is_refused(refusal, item, cause):
 )
 def test_a_broken_traffic_file_is_refused_at_its_line(refusal, item, text, message):
     assert refusal(f"traffic=[{item}]", files={"f.txt": text}).startswith(message)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_in_a_permutation_each_host_sends_once_and_receives_once(load, seed):
+    flows = load("traffic=[permutation: {size: 1KB}]", f"seed={seed}").experiment.workload
+    assert sorted(flows.src) == sorted(flows.dst) == [0, 1, 2, 3]
+    assert (flows.src != flows.dst).all()
+
+
+def test_a_stride_sends_that_many_hosts_along(load):
+    flows = load("traffic=[permutation: {size: 1KB, stride: 3}]").experiment.workload
+    assert flows.dst.tolist() == [3, 0, 1, 2]
