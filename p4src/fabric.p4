@@ -23,6 +23,9 @@
 #include "loss_radar.p4"
 #include "priorities.p4"
 #include "routing.p4"
+#ifdef WITH_SUNDIAL
+#include "sundial/protocol.p4"
+#endif
 
 // Decides where a packet goes, or why it is dropped.
 control Forwarding(inout headers_t hdr, inout metadata_t meta) {
@@ -40,6 +43,10 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     // The second halves of two of those, whose tables go by the same names.
     @name("routing") Ecmp() ecmp;
     Liveness() liveness;
+#ifdef WITH_SUNDIAL
+    @name("sundial") FabricClock() fabric_clock;
+    Sundial() sundial;
+#endif
 
     action drop(DropReason reason) {
         meta.drop_reason = reason;
@@ -63,7 +70,7 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     }
 
     action answer_controller() {
-        hdr.command.time = COARSE(meta.clock);
+        hdr.command.time = COARSE(FABRIC_CLOCK);
         meta.forward = true;
         meta.urgent = true;
         meta.egress_port = CPU_PORT;
@@ -77,6 +84,14 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
         bool denied = false;
         group_t group = { false, 0, 0, 0 };
         pulse_t pulse = { Op.NONE, 0 };
+#ifdef WITH_SUNDIAL
+        bool keeps_time;
+        clock_state_t clock_state = { 0, 0, 0, 0, NO_ROOT, 0, ClockMode.PRIMARY, 0 };
+        fabric_clock.apply(hdr, meta, keeps_time, clock_state);
+        if (keeps_time && hdr.sundial.isValid()) {
+            // Sundial comes last, and checks for itself where a message came from.
+        } else
+#endif
         if (hdr.command.isValid()) {
             if (meta.ingress_port != CPU_PORT && hdr.command.op != Op.HEARTBEAT) {
                 refuse_header();
@@ -113,6 +128,12 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
         priorities.apply(hdr, meta);
 #endif
         ecmp.apply(hdr, meta, group);
+#ifdef WITH_SUNDIAL
+        if (keeps_time && hdr.command.isValid() && (hdr.sundial.isValid()
+                || hdr.command.op == Op.READ && hdr.command.target == Target.CLOCK)) {
+            sundial.apply(hdr, meta, clock_state);
+        }
+#endif
     }
 }
 
@@ -152,6 +173,9 @@ control Telemetry(inout headers_t hdr, inout metadata_t meta) {
 // Edits a packet as it leaves its queue.
 control Departure(inout headers_t hdr, inout metadata_t meta) {
     Ecn() ecn;
+#ifdef WITH_SUNDIAL
+    SundialEgress() sundial;
+#endif
 #ifdef WITH_LOSS_RADAR
     LossRadarEgress() loss_radar;
 #endif
@@ -168,6 +192,9 @@ control Departure(inout headers_t hdr, inout metadata_t meta) {
             hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
         }
         ecn.apply(hdr, meta);
+#ifdef WITH_SUNDIAL
+        sundial.apply(hdr, meta);
+#endif
 #ifdef WITH_LOSS_RADAR
         loss_radar.apply(hdr, meta);
 #endif

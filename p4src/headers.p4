@@ -6,6 +6,7 @@
 #include <arch.p4>
 #include "int/headers.p4"
 #include "lib/types.p4"
+#include "sundial/types.p4"
 
 // IEEE 802 keeps 0x88B5 and 0x88B6 for local use.
 const bit<16> ETHERTYPE_IPV4 = 0x0800;
@@ -95,7 +96,8 @@ enum bit<8> Target {
     DOWNSTREAM_METER = 3,
     EGRESS_METER = 4,
     FLOWSET = 5,
-    FLOW_FILTER = 6
+    FLOW_FILTER = 6,
+    CLOCK = 16
 }
 
 // The controller's packets, and heartbeats. A reply is the request, with `time` filled in and
@@ -128,6 +130,11 @@ struct headers_t {
 #endif
     ethernet_h ethernet;
     command_h command;
+#ifdef WITH_SUNDIAL
+    sundial_h sundial;
+    clock_state_h clock_state;
+    clock_reading_h clock_reading;
+#endif
     count_h dequeued;
     count_h sent;
     count_h arrived;
@@ -204,10 +211,23 @@ struct metadata_t {
 
     // From ingress to egress.
     sketch_place_t loss_place;
+#ifdef WITH_SUNDIAL
+    bit<48> clock_offset;
+    bit<48> fabric_clock;  // in each gress
+    bool recirculated;  // from the shell
+    bool to_children;  // to it
+#endif
 #ifdef WITH_INT
     @field_list(INT_NOTE) int_note_t int_note;
     INT_ARCH_METADATA
 #endif
 }
+
+// The time that telemetry records. `meta.clock` is the switch's own, which never steps.
+#ifdef WITH_SUNDIAL
+#define FABRIC_CLOCK meta.fabric_clock
+#else
+#define FABRIC_CLOCK meta.clock
+#endif
 
 #endif

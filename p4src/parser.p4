@@ -21,6 +21,23 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
 
     state command {
         packet.extract(hdr.command);
+#ifdef WITH_SUNDIAL
+        transition select((bit<8>)hdr.command.op) {
+            (bit<8>)Op.CLOCK_COMMIT: clock_commit;
+            (bit<8>)Op.SYNC &&& 0xF8: sundial;
+            default: accept;
+        }
+    }
+
+    state clock_commit {
+        packet.extract(hdr.sundial);
+        packet.extract(hdr.clock_state);
+        transition accept;
+    }
+
+    state sundial {
+        packet.extract(hdr.sundial);
+#endif
         transition accept;
     }
 

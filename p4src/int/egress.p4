@@ -107,7 +107,7 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
     apply {
         mode.apply();
         if (enabled && hdr.ipv4.isValid()) {
-            meta.int_note.latency = meta.clock[31:0] - meta.int_note.arrival[31:0];
+            meta.int_note.latency = FABRIC_CLOCK[31:0] - meta.int_note.arrival[31:0];
             REPACK(meta.int_note.queue, 3w0 ++ meta.queue_id ++ 5w0 ++ meta.queue_depth[18:0]);
             meta.int_note.egress_port = (bit<16>)meta.egress_port;
             coarse_time_t period;

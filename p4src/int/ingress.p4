@@ -111,7 +111,7 @@ control IntIngress(inout headers_t hdr, inout metadata_t meta) {
         if (enabled) {
             meta.int_note.egress_port = (bit<16>)meta.egress_port;
             meta.int_note.drop_reason = (bit<8>)meta.drop_reason;
-            meta.int_note.arrival = meta.clock;
+            meta.int_note.arrival = FABRIC_CLOCK;
             coarse_time_t period;
             clock.apply(meta.clock, period_mask, period);
 

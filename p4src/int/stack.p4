@@ -131,7 +131,7 @@ control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in 
                 hdr.int_hop.arrival = { 0, meta.int_note.arrival };
             }
             if (hdr.int_md.instructions[10:10] == 1) {
-                hdr.int_hop.departure = { 0, meta.clock };
+                hdr.int_hop.departure = { 0, FABRIC_CLOCK };
             }
 #ifdef INT_PADS
             if (unknown_words[0:0] == 1) {

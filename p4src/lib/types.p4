@@ -19,7 +19,15 @@ enum bit<8> Op {
     CLEAR = 3,
     TICK = 4,
     HEARTBEAT = 5,
-    READ_REST = 6  // where one read cannot give a whole cell
+    READ_REST = 6,  // where one read cannot give a whole cell
+    // Sundial has 16 to 23: three messages, three packets from the generator, and a second pass.
+    SYNC = 16,
+    DELAY_REQUEST = 17,
+    DELAY_REPLY = 18,
+    CLOCK_TICK = 19,
+    CLOCK_CHECK = 20,  // a tick that also tells the controller of a new mode
+    DELAY_TICK = 21,
+    CLOCK_COMMIT = 22
 }
 
 header filter_word_h {

@@ -6,6 +6,7 @@
 #define WITH_INT
 #define WITH_LOSS_RADAR
 #define WITH_PRIORITIES
+#define WITH_SUNDIAL
 
 #include <arch.p4>
 #include "../fabric.p4"
@@ -15,6 +16,8 @@
 const bit<3> TOP_PRIORITY = 7;
 const bit<32> INGRESS_CLONE = 1;
 const bit<32> EGRESS_CLONE = 2;
+const bit<32> RECIRCULATED = 4;
+const bit<8> NO_FIELDS = 0;
 
 @noWarn("uninitialized-use")  // headers start invalid
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta,
@@ -49,6 +52,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         meta.clock = standard_metadata.ingress_global_timestamp;
         meta.malformed = meta.malformed || standard_metadata.parser_error != error.NoError;
         meta.bad_checksum = standard_metadata.checksum_error == 1;
+        meta.recirculated = standard_metadata.instance_type == RECIRCULATED;
 
         bool is_probe;
         port_t probe_port;
@@ -78,6 +82,8 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         }
         if (meta.forward) {
             standard_metadata.egress_spec = meta.egress_port;
+        } else if (meta.to_children) {
+            standard_metadata.mcast_grp = SUNDIAL_GROUP;
         } else {
             mark_to_drop(standard_metadata);
         }
@@ -104,6 +110,9 @@ control egress(inout headers_t hdr, inout metadata_t meta,
             }
         } else {
             departure.apply(hdr, meta);
+            if (hdr.sundial.isValid() && hdr.clock_state.isValid()) {
+                recirculate_preserving_field_list(NO_FIELDS);
+            }
             if (meta.int_note.report != Report.NONE) {
                 clone_preserving_field_list(CloneType.E2E, (bit<32>)REPORT_SESSION, INT_NOTE);
             }
