@@ -9,6 +9,7 @@
 #include "../lib/types.p4"
 
 const port_t CPU_PORT = 510;
+const port_t TICKER_PORT = 0;
 const bit<32> FLOW_ROW_CELLS = 65536;
 const bit<32> LOSS_ROW_CELLS = 65536;
 

@@ -14,6 +14,8 @@
 #include "../faults.p4"
 
 const bit<3> TOP_PRIORITY = 7;
+#define IS_GENERATED(op) \
+    (op == Op.TICK || op == Op.CLOCK_TICK || op == Op.CLOCK_CHECK || op == Op.DELAY_TICK)
 const bit<32> INGRESS_CLONE = 1;
 const bit<32> EGRESS_CLONE = 2;
 const bit<32> RECIRCULATED = 4;
@@ -49,6 +51,12 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 
     apply {
         meta.ingress_port = standard_metadata.ingress_port;
+        // BMv2's stand-in for a packet generator may tick, but neither read nor clear.
+        if (meta.ingress_port == TICKER_PORT) {
+            if (hdr.command.isValid() && IS_GENERATED(hdr.command.op)) {
+                meta.ingress_port = CPU_PORT;
+            }
+        }
         meta.clock = standard_metadata.ingress_global_timestamp;
         meta.malformed = meta.malformed || standard_metadata.parser_error != error.NoError;
         meta.bad_checksum = standard_metadata.checksum_error == 1;

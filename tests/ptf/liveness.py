@@ -5,11 +5,13 @@ import time
 from scapy.layers.l2 import Ether
 
 from p4fabric.apps.liveness import MISSES_ALLOWED
+from p4fabric.commands import Op, Target, encode_command
 from p4fabric.entries import entry
 from p4fabric.layers.command import HEARTBEAT, Command
 from p4fabric_lab.testing.fabric import H1, SPINE1, SPINE2, FabricTest
 from p4fabric_lab.testing.p4runtime import PATIENCE_S
 from p4fabric_lab.testing.packets import H3_IP, ethernet, udp
+from p4fabric_lab.ticker import TICKER_PORT
 
 FLOWS = [bytes(ethernet() / udp(sport, dst=H3_IP)) for sport in range(2000, 2024)]
 
@@ -23,6 +25,18 @@ class ATickLeavesAsAHeartbeatOnEachLinkToASwitch(FabricTest):
             for port, frames in self.exchange(H1).items()
         }
         self.assertEqual(sent, {SPINE1: [HEARTBEAT], SPINE2: [HEARTBEAT]})
+
+
+class TheTickerPortMayTickButNeitherReadNorClear(FabricTest):
+    def runTest(self):
+        self.program()
+        tick = encode_command(Op.TICK, Target.NONE, SPINE1)
+        self.assertEqual(self.exchange(SPINE2, tick), {})
+        (heartbeat,) = self.exchange(TICKER_PORT, tick)[SPINE1]
+        self.assertEqual(Ether(heartbeat)[Command].op, HEARTBEAT)
+        others = [encode_command(op, Target.FLOWSET, 0) for op in (0, 1, Op.READ, Op.CLEAR, 6)]
+        self.assertEqual(self.exchange(TICKER_PORT, *others), {})
+        self.assertTrue(self.channel.packets.empty())
 
 
 class ASilentLinkIsReportedAndAvoidedUntilItSpeaks(FabricTest):

@@ -4,24 +4,30 @@ BMv2 can limit a queue only in packets a second. Each port gets its link's rate 
 frames, so that the backlog stays inside the switch, where P4 sees it.
 """
 
-import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager
 
 import grpc
-from finsy.proto import p4r, p4r_grpc
+from finsy.proto import p4r_grpc
 
-from p4fabric.connection import Capabilities, SwitchUnreachableError
+from p4fabric.connection import Capabilities
 from p4fabric.topology import Port
 from p4fabric_engine.network.link import PS_PER_NS
+from p4fabric_lab.errors import RunError
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.emulation.connection import EmulatedConnection, FixedFunctions
 from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
 from p4fabric_lab.targets.emulation.pace import bmv2_frame_bytes
 from p4fabric_lab.targets.emulation.simple_switch import SimpleSwitch
+from p4fabric_lab.ticker import TICKER_PORT, client
+from p4fabric_lab.ticker.process import ticker_process
 
 _TICK_REAL_NS = 1000
+
+
+def _ticker_socket(device_id: int) -> str:
+    return f"@p4fabric-ticker-{device_id}"
 
 
 class Bmv2Fabric(EmulatedFabric):
@@ -31,7 +37,6 @@ class Bmv2Fabric(EmulatedFabric):
         # What one queue can take of the engine's shared buffer.
         self.queue_packets = max(1, experiment.buffer_bytes // 2 // self.queue_unit_bytes)
         self._switches: list[SimpleSwitch] = []
-        self._tickers: dict[str, asyncio.Task[None]] = {}
         super().__init__(experiment, [], linux_hosts=linux_hosts)
 
     def _lay(self, end: Port) -> None:
@@ -47,16 +52,20 @@ class Bmv2Fabric(EmulatedFabric):
     @asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
         ports = self.topology.ports
+        ticker_sockets = {}
         with ExitStack() as stack:
             for device_id, name in enumerate(self.topology.switches, 1):
                 interfaces = {n: self.testbed.interface(port) for n, port in ports[name].items()}
+                interfaces[TICKER_PORT], far_end = self.testbed.add_ticker_port(name)
+                ticker_sockets[far_end] = _ticker_socket(device_id)
                 self._switches.append(SimpleSwitch(name, device_id, interfaces))
                 stack.callback(self._switches[-1].stop)
+            ticker = stack.enter_context(ticker_process(ticker_sockets))
             for switch in self._switches:
                 rates = {n: self.real_packets_per_s(port) for n, port in ports[switch.name].items()}
                 switch.limit_queues(rates, self.queue_packets)
                 backdoor = grpc.insecure_channel(switch.address, [("grpc.enable_http_proxy", 0)])
-                fixed = self._fixed_functions(switch.name, stack.enter_context(backdoor))
+                fixed = self._fixed_functions(switch, stack.enter_context(backdoor))
                 connection = EmulatedConnection(
                     switch.name, switch.address, switch.device_id, fixed
                 )
@@ -64,16 +73,15 @@ class Bmv2Fabric(EmulatedFabric):
             try:
                 yield
             finally:
-                for ticker in self._tickers.values():
-                    ticker.cancel()
                 for switch in self._switches:
                     switch.check_alive()
+                if (status := ticker.poll()) is not None:
+                    raise RunError(f"the ticker ended with status {status}")
 
-    def _fixed_functions(self, name: str, backdoor: grpc.Channel) -> FixedFunctions:
-        async def generate(packets: Sequence[bytes], period_ns: int) -> None:
-            if name in self._tickers:
-                self._tickers[name].cancel()
-            self._tickers[name] = asyncio.create_task(self._tick(name, packets, period_ns))
+    def _fixed_functions(self, switch: SimpleSwitch, backdoor: grpc.Channel) -> FixedFunctions:
+        async def generate(packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
+            real_ns = round(period_ns * self.experiment.slowdown)
+            await client.generate(_ticker_socket(switch.device_id), packets, real_ns, stream)
 
         capabilities = Capabilities(
             clock_tick_ns=self.tick_ps / PS_PER_NS,
@@ -83,15 +91,6 @@ class Bmv2Fabric(EmulatedFabric):
             control_latency_ns=self.control_latency_ns,
         )
         return FixedFunctions(capabilities, generate, p4r_grpc.P4RuntimeStub(backdoor).Write)
-
-    async def _tick(self, name: str, packets: Sequence[bytes], period_ns: int) -> None:
-        """BMv2 has no packet generator. Missed ticks are not made up: they would count as lost."""
-        messages = [p4r.StreamMessageRequest(packet=p4r.PacketOut(payload=p)) for p in packets]
-        while True:
-            with suppress(SwitchUnreachableError):
-                for message in messages:
-                    await self.connections[name].send(message)
-            await asyncio.sleep(period_ns / 1e9)
 
     def specialise(self) -> None:
         """BMv2 interprets its program."""

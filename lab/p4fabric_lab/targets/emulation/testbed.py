@@ -90,6 +90,12 @@ class Testbed:
             _bring_up(wire)
         self._plug_in(link)
 
+    def add_ticker_port(self, switch: str) -> tuple[str, str]:
+        """A veth pair that is no link of the topology: the switch's end, and the ticker's."""
+        ends = f"tick{self._numbers[switch]}_in", f"tick{self._numbers[switch]}"
+        _run(f"ip link add {ends[0]} up type veth peer {ends[1]}", f"ip link set {ends[1]} up")
+        return ends
+
     def give_address(self, host: Host, real_rate_bps: float) -> None:
         """Hand the host to Linux. Without an address, its kernel answers nothing."""
         name = self.interface(self._topology.uplink(host.name))
