@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated
 
@@ -69,6 +70,13 @@ def format_time(time_ns: float) -> str:
 
 def format_period(time_ns: float) -> str:
     return _format(time_ns, _PERIOD_NS)
+
+
+def format_time_of_day(unix_ns: int) -> str:
+    """In UTC, with the date unless that is today's."""
+    moment = datetime.fromtimestamp(unix_ns / 1e9, UTC)
+    is_today = moment.date() == datetime.now(UTC).date()
+    return f"{moment:%H:%M:%S}" if is_today else f"{moment:%Y-%m-%d %H:%M:%S}"
 
 
 def format_rate(rate_bps: float) -> str:

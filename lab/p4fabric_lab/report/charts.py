@@ -8,6 +8,8 @@ from p4fabric_lab.results.parts import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7", "#56b4e9")
+# On the dashboard, an x axis with this title becomes the time of day.
+TIME_TITLE = "time (ms)"
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _SIZE_BINS = 20
 _LEAST_FLOWS_IN_BIN = 10
@@ -122,7 +124,7 @@ def queue_chart(database: Database, simulated_ns: int) -> Figure | None:
         FROM queues JOIN deepest USING (node, peer)
         GROUP BY name, peak, time_ns // {simulated_ns // _QUEUE_POINTS + 1}
         ORDER BY peak DESC, name, x""")
-    return line_chart(rows, titled("time (ms)"), bytes_axis("queue"))
+    return line_chart(rows, titled(TIME_TITLE), bytes_axis("queue"))
 
 
 def loss_chart(database: Database, table: str, simulated_ns: int) -> Figure | None:
@@ -138,7 +140,7 @@ def loss_chart(database: Database, table: str, simulated_ns: int) -> Figure | No
     bar = {"type": "bar", "width": bin_ns / 1e6 * 0.9}
     return figure(
         [trace | bar | {"marker": {"color": colour}} for trace, colour in _series(rows)],
-        titled("time (ms)", range=[0, bin_ns * _LOSS_BINS / 1e6], hoverformat=".3f"),
+        titled(TIME_TITLE, range=[0, bin_ns * _LOSS_BINS / 1e6], hoverformat=".3f"),
         titled("packets lost"),
         barmode="stack",
         height=280,

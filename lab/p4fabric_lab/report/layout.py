@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -13,9 +14,12 @@ from p4fabric_lab.results.parts import Chart, Part, Section, Tile
 PLOTLY = "plotly.min.js"
 
 
+def plotly_path() -> Path:
+    return Path(str(distribution("plotly").locate_file(f"plotly/package_data/{PLOTLY}")))
+
+
 def plotly_script() -> str:
-    path = distribution("plotly").locate_file(f"plotly/package_data/{PLOTLY}")
-    return Path(str(path)).read_text("utf-8")
+    return plotly_path().read_text("utf-8")
 
 
 def render_page(
@@ -30,25 +34,43 @@ def render_page(
 
     The page holds its script, unless it is given the path of one.
     """
+    return render(
+        "report/layout.html.jinja",
+        title=title,
+        subtitle=subtitle,
+        footer=footer,
+        script_path=script_path,
+        plotly_script=plotly_script,
+        **arrange(lead, sections),
+    )
+
+
+def arrange(lead: Sequence[Part], sections: Sequence[Section]) -> dict[str, object]:
+    """What the macro `board` takes."""
+    every_part = [*lead, *(part for section in sections for part in section.parts)]
+    return {
+        "lead": _in_flow(lead),
+        "tiles": [part for part in every_part if isinstance(part, Tile)],
+        "cards": [(each.title, parts) for each in sections if (parts := _in_flow(each.parts))],
+    }
+
+
+def render(template: str, **values: object) -> str:
+    """`template` is a path within this package. Every value is escaped."""
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__, ""),
+        loader=PackageLoader("p4fabric_lab", ""),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"printable": printable, "quote": shlex.quote}
-    every_part = [*lead, *(part for section in sections for part in section.parts)]
-    return environment.get_template("layout.html.jinja").render(
-        title=title,
-        subtitle=subtitle,
-        lead=_in_flow(lead),
-        tiles=[part for part in every_part if isinstance(part, Tile)],
-        cards=[(each.title, parts) for each in sections if (parts := _in_flow(each.parts))],
-        footer=footer,
-        script_path=script_path,
-        plotly_script=plotly_script,
-    )
+    return environment
 
 
 def _in_flow(parts: Sequence[Part]) -> list[Part]:

@@ -11,6 +11,8 @@ from p4fabric_lab.results.parts import Figure
 _MAX_HOSTS_DRAWN = 1024
 _MAX_LINKS_DRAWN = 3000
 _MAX_LABELS_IN_TIER = 24
+_MAX_BADGE_CHARACTERS_IN_TIER = 72
+_SWITCH_COLOUR = "#1f3557"
 
 CAUSE_COLOURS = {
     "congestion": "#0072b2",
@@ -43,6 +45,7 @@ class Overlay:
     marks: Sequence[Mark]
     colour: str
     width: float
+    dash: str = "solid"
 
 
 def tiers(topology: Topology) -> list[list[str]]:
@@ -79,8 +82,11 @@ def topology_map(topology: Topology, overlays: Iterable[Overlay]) -> Figure:
     is_sampled = len(links) > _MAX_LINKS_DRAWN
     if is_sampled:
         links = Random(0).sample(links, _MAX_LINKS_DRAWN)
-    size = 16 if max(map(len, layers[1:])) <= _MAX_LABELS_IN_TIER else 6
+    has_badges = all(len("  ".join(tier)) <= _MAX_BADGE_CHARACTERS_IN_TIER for tier in layers[1:])
+    size = 32 if has_badges else 16 if max(map(len, layers[1:])) <= _MAX_LABELS_IN_TIER else 6
+    badges = [_badge(node, positions[node]) for node in topology.switches] if has_badges else []
     marked = [_mark(overlay, positions, size) for overlay in overlays]
+    ys = [y for ends in links for _, y in _route(ends, positions)]
     left_out = [
         text
         for text, applies in (("hosts", not shows_hosts), ("some links", is_sampled))
@@ -89,28 +95,40 @@ def topology_map(topology: Topology, overlays: Iterable[Overlay]) -> Figure:
     return {
         "data": [
             _lines(links, positions)
-            | {"line": {"color": "#cdd5df", "width": 1}, "showlegend": False},
+            | {"line": {"color": "#d9dfe7", "width": 1}, "showlegend": False},
             *(trace for link_traces, _ in marked for trace in link_traces),
             *(trace for _, node_traces in marked for trace in node_traces),
             *(
                 _nodes(layer, positions, topology, size)
-                for layer in layers[0 if shows_hosts else 1 :]
+                for layer in layers[0 if shows_hosts else 1 : 1 if has_badges else None]
             ),
         ],
         "layout": {
             "height": min(900, 110 + 95 * len(layers)),
             "margin": {"l": 10, "r": 10, "t": 30, "b": 25},
             "xaxis": {"visible": False, "range": [0, 1]},
-            "yaxis": {"visible": False},
+            "yaxis": {"visible": False, "range": [-0.3, max(ys, default=0) + 0.3]},
             "legend": {"orientation": "h", "y": 1.0, "yanchor": "bottom"},
             "hovermode": "closest",
-            "annotations": [
+            "annotations": badges
+            + [
                 {"text": f"Not drawn: {' and '.join(left_out)}.", "showarrow": False}
                 | {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "yanchor": "top"}
             ]
-            if left_out
-            else [],
+            * bool(left_out),
         },
+    }
+
+
+def _badge(switch: str, position: Position) -> Figure:
+    return {
+        "x": position[0],
+        "y": position[1],
+        "text": switch,
+        "showarrow": False,
+        "bgcolor": _SWITCH_COLOUR,
+        "borderpad": 4,
+        "font": {"color": "#fff", "size": 11},
     }
 
 
@@ -144,7 +162,7 @@ def _nodes(
         "hoverinfo": "text",
         "marker": {"color": "#8494a7", "size": 9 if is_labelled else 4}
         if is_hosts
-        else {"color": "#27476e", "size": size, "symbol": "square"},
+        else {"color": _SWITCH_COLOUR, "size": size, "symbol": "square"},
         "cliponaxis": False,
         "showlegend": False,
     }
@@ -155,7 +173,7 @@ def _mark(
 ) -> tuple[list[Figure], list[Figure]]:
     """The traces that mark links, and those that mark nodes."""
     name, colour, width = overlay.name, overlay.colour, overlay.width
-    size = node_size + 2 * width + 2
+    size = node_size + 2 * width + 8
     texts: dict[tuple[str, ...], list[str]] = {}
     for mark in overlay.marks:
         if all(node in positions for node in mark.nodes):
@@ -168,7 +186,8 @@ def _mark(
         return {"mode": "markers", "hovertext": hover, "hoverinfo": "text"}
 
     link_traces = [
-        _lines(links, positions) | {"name": name, "line": {"color": colour, "width": width}},
+        _lines(links, positions)
+        | {"name": name, "line": {"color": colour, "width": width, "dash": overlay.dash}},
         _points([_route(ends, positions)[1] for ends in links])
         | labels(links)
         | {"marker": {"color": colour, "size": width + 2, "opacity": 0}, "showlegend": False},
@@ -176,6 +195,6 @@ def _mark(
     node_trace = (
         _points([positions[node] for (node,) in nodes])
         | labels(nodes)
-        | {"name": f"{name}: switch", "marker": {"color": colour, "size": size, "symbol": "square"}}
+        | {"name": f"{name}: switch" if links else name, "marker": {"color": colour, "size": size}}
     )
     return link_traces if links else [], [node_trace] if nodes else []

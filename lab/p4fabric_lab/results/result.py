@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from p4fabric_lab import views
 from p4fabric_lab.inputs.scenario import Scenario
-from p4fabric_lab.plugins import load_plugin, plugin_names
 from p4fabric_lab.report.layout import render_page
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.folder import PCAP, Contents
@@ -31,11 +30,16 @@ class Result:
     @staticmethod
     def of(scenario: Scenario, target: str, outcome: Outcome) -> "Result":
         tables = complete_tables(scenario, outcome)
-        run = views.Run(scenario, target, outcome, Database(tables))
-        package = views.__name__
-        modules = {name: load_plugin(package, name, "view") for name in plugin_names(package)}
-        names = sorted(modules, key=lambda name: modules[name].ORDER)
-        sections = {name: section for name in names if (section := modules[name].view(run))}
+        run = views.Run(
+            database=Database(tables),
+            topology=scenario.experiment.topology,
+            span_ns=outcome.simulated_ns,
+            scenario=scenario,
+            target=target,
+            outcome=outcome,
+        )
+        modules = views.views_of(run).items()
+        sections = {name: section for name, module in modules if (section := module.view(run))}
         return Result(scenario, tables, sections)
 
     @property

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -12,6 +12,7 @@ import duckdb
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.results.database import sql_problem
 from p4fabric_lab.results.fragments import UNREADABLE
+from p4fabric_lab.service.health import Firing
 from p4fabric_lab.service.plan import ServicePlan
 from p4fabric_lab.service.recording import Recording
 from p4fabric_lab.service.rules import BUILT_IN_ALERTS, Breaches, breaches, built_in_breaches
@@ -25,15 +26,6 @@ _UNRESOLVED = """
     SELECT alert, place, time_ns AS since_ns, value, detail FROM alerts
     QUALIFY time_ns = max(time_ns) OVER (PARTITION BY alert, place) AND state = 'firing'"""
 _LOG = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Firing:
-    alert: str
-    place: str
-    since_ns: int
-    value: float | None
-    detail: str
 
 
 class Alerts:

@@ -12,9 +12,8 @@ from pydantic import BaseModel, Field
 
 from p4fabric.units import parse_period_ns
 from p4fabric_lab.errors import BadInputError
-from p4fabric_lab.service.alerts import Firing
 from p4fabric_lab.service.guard import QUERY_PATH
-from p4fabric_lab.service.health import Health
+from p4fabric_lab.service.health import Firing, Health
 from p4fabric_lab.service.limits import MAX_WINDOW_NS
 from p4fabric_lab.service.metrics import metrics_of
 from p4fabric_lab.service.queries import Queries

@@ -1,9 +1,19 @@
 """How the daemon is, as the API, the metrics, the dashboard and `p4fabric status` tell it."""
 
+from dataclasses import dataclass
+
 from pydantic import BaseModel, Field
 
-from p4fabric_lab.service.alerts import Firing
 from p4fabric_lab.service.status import Role, SwitchStatus
+
+
+@dataclass(frozen=True)
+class Firing:
+    alert: str
+    place: str
+    since_ns: int
+    value: float | None
+    detail: str
 
 
 class StorageHealth(BaseModel):

@@ -1,6 +1,5 @@
 """The service's settings with every file read and every rule tried."""
 
-import re
 import ssl
 from collections.abc import Iterable, Mapping
 from contextlib import closing
@@ -12,16 +11,14 @@ import pyarrow as pa
 
 from p4fabric.tables import SCHEMAS
 from p4fabric_lab.errors import BadInputError, suggest
-from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.results.database import Database, sql_problem
-from p4fabric_lab.service.limits import LEAST_TOKEN_CHARACTERS
 from p4fabric_lab.service.rules import BUILT_IN_ALERTS, breaches
 from p4fabric_lab.service.settings import Address, HttpSettings, Rule, ServiceSettings
 from p4fabric_lab.service.tables import SERVICE_SCHEMAS
+from p4fabric_lab.service.token import read_token
 from p4fabric_lab.store.compaction import Retention
 from p4fabric_lab.store.writer import check_store_folder
-
-_TOKEN = re.compile(rf"[!-~]{{{LEAST_TOKEN_CHARACTERS},1024}}")
 
 
 @dataclass(frozen=True)
@@ -61,16 +58,6 @@ def plan_service(
         str(alerts.webhook) if alerts.webhook else None,
         tuple(alerts.rules),
     )
-
-
-def read_token(path: Path, place: Place) -> str:
-    token = read_text(path, place).strip()
-    if not _TOKEN.fullmatch(token):
-        raise place.error(
-            f"{path} must hold one word of at least {LEAST_TOKEN_CHARACTERS} ASCII characters; "
-            "make one with: openssl rand -hex 32"
-        )
-    return token
 
 
 def _certificate_and_key(http: HttpSettings, base: Path, place: Place) -> tuple[Path, Path] | None:

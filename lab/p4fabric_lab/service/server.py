@@ -14,6 +14,7 @@ from fastapi.responses import JSONResponse
 from p4fabric_lab.console import printable
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.service.api import control_routes, fabric_routes, probe_routes
+from p4fabric_lab.service.dashboard import page_routes
 from p4fabric_lab.service.guard import Guard
 from p4fabric_lab.service.limits import MAX_CONNECTIONS, MAX_HEAD_BYTES
 from p4fabric_lab.service.state import State
@@ -36,7 +37,7 @@ def _application(state: State) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (fabric_routes, control_routes, probe_routes):
+    for routes in (fabric_routes, control_routes, probe_routes, page_routes):
         app.include_router(routes(state))
 
     @app.exception_handler(RequestValidationError)

@@ -4,29 +4,29 @@ from html import escape
 from itertools import cycle
 from textwrap import wrap
 
-from p4fabric.units import format_time
 from p4fabric_lab.console import Grid
-from p4fabric_lab.report.charts import COLOURS, figure, titled
+from p4fabric_lab.report.charts import COLOURS, TIME_TITLE, figure, titled
 from p4fabric_lab.report.topology_map import CAUSE_COLOURS
 from p4fabric_lab.results.database import Row
 from p4fabric_lab.results.parts import Chart, Figure, Line, Part, Query, Section, Tile
-from p4fabric_lab.views import LISTED_ROWS, PAGE_ROWS, TERMINAL_ROWS, Run
+from p4fabric_lab.views import LISTED_ROWS, PAGE_ROWS, TERMINAL_ROWS, Run, Scene
 
 ORDER = 10
+TABLES = ("findings",)
 
 _HOVER_COLUMNS = 70
 # A busy fabric has many full queues, which must not crowd its faults out of the list.
-_FAULTS_FIRST = """
-    ORDER BY kind IN ('congestion', 'microburst', 'standing_queue'), time_ns, kind, place"""
-_WITH_ENDS = f"""
-    SELECT findings.*, until_ns FROM findings LEFT JOIN incidents USING (time_ns, kind, place)
-    {_FAULTS_FIRST} LIMIT {PAGE_ROWS}"""
+_FAULTS_FIRST = "kind IN ('congestion', 'microburst', 'standing_queue')"
+_WITH_ENDS = """
+    SELECT findings.*, until_ns FROM findings LEFT JOIN incidents USING (time_ns, kind, place)"""
 
 
-def view(run: Run) -> Section:
-    findings = run.database.rows(f"FROM findings {_FAULTS_FIRST}, detail LIMIT {LISTED_ROWS}")
-    total, shown = run.counts["findings"], findings[:PAGE_ROWS]
-    rows = [(format_time(row["time_ns"]), row["kind"], _sentence(row)) for row in shown]
+def view(scene: Scene) -> Section:
+    is_run = isinstance(scene, Run)
+    order = f"ORDER BY {_FAULTS_FIRST}, time_ns {'' if is_run else 'DESC'}, kind, place, detail"
+    findings = scene.database.rows(f"FROM findings {order} LIMIT {LISTED_ROWS}")
+    total, shown = scene.count("findings"), findings[: PAGE_ROWS if is_run else TERMINAL_ROWS]
+    rows = [(scene.when(row["time_ns"]), row["kind"], _sentence(row)) for row in shown]
     parts: list[Part] = [
         Tile(f"{total:,}", "findings"),
         Grid(("time", "kind", "what happened"), rows, ("time",))
@@ -35,9 +35,9 @@ def view(run: Run) -> Section:
     ]
     if total > TERMINAL_ROWS:
         parts.append(Query(f"All {total:,} findings", "SELECT * FROM findings"))
-    if "incidents" in run.database.names:
-        shown = run.database.rows(_WITH_ENDS)
-    timeline = _timeline(shown, run.outcome.simulated_ns)
+    if "incidents" in scene.database.names:
+        shown = scene.database.rows(f"{_WITH_ENDS} {order} LIMIT {len(shown)}")
+    timeline = _timeline(shown, scene.span_ns)
     parts.append(Chart(timeline, "When each finding began and, for losses, how long it lasted."))
     return Section("Findings", parts, {"findings": findings})
 
@@ -72,7 +72,7 @@ def _timeline(findings: list[Row], simulated_ns: int) -> Figure | None:
     end_ms = max([simulated_ns / 1e6, *(trace["x"][1] for trace in traces)])  # type: ignore[index]
     return figure(
         traces,
-        titled("time (ms)", range=[-0.01 * end_ms, 1.01 * end_ms]),
+        titled(TIME_TITLE, range=[-0.01 * end_ms, 1.01 * end_ms]),
         {"type": "category", "autorange": "reversed"},
         height=110 + 28 * len({row["place"] for row in findings}),
         hovermode="closest",

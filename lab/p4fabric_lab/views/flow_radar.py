@@ -2,9 +2,10 @@
 
 from p4fabric_lab.console import Grid
 from p4fabric_lab.results.parts import Line, Part, Query, Section, counted
-from p4fabric_lab.views import PAGE_ROWS, Run
+from p4fabric_lab.views import PAGE_ROWS, Scene
 
 ORDER = 45
+TABLES = ("flow_counts", "flow_losses")
 
 _FLOW = "(src_ip, dst_ip, proto, src_port, dst_port)"
 _TOTALS = f"""
@@ -17,10 +18,8 @@ _LOSS_MAP = f"""
     FROM flow_losses WHERE exact GROUP BY hop ORDER BY lost DESC, hop LIMIT {PAGE_ROWS}"""
 
 
-def view(run: Run) -> Section | None:
-    if "flow_losses" not in run.database.names:
-        return None
-    totals, hops = run.database.row(_TOTALS), run.database.rows(_LOSS_MAP)
+def view(scene: Scene) -> Section:
+    totals, hops = scene.database.row(_TOTALS), scene.database.rows(_LOSS_MAP)
     exactness = "; every count is exact" if totals["rows"] == totals["exact_rows"] > 0 else ""
     parts: list[Part] = [
         Line(
@@ -33,7 +32,7 @@ def view(run: Run) -> Section | None:
         headers = ("hop", "flows that lost packets", "their packets", "lost")
         rows = [(h["hop"], *(f"{h[n]:,}" for n in ("flows", "packets", "lost"))) for h in hops]
         parts += Grid(headers, rows, headers[1:]), Query("By flow", "SELECT * FROM flow_losses")
-    if doubtful := run.database.row("SELECT count(*) AS n FROM flow_losses WHERE NOT exact")["n"]:
+    if doubtful := scene.database.row("SELECT count(*) AS n FROM flow_losses WHERE NOT exact")["n"]:
         text = f"`flow_losses` has {counted(doubtful, 'row')} not marked exact, from near a loop."
         parts.append(Line(text, "warning"))
     return Section("Flow counts", parts, {"flow_radar": totals | {"loss_map": hops}})

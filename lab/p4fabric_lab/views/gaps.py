@@ -1,9 +1,10 @@
 """What the controller knows that it missed."""
 
 from p4fabric_lab.results.parts import Line, Part, Query, Section, counted
-from p4fabric_lab.views import Run
+from p4fabric_lab.views import Scene
 
 ORDER = 50
+TABLES = ("gaps", "flow_counts")
 
 
 _GAPS = """
@@ -12,15 +13,16 @@ _GAPS = """
     FROM gaps GROUP BY ALL ORDER BY ALL"""
 
 
-def view(run: Run) -> Section:
-    gaps = run.database.rows(_GAPS)
+def view(scene: Scene) -> Section:
+    gaps = scene.database.rows(_GAPS)
     parts: list[Part] = []
     for row in gaps:
         amounts = [counted(row["packets"], "packet")] if row["packets"] else []
         if row["uncounted_gaps"]:
             amounts.append("an unknown number of packets")
+        table = "Every table" if row["table_name"] == "all" else f"`{row['table_name']}`"
         text = (
-            f"`{row['table_name']}` has {counted(row['gaps'], 'gap')} ({row['reason']}) "
+            f"{table} has {counted(row['gaps'], 'gap')} ({row['reason']}) "
             f"in {counted(row['places'], 'place')}"
         )
         parts.append(
@@ -28,7 +30,7 @@ def view(run: Run) -> Section:
         )
     if parts:
         parts.append(Query("Where and when", "SELECT * FROM gaps"))
-    if inexact := run.counts["inexact_flow_counts"]:
+    if inexact := scene.count("flow_counts WHERE NOT exact"):
         parts.append(
             Line(f"`flow_counts` has {counted(inexact, 'row')} not marked exact.", "warning")
         )

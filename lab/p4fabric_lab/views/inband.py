@@ -5,9 +5,10 @@ from p4fabric_lab.console import Grid
 from p4fabric_lab.report.charts import COLOURS, bytes_axis, line_chart, titled
 from p4fabric_lab.results.database import Row
 from p4fabric_lab.results.parts import Chart, Line, Part, Query, Section, Tile, counted
-from p4fabric_lab.views import PAGE_ROWS, Run
+from p4fabric_lab.views import PAGE_ROWS, Scene
 
 ORDER = 55
+TABLES = ("int_paths", "int_hops", "int_queues", "int_drops", "int_bursts")
 
 _FLOW = "src_ip, dst_ip, proto, src_port, dst_port"
 _CHART_POINTS = 500
@@ -41,11 +42,9 @@ _DROPS = f"""
     FROM int_drops GROUP BY ALL ORDER BY time_ns, switch, reason LIMIT {PAGE_ROWS}"""
 
 
-def view(run: Run) -> Section | None:
-    if run.experiment.features.int is None:
-        return None
-    counts = run.database.row(_COUNTS)
-    moved, hops, drops = map(run.database.rows, (_MOVED, _HOPS, _DROPS))
+def view(scene: Scene) -> Section:
+    counts = scene.database.row(_COUNTS)
+    moved, hops, drops = map(scene.database.rows, (_MOVED, _HOPS, _DROPS))
     parts: list[Part] = [
         Tile(f"{counts['bursts']:,}", "bursts"),
         Line(
@@ -59,10 +58,13 @@ def view(run: Run) -> Section | None:
     if hops:
         parts += Line("The slowest hops, among the packets that were reported:"), _hop_grid(hops)
     if moved:
-        parts += Line(f"{counted(moved[0]['flows'], 'flow')} changed path:"), _moved_grid(moved)
+        parts += (
+            Line(f"{counted(moved[0]['flows'], 'flow')} changed path:"),
+            _moved_grid(scene, moved),
+        )
     if drops:
-        parts += Line("Switches dropped watched packets:"), _drop_grid(drops)
-    parts += _queue_chart(run), Query("Every hop that was reported", "SELECT * FROM int_hops")
+        parts += Line("Switches dropped watched packets:"), _drop_grid(scene, drops)
+    parts += _queue_chart(scene), Query("Every hop that was reported", "SELECT * FROM int_hops")
     data = {**counts, "slowest_hops": hops, "moved_flows": moved, "drops": drops}
     return Section("In-band telemetry", parts, {"int": data})
 
@@ -85,10 +87,10 @@ def _hop_grid(hops: list[Row]) -> Grid:
     return Grid(headers, rows, headers[1:])
 
 
-def _moved_grid(flows: list[Row]) -> Grid:
+def _moved_grid(scene: Scene, flows: list[Row]) -> Grid:
     rows = [
         (
-            format_time(flow["time_ns"]),
+            scene.when(flow["time_ns"]),
             f"{flow['src_ip']}:{flow['src_port']}",
             f"{flow['dst_ip']}:{flow['dst_port']}",
             *flow["paths"][:2],
@@ -98,10 +100,10 @@ def _moved_grid(flows: list[Row]) -> Grid:
     return Grid(("time", "source", "destination", "from", "to"), rows, ("time",))
 
 
-def _drop_grid(drops: list[Row]) -> Grid:
+def _drop_grid(scene: Scene, drops: list[Row]) -> Grid:
     rows = [
         (
-            format_time(row["time_ns"]),
+            scene.when(row["time_ns"]),
             row["switch"],
             row["reason"],
             f"{row['flows']:,}",
@@ -112,8 +114,8 @@ def _drop_grid(drops: list[Row]) -> Grid:
     return Grid(("since", "switch", "reason", "flows", "first path"), rows, ("since", "flows"))
 
 
-def _queue_chart(run: Run) -> Chart:
-    rows = run.database.rows(f"""
+def _queue_chart(scene: Scene) -> Chart:
+    rows = scene.database.rows(f"""
         WITH samples AS (
             SELECT switch || '->' || downstream AS name, time_ns, queue_bytes,
                    coalesce(queue_bytes, queue_packets) AS depth FROM int_queues),
@@ -121,7 +123,7 @@ def _queue_chart(run: Run) -> Chart:
                     ORDER BY peak DESC, name LIMIT {len(COLOURS)})
         SELECT name, min(time_ns) / 1e6 AS x, max(depth) AS y, count(queue_bytes) > 0 AS in_bytes
         FROM samples JOIN deepest USING (name)
-        GROUP BY name, peak, time_ns // {run.outcome.simulated_ns // _CHART_POINTS + 1},
+        GROUP BY name, peak, time_ns // {scene.span_ns // _CHART_POINTS + 1},
                  depth * 4 > peak
         ORDER BY peak DESC, name, x""")
     axis = bytes_axis("queue") if rows and rows[0]["in_bytes"] else titled("queue (packets)")

@@ -1,22 +1,17 @@
 """Lost packets, by link: those that the controller named, beside the truth."""
 
-from itertools import groupby
-from operator import itemgetter
-
-from p4fabric.units import format_time
 from p4fabric_lab.console import Grid
 from p4fabric_lab.report.charts import loss_chart
-from p4fabric_lab.report.topology_map import CAUSE_COLOURS, Mark, Overlay, topology_map
 from p4fabric_lab.results.database import Row
-from p4fabric_lab.results.parts import Chart, Figure, Line, Part, Query, Section, Tile
+from p4fabric_lab.results.parts import Chart, Line, Part, Query, Section, Tile
 from p4fabric_lab.results.score import PACKET_KEY
-from p4fabric_lab.views import LISTED_ROWS, PAGE_ROWS, TERMINAL_ROWS, Run
+from p4fabric_lab.views import LISTED_ROWS, PAGE_ROWS, TERMINAL_ROWS, Run, Scene
 
 ORDER = 30
+TABLES = ("losses",)
 
 _PROTOCOLS = {6: "TCP", 17: "UDP"}
 _SAMPLE_PACKETS = 8
-_MAPPED_LINKS = 1000
 
 
 _LOSSES_BY_LINK = f"""
@@ -44,13 +39,32 @@ _DROPS = """
     GROUP BY reason ORDER BY reason"""
 
 
-def view(run: Run) -> Section:
+_LATEST = f"FROM losses ORDER BY time_ns DESC LIMIT {_SAMPLE_PACKETS}"
+
+
+def view(scene: Scene) -> Section | None:
+    if isinstance(scene, Run):
+        return _beside_truth(scene)
+    if "loss_coverage" not in scene.database.names:
+        return None
+    total = scene.count("losses")
+    parts: list[Part] = [Tile(f"{total:,}", "packets lost", "warning" if total else "good")]
+    if total:
+        figure = loss_chart(scene.database, "losses", scene.span_ns)
+        parts.append(Chart(figure, "The table losses, over time and by link."))
+        parts += _sample(scene, scene.database.rows(_LATEST), total)
+    else:
+        parts.append(Line("No lost packet was found.", "good"))
+    return Section("Lost packets", parts)
+
+
+def _beside_truth(run: Run) -> Section:
     by_link, sample, drops = map(run.database.rows, (_LOSSES_BY_LINK, _LOSS_SAMPLE, _DROPS))
     has_radar = run.experiment.features.loss_radar is not None
     parts: list[Part] = [Tile(f"{run.counts['true_losses']:,}", "packets lost")]
     parts += _by_link(by_link) if by_link else [Line("No packet was lost.", "good")]
     if sample:
-        parts += _sample(sample, run.counts["losses"])
+        parts += _sample(run, sample, run.counts["losses"])
     elif by_link and not has_radar:
         advice = "LossRadar is off; `features: {loss_radar: {}}` lets the controller find these."
         parts += Line(advice), Query("The simulator's record", "SELECT * FROM true_losses")
@@ -60,28 +74,8 @@ def view(run: Run) -> Section:
     table = "losses" if has_radar else "true_losses"
     figure = loss_chart(run.database, table, run.outcome.simulated_ns)
     parts.append(Chart(figure, f"The table {table}, over time and by link."))
-    parts.append(Chart(_loss_map(run, table), f"The table {table}, by link and cause."))
     data = {"losses_by_link": by_link, "loss_sample": sample, "drops": drops}
     return Section("Lost packets", parts, data)
-
-
-def _loss_map(run: Run, table: str) -> Figure | None:
-    """A link is the thicker for each power of ten that it lost."""
-    rows = run.database.rows(f"""
-        SELECT floor(log10(count(*)))::INT AS power, cause, upstream, downstream,
-               count(*) AS packets
-        FROM {table} GROUP BY cause, upstream, downstream
-        ORDER BY power DESC, cause, upstream, downstream LIMIT {_MAPPED_LINKS}""")
-    overlays = [
-        Overlay(
-            f"{cause}, {10**power:,}+",
-            [Mark(f"{r['upstream']}->{r['downstream']}", f"{r['packets']:,} lost") for r in group],
-            CAUSE_COLOURS[cause],
-            2 + 2 * power,
-        )
-        for (power, cause), group in groupby(rows, itemgetter("power", "cause"))
-    ]
-    return topology_map(run.experiment.topology, overlays) if overlays else None
 
 
 def _by_link(links: list[Row]) -> list[Part]:
@@ -103,10 +97,10 @@ def _by_link(links: list[Row]) -> list[Part]:
     return parts
 
 
-def _sample(packets: list[Row], total: int) -> list[Part]:
+def _sample(scene: Scene, packets: list[Row], total: int) -> list[Part]:
     rows = [
         (
-            format_time(row["time_ns"]),
+            scene.when(row["time_ns"]),
             f"{row['upstream']}->{row['downstream']}",
             f"{row['src_ip']}:{row['src_port']}",
             f"{row['dst_ip']}:{row['dst_port']}",
