@@ -23,9 +23,9 @@ test: setup
 ptf: setup
 	$(BIN)/p4fabric ptf tests/ptf --switch $(SWITCH)
 
-# Needs p4c-barefoot and bfas on PATH.
+# Needs p4c-barefoot and bfas on PATH. PROFILE=NAME takes only that one; ALL=1 the unchanged too.
 tofino: setup
-	P4FABRIC_ALL_PROFILES=1 $(BIN)/pytest tests/system/test_tofino.py
+	$(BIN)/python -m p4fabric_lab.tofino $(PROFILE:%=--profile %) $(if $(ALL),--all)
 
 lint: setup
 	$(BIN)/ruff check

@@ -12,16 +12,24 @@
 #include "acl.p4"
 #include "arp.p4"
 #include "ecn.p4"
+#ifdef WITH_FLOW_RADAR
 #include "flow_radar.p4"
+#endif
+#ifdef WITH_HPCC
 #include "hpcc.p4"
+#endif
 #ifdef WITH_INT
 #include "int/egress.p4"
 #include "int/ingress.p4"
 #include "int/report.p4"
 #endif
 #include "liveness.p4"
+#ifdef WITH_LOSS_RADAR
 #include "loss_radar.p4"
+#endif
+#ifdef WITH_PRIORITIES
 #include "priorities.p4"
+#endif
 #include "routing.p4"
 #ifdef WITH_SUNDIAL
 #include "sundial/protocol.p4"

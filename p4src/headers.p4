@@ -4,9 +4,13 @@
 #define HEADERS_P4
 
 #include <arch.p4>
+#ifdef WITH_INT
 #include "int/headers.p4"
+#endif
 #include "lib/types.p4"
+#ifdef WITH_SUNDIAL
 #include "sundial/types.p4"
+#endif
 
 // IEEE 802 keeps 0x88B5 and 0x88B6 for local use.
 const bit<16> ETHERTYPE_IPV4 = 0x0800;

@@ -12,7 +12,9 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
         packet.extract(hdr.ethernet);
         transition select(hdr.ethernet.ether_type) {
             ETHERTYPE_IPV4: ipv4;
+#ifdef WITH_LOSS_RADAR
             ETHERTYPE_LOSS_TAG: loss_tag;
+#endif
             ETHERTYPE_COMMAND: command;
             ETHERTYPE_ARP: arp;
             default: accept;
@@ -46,12 +48,14 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
         transition accept;
     }
 
+#ifdef WITH_LOSS_RADAR
     state loss_tag {
         // Tofino would split a label that it had to take this bit from.
         meta.tag_bank = packet.lookahead<bit<48>>()[5:5];
         packet.extract(hdr.loss_tag);
         transition ipv4;
     }
+#endif
 
     state ipv4 {
         packet.extract(hdr.ipv4);
@@ -86,7 +90,9 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
     }
 
     state tcp {
+#ifdef WITH_LOSS_RADAR
         meta.syn = packet.lookahead<bit<112>>()[1:1];
+#endif
         transition ports;
     }
 

@@ -15,7 +15,8 @@ const bit<8> NO_LEVEL = 0xFF;
 // A queue is reported at each rise in its level, and at each fall by BURST_FALL. Level 0 is quiet,
 // and a burst begins at BURST_FALL. Between the two lie depths without a level, which so neither
 // begin a burst nor end one.
-control BurstDetector(in metadata_t meta, in bit<32> quiet_depth, inout bool is_news) {
+control BurstDetector(in metadata_t meta, in bool reportable, in bit<32> quiet_depth,
+                      inout bit<1> is_news) {
     LevelTracker() tracker;
 
     bit<8> level = 0;
@@ -44,12 +45,8 @@ control BurstDetector(in metadata_t meta, in bit<32> quiet_depth, inout bool is_
         if (excess != 0) {
             depth_levels.apply();
         }
-        if (level != NO_LEVEL) {
-            bit<1> moved;
-            tracker.apply(slot, level, moved);
-            if (moved == 1) {
-                is_news = true;
-            }
+        if (reportable && level != NO_LEVEL) {
+            tracker.apply(slot, level, is_news);
         }
     }
 }
@@ -106,7 +103,7 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
 
     apply {
         mode.apply();
-        if (enabled && hdr.ipv4.isValid()) {
+        IDLE_UNLESS(enabled && hdr.ipv4.isValid()) {
             meta.int_note.latency = FABRIC_CLOCK[31:0] - meta.int_note.arrival[31:0];
             REPACK(meta.int_note.queue, 3w0 ++ meta.queue_id ++ 5w0 ++ meta.queue_depth[18:0]);
             meta.int_note.egress_port = (bit<16>)meta.egress_port;
@@ -115,13 +112,13 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
             measure_room();
             latency_levels.apply();
 
-            bool queue_news = false;
-            bursts.apply(meta, quiet_depth, queue_news);
+            bit<1> queue_news = 0;
+            bursts.apply(meta, hdr.ipv4.isValid(), quiet_depth, queue_news);
 
-            bool hop_news = false;
+            recall_t hop = FAMILIAR;
             if (meta.int_note.role == IntRole.SINK) {
                 changes.apply(
-                    hdr.ipv4, meta.ports, level, meta.int_note.egress_port, period, hop_news);
+                    hdr.ipv4, meta.ports, level, meta.int_note.egress_port, period, hop);
                 if (hdr.int_md.isValid()) {
                     remove.apply(hdr);
                 }
@@ -133,8 +130,8 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
                     // The sink cannot hash a stack that it does not parse.
                     bit<32> signature;
                     signature_crc.apply(
-                        (bit<32>)hdr.int_md.signature, node_id, (bit<32>)meta.egress_port,
-                        (bit<32>)level, 0, signature);
+                        hdr.int_md.signature ++ level, node_id, (bit<32>)meta.egress_port, 0, 0,
+                        signature);
                     if (hdr.int_md.domain == INT_DOMAIN) {
                         hdr.int_md.signature = signature[15:0];
                     }
@@ -143,13 +140,13 @@ control IntEgress(inout headers_t hdr, inout metadata_t meta) {
             }
 
             // A path's report lacks the last hop, which so always follows it.
-            if (hop_news || meta.int_note.report == Report.PATH) {
-                if (queue_news) {
+            if (IS_NEWS(hop) || meta.int_note.report == Report.PATH) {
+                if (queue_news == 1) {
                     meta.int_note.report = Report.HOP_AND_QUEUE;
                 } else {
                     meta.int_note.report = Report.HOP;
                 }
-            } else if (queue_news) {
+            } else if (queue_news == 1) {
                 meta.int_note.report = Report.QUEUE;
             }
         }

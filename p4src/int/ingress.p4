@@ -108,7 +108,7 @@ control IntIngress(inout headers_t hdr, inout metadata_t meta) {
 
     apply {
         mode.apply();
-        if (enabled) {
+        IDLE_UNLESS(enabled) {
             meta.int_note.egress_port = (bit<16>)meta.egress_port;
             meta.int_note.drop_reason = (bit<8>)meta.drop_reason;
             meta.int_note.arrival = FABRIC_CLOCK;
@@ -117,7 +117,7 @@ control IntIngress(inout headers_t hdr, inout metadata_t meta) {
 
             entrances.apply();
             exits.apply();
-            if (from_host && hdr.ports.isValid()
+            if (enabled && from_host && hdr.ports.isValid()
                     && hdr.ipv4.ihl == 5 && hdr.ipv4.more_fragments == 0) {
                 watch_list.apply();
             }
@@ -128,7 +128,7 @@ control IntIngress(inout headers_t hdr, inout metadata_t meta) {
             if (hdr.int_md.isValid() || listed) {
                 if (meta.drop_reason != DropReason.NONE) {
                     candidate = Report.DROP;
-                    state = (bit<16>)meta.int_note.drop_reason;
+                    state[7:0] = (bit<8>)meta.drop_reason;
                     meta.int_note.egress_port = NO_INTERFACE;
                 } else if (meta.forward && to_host) {
                     candidate = Report.PATH;
@@ -146,10 +146,10 @@ control IntIngress(inout headers_t hdr, inout metadata_t meta) {
             // What is in a malformed or forged packet means nothing.
             if (candidate != Report.NONE && meta.drop_reason != DropReason.MALFORMED
                     && meta.drop_reason != DropReason.FOREIGN_HEADER) {
-                bool is_news;
+                recall_t recall = FAMILIAR;
                 changes.apply(
-                    hdr.ipv4, meta.ports, state, meta.int_note.ingress_port, period, is_news);
-                if (is_news) {
+                    hdr.ipv4, meta.ports, state, meta.int_note.ingress_port, period, recall);
+                if (IS_NEWS(recall)) {
                     meta.int_note.report = candidate;
                 }
             }

@@ -23,12 +23,6 @@ control WordsToBytes(in bit<8> words, out bit<16> bytes) {
 control IntSource(inout headers_t hdr, inout bit<16> room) {
     DropCounter(1) too_long;
 
-    bit<16> lack;
-
-    action measure_room() {
-        lack = INT_FIXED_BYTES |-| room;
-    }
-
     action begin(bit<16> instructions, bit<8> hop_words, bit<8> max_hops) {
         hdr.int_md = {
             hdr.ports.src ^ hdr.ports.dst, UDP_PORT_INT, 0, 0,
@@ -47,8 +41,8 @@ control IntSource(inout headers_t hdr, inout bit<16> room) {
     }
 
     apply {
-        measure_room();
-        if (lack == 0) {
+        // In two parts, as Tofino cannot tell which of two 16-bit values is greater.
+        if (room[15:5] != 0 || room[4:0] >= (bit<5>)INT_FIXED_BYTES) {
             request.apply();
         } else {
             too_long.apply(0);
@@ -104,7 +98,7 @@ control IntTransit(inout headers_t hdr, in metadata_t meta, in bit<32> node, in 
         sizes.apply();
         measure_hop();
         measure_stack();
-        to_bytes.apply(hop_words, hop_bytes);
+        to_bytes.apply(3w0 ++ hdr.int_md.hop_words[4:0], hop_bytes);
         measure_room();
 
         if (hdr.int_md.remaining_hops == 0) {

@@ -6,16 +6,21 @@
 #include <core.p4>
 #if __TARGET_TOFINO__ == 2
 #include <t2na.p4>
-const bit<9> CPU_PORT = 0;
 #else
 #include <tna.p4>
-const bit<9> CPU_PORT = 192;
 #endif
 #include "../lib/types.p4"
 
-// A stage has four stateful ALUs, which share memory enough for 16,384 pairs of words each.
-const bit<32> FLOW_ROW_CELLS = 32768;
-const bit<32> LOSS_ROW_CELLS = 16384;
+const port_t CPU_PORT = PCIE_CPU_PORT;
+
+// A stage has four stateful ALUs, which share memory enough for 16,384 pairs of words each. A
+// profile may define other sizes.
+#if defined(WITH_FLOW_RADAR) && !defined(FLOW_ROW_CELLS)
+#define FLOW_ROW_CELLS 32768
+#endif
+#if defined(WITH_LOSS_RADAR) && !defined(LOSS_ROW_CELLS)
+#define LOSS_ROW_CELLS 16384
+#endif
 
 #define DECLARE_PARSER_CHECKSUM Checksum() ipv4_checksum;
 #define PARSER_CHECKSUM_ADD(header) ipv4_checksum.add(header);

@@ -3,6 +3,7 @@
 
 #include <arch.p4>
 #include "../fabric.p4"
+#include "generator.p4"
 #ifdef WITH_INT
 #include "int_note.p4"
 #endif
@@ -12,6 +13,7 @@ const QueueId_t URGENT_QUEUE = 7;
 
 parser ParseIngress(packet_in packet, out headers_t hdr, out metadata_t meta,
                     out ingress_intrinsic_metadata_t intrinsic) {
+    ParseEntrance() entrance;
     FabricParser() fabric;
 
     state start {
@@ -23,8 +25,8 @@ parser ParseIngress(packet_in packet, out headers_t hdr, out metadata_t meta,
         meta.urgent = false;
         meta.drop_reason = DropReason.NONE;
         meta.link_changed = false;
-        meta.ingress_port = intrinsic.ingress_port;
         meta.clock = intrinsic.ingress_mac_tstamp;
+        entrance.apply(packet, intrinsic.ingress_port, meta.ingress_port);
         fabric.apply(packet, hdr, meta);
         transition accept;
     }
@@ -71,7 +73,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 
 control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
                     in ingress_intrinsic_metadata_for_deparser_t for_deparser) {
-    Digest<link_report_t>() link_reports;
+    @name("link_report_t") Digest<link_report_t>() link_reports;
 #ifdef WITH_INT
     Mirror() mirror;
 #endif
@@ -130,7 +132,11 @@ control egress(inout headers_t hdr, inout metadata_t meta,
 
     apply {
         meta.clock = from_parser.global_tstamp;
+#if defined(WITH_INT) && __TARGET_TOFINO__ == 1
+        REPACK(meta.queue_depth, (bit<32>)intrinsic.deq_qdepth);  // which has lost its padding
+#else
         meta.queue_depth = (bit<32>)intrinsic.deq_qdepth;
+#endif
 #ifdef WITH_INT
         meta.queue_id = intrinsic.egress_qid[4:0];
         if (meta.int_copy.origin == ORIGINAL) {
@@ -181,7 +187,12 @@ control EmitEgress(packet_out packet, inout headers_t hdr, in metadata_t meta,
 // Two tables of a stage cannot write to one container, even to different bits.
 @pa_solitary("ingress", "meta.forward")
 @pa_solitary("ingress", "meta.urgent")
-#ifdef WITH_INT
+// A masked hash must fill its container.
+@pa_container_size("ingress", "forwarding_routing_bucket", 16)
+#if defined(WITH_INT) && __TARGET_TOFINO__ == 1
+// The egress parser reads 160 bytes at most, these among them.
+@egress_intrinsic_metadata_opt
+#elif defined(WITH_INT)
 OPTIONS_WITHOUT_CLOT("ingress")
 OPTIONS_WITHOUT_CLOT("egress")
 #endif

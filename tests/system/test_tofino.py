@@ -1,52 +1,54 @@
 """The shared controls compile for Tofino, fit, and assemble. That is not to say that they ran."""
 
-import os
-import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
-P4SRC = Path(__file__).parents[2] / "p4src"
-CHIPS = {1: ("tofino", "tna"), 2: ("tofino2", "t2na")}
-# From a small heap, the compiler spends most of its time collecting garbage.
-ENVIRONMENT = os.environ | {"GC_INITIAL_HEAP_SIZE": "2G"}
+from p4fabric_lab.tofino.profiles import P4SRC, Profile, load_profile, ready_profiles
+from p4fabric_lab.tofino.reports import (
+    TABLE,
+    Report,
+    breach,
+    is_stale,
+    source_hash,
+    stored_report,
+    table,
+)
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("p4c-barefoot") and shutil.which("bfas")),
-    reason="p4c's Tofino back end (p4c-barefoot and bfas) is not on PATH",
-)
-slow = pytest.mark.skipif(
-    not os.environ.get("P4FABRIC_ALL_PROFILES"), reason="slow to compile; run `make tofino`"
-)
+
+@pytest.mark.parametrize("name", ready_profiles())
+def test_the_compiler_has_judged_each_profile_as_it_is_now(name):
+    assert not is_stale(name), "its P4 has changed: run `make tofino`"
+    assert breach(load_profile(name), stored_report(name)) is None
+
+
+def test_the_docs_give_what_the_compiler_reported():
+    assert TABLE.read_text() == table()
+
+
+def test_a_profile_goes_stale_only_with_code_that_it_compiles(tmp_path):
+    shell = shutil.copytree(P4SRC, tmp_path / "p4src") / "tna"
+    profile = load_profile("hpcc")
+
+    def hash_after_adding(file, text):
+        with (shell.parent / file).open("a") as source:
+            source.write(text)
+        return source_hash(profile, shell)
+
+    before = source_hash(profile)
+    assert hash_after_adding("flow_radar.p4", "const bit<8> A = 1;\n") == before
+    assert hash_after_adding("hpcc.p4", "#ifdef WITH_INT\nbit<8> b;\n#endif\n// Why.\n") == before
+    assert hash_after_adding("hpcc.p4", "const bit<8> C = 1;\n") != before
 
 
 @pytest.mark.parametrize(
-    ("feature", "generation", "stage_budget"),
+    ("budget", "outcome", "words"),
     [
-        ("HPCC", 1, 8),
-        pytest.param("FLOW_RADAR", 1, 12, marks=slow),
-        pytest.param("LOSS_RADAR", 1, 12, marks=slow),
-        pytest.param("INT", 2, 16, marks=slow),
+        (8, {"stages": 9}, "takes 9 stages, and its budget is 8"),
+        (8, {"refusal": "PHV allocation was not successful"}, "does not fit: PHV allocation"),
+        (None, {"stages": 9}, "give it `stages: 9`"),
     ],
 )
-def test_routing_and_a_feature_fit_their_stages(feature, generation, stage_budget, tmp_path):
-    def run(*command):
-        result = subprocess.run(
-            command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True, check=False
-        )
-        assert result.returncode == 0, result.stderr
-
-    target, architecture = CHIPS[generation]
-    chip = ["--target", target, "--arch", architecture, f"-D__TARGET_TOFINO__={generation}"]
-    profile = [f"-DWITH_{feature}", "-I", P4SRC / "tna", P4SRC / "tna" / "main.p4"]
-    run("p4c-barefoot", *chip, *profile, "-o", "out")
-
-    # The compiler succeeds even when it has used more stages than the chip has.
-    assembly = tmp_path / "out" / "pipe" / "main.bfa"
-    last_stage = max(map(int, re.findall(r"^stage (\d+) ", assembly.read_text(), re.MULTILINE)))
-    assert last_stage + 1 <= stage_budget
-
-    run("bfas", "--no-warn", "-o", "out", assembly)
-    assert (tmp_path / "out" / f"{target}.bin").stat().st_size > 0
+def test_a_profile_that_breaks_its_promise_fails(budget, outcome, words):
+    profile = Profile(tofino=1, features=(), stages=budget)
+    assert words in breach(profile, Report("", "", **outcome))

@@ -1,0 +1,4 @@
+about: HPCC's stamps
+tofino: 1
+features: [hpcc]
+stages: 8
