@@ -25,5 +25,5 @@ def test_a_coflows_flows_start_together_and_share_the_deadline_of_the_longest(lo
     for group in range(0, len(flows.group_kinds), 50):
         its = flows.group == group
         assert len(set(flows.start_ns[its])) == 1
-        assert flows.size_bytes[its].sum() == pytest.approx(100_000, abs=its.sum())
+        assert flows.size_bytes[its].sum() == pytest.approx(100_000, abs=int(its.sum()))
         assert flows.deadline_ns[its] == pytest.approx(flows.size_bytes[its].max() * 0.8, abs=1)
