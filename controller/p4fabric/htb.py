@@ -1,0 +1,124 @@
+"""Linux's qdiscs as the traffic manager of a software switch, which has no port scheduler itself.
+
+On each interface a token bucket gives the link's rate, and under it HTB's classes are queues with
+strict priorities. p4src/v1model/qdisc.p4 writes each packet's queue where the filters look.
+
+HTB has eight priorities, and a class that holds packets keeps the priority that it had when it
+filled. So a calendar is two groups of queues, each with an HTB of its own, which change places
+only when the leading one is empty. The other is then being served, and though it shares its
+priority until it drains, a quantum without end keeps it in front.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from pyroute2 import AsyncIPRoute
+
+from p4fabric.connection import QueueLayout, RequestRefusedError
+
+PRIORITIES = 8
+_SHAPER, _PORT, _FIRST_GROUP = 0x1, 0x2, 0x3  # handles of qdiscs
+_FIRST_GROUP_CLASS = 0x100  # a queue's class is its number and 1
+_QUEUE_MASK, _QUEUE_OFFSET = 0x1F, -3  # from the end of the Ethernet header
+# P4 decides what is dropped, and the token bucket how fast a port is. Classes limit nothing.
+_ENDLESS_BYTES = 2**30
+_ENDLESS_BYTES_PER_S = 2**31
+_CLASS_BURST_BYTES = 10**8
+_MOST_BPS = 10**10
+_BURST_S, _LARGEST_FRAME_BYTES = 0.004, 2500  # a timer may be that late at no cost in rate
+
+
+class Htb:
+    """`interfaces` and `rates_bps` go by port. Rates are in real time. It needs root, and `tc`."""
+
+    def __init__(self, interfaces: Mapping[int, str], rates_bps: Mapping[int, float]) -> None:
+        self._interfaces, self._rates_bps = interfaces, rates_bps
+        self._layout = QueueLayout()
+        self._indexes: dict[int, int] = {}
+
+    @cached_property
+    def _netlink(self) -> AsyncIPRoute:
+        return AsyncIPRoute()
+
+    async def arrange(self, layout: QueueLayout) -> None:
+        """pyroute2 cannot write a filter that looks into the Ethernet header, so `tc` does this."""
+        script = "".join(
+            f"{command.format(f'dev {name}')}\n"
+            for port, name in self._interfaces.items()
+            for command in _port_commands(self._rates_bps[port], layout)
+        )
+        pipe = asyncio.subprocess.PIPE
+        tc = await asyncio.create_subprocess_exec("tc", "-batch", "-", stdin=pipe, stderr=pipe)
+        _, complaint = await tc.communicate(script.encode())
+        if tc.returncode:
+            raise RequestRefusedError(f"tc failed: {' '.join(complaint.decode().split())}")
+        self._layout = layout
+        for port, name in self._interfaces.items() if layout.groups else ():
+            [self._indexes[port]] = await self._netlink.link_lookup(ifname=name)
+
+    async def waiting_packets(self, port: int) -> dict[int, int]:
+        classes = await self._netlink.tc("dump-class", index=self._indexes[port])
+        return {
+            minor - 1: each.get_attr("TCA_STATS")["qlen"]
+            async for each in classes
+            if each.get_attr("TCA_KIND") == "htb"
+            and (minor := each["handle"] & 0xFFFF) < _FIRST_GROUP_CLASS
+        }
+
+    async def lead_with(self, port: int, group: int) -> None:
+        for each in range(len(self._layout.groups)):
+            await self._netlink.tc(
+                "change-class",
+                "htb",
+                self._indexes[port],
+                _PORT << 16 | _FIRST_GROUP_CLASS + each,
+                parent=_PORT << 16,
+                prio=len(self._layout.above) + (each != group),
+                rate=_ENDLESS_BYTES_PER_S,
+                burst=_CLASS_BURST_BYTES,
+                cburst=_CLASS_BURST_BYTES,
+                quantum=_ENDLESS_BYTES,
+            )
+
+
+def _port_commands(rate_bps: float, layout: QueueLayout) -> Iterator[str]:
+    """For `tc`, with a place for the device."""
+    rate_bps = min(rate_bps, _MOST_BPS)
+    burst_bytes = _LARGEST_FRAME_BYTES + round(rate_bps / 8 * _BURST_S)
+    yield "qdisc replace {} root handle ffff: pfifo"  # which clears away any earlier tree
+    yield (
+        f"qdisc replace {{}} root handle {_SHAPER:x}: tbf rate {max(8, round(rate_bps))}bit "
+        f"burst {burst_bytes} limit {_ENDLESS_BYTES}"
+    )
+    classes = [
+        *((queue + 1, [queue]) for queue in layout.above),
+        *enumerate(layout.groups, _FIRST_GROUP_CLASS),
+        *((queue + 1, [queue]) for queue in layout.below),
+    ]
+    yield from _ladder_commands(f"{_SHAPER:x}:1", _PORT, classes)
+    for index, queues in enumerate(layout.groups):
+        parent = f"{_PORT:x}:{_FIRST_GROUP_CLASS + index:x}"
+        yield from _ladder_commands(parent, _FIRST_GROUP + index, [(q + 1, [q]) for q in queues])
+
+
+def _ladder_commands(
+    parent: str, handle: int, classes: Sequence[tuple[int, Sequence[int]]]
+) -> Iterator[str]:
+    """An HTB whose classes, each given with its queues, are in order of priority."""
+    assert len(classes) <= PRIORITIES
+    yield f"qdisc add {{}} parent {parent} handle {handle:x}: htb default {classes[-1][0]:x}"
+    for priority, (minor, queues) in enumerate(classes):
+        name = f"{handle:x}:{minor:x}"
+        yield (
+            f"class add {{}} parent {handle:x}: classid {name} htb prio {priority} "
+            f"rate {_ENDLESS_BYTES_PER_S}bps quantum {_ENDLESS_BYTES} "
+            f"burst {_CLASS_BURST_BYTES} cburst {_CLASS_BURST_BYTES}"
+        )
+        if minor < _FIRST_GROUP_CLASS:
+            yield f"qdisc add {{}} parent {name} bfifo limit {_ENDLESS_BYTES}"
+        for queue in queues:
+            yield (
+                f"filter add {{}} parent {handle:x}: protocol all prio 1 u32 "
+                f"match u8 {queue} {_QUEUE_MASK:#x} at {_QUEUE_OFFSET} flowid {name}"
+            )
