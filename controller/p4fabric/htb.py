@@ -15,7 +15,8 @@ from functools import cached_property
 
 from pyroute2 import AsyncIPRoute
 
-from p4fabric.connection import QueueLayout, RequestRefusedError
+from p4fabric.connection import RequestRefusedError
+from p4fabric.qdisc import QueueLayout
 
 PRIORITIES = 8
 _SHAPER, _PORT, _FIRST_GROUP = 0x1, 0x2, 0x3  # handles of qdiscs

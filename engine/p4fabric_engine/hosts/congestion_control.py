@@ -8,7 +8,7 @@ An algorithm is a module. It has a record `State`, one for each flow, may have a
     on_loss(sender, state, parameters, is_timeout)      once for a window, and at each time-out
     on_timer(sender, state, parameters)                 at `sender.timer_ps`
 
-They steer by the first four fields of `sender`. Loss recovery is not their concern.
+They steer by the first five fields of `sender`. Loss recovery is not their concern.
 """
 
 import math
@@ -31,6 +31,7 @@ class Sender(Record):
     is_window_strict: bool  # or only if its own payload fits in too
     rate_bps: float  # on the wire; it is kept between the least rate and the line's
     timer_ps: int  # when `on_timer` is next called, once
+    pair_spacing_bytes: int  # with PAIRS, how much of the line's time is left idle within a pair
     # The rest is to be read only.
     now_ps: int
     line_rate_bps: float
@@ -58,6 +59,7 @@ class Ack(Record):
     acked_bytes: int  # that no earlier one covered
     is_marked: bool  # the packet that caused it had ECN's mark
     rtt_ps: int  # 0 if that packet was not timed
+    pair_ps_per_byte: float  # with PAIRS, how slowly the pair that it ends arrived; or else 0
     hop_count: int  # 0 without stamps, and for the first stamps of a path
     hops: Annotated[Array[Hop], Inline(MAX_HOPS)]
 

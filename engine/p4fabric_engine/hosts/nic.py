@@ -165,7 +165,7 @@ def _receive(world: World, nic: Nic, packet: Packet, now_ps: int) -> bool:
     elif flow.rate_bps:
         constant_rate.receive_datagram(flow)
     elif not is_ack:
-        _receive_data(world, nic, flow, packet)
+        _receive_data(world, nic, flow, packet, now_ps)
         if flow.delivered_bytes == flow.size_bytes and flow.follower:
             _begin_follower(nic, flow, now_ps)
     elif flow.connection:
@@ -174,9 +174,9 @@ def _receive(world: World, nic: Nic, packet: Packet, now_ps: int) -> bool:
 
 
 @kernel
-def _receive_data(world: World, nic: Nic, flow: Flow, packet: Packet) -> None:
+def _receive_data(world: World, nic: Nic, flow: Flow, packet: Packet, now_ps: int) -> None:
     if flow.protocol == TCP_PROTOCOL:
-        ack = tcp.receive_data(world.header_packets, nic, flow, packet)
+        ack = tcp.receive_data(world.header_packets, nic, flow, packet, now_ps)
     else:
         ack = roce.receive_data(world.header_packets, nic, flow, packet)
     if ack:

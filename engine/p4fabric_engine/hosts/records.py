@@ -37,6 +37,8 @@ class Connection(Record):
     retries: U8  # NAKs obeyed since the last progress
     is_established: bool
     repeats_at_once: bool  # fast retransmit does not wait for the window
+    opens_pair: bool  # of the packet sent last
+    closes_pair: bool
     round_trips: Annotated[RoundTrips, Inline()]
     scoreboard: Annotated[Scoreboard, Inline()]
     stamps: Annotated[LastStamps, Inline()]
@@ -66,6 +68,8 @@ class Flow(Record):
     delivered_bytes: int
     sent_acks: int
     expected_packet: int
+    last_packet: int  # to come, if they come in pairs
+    last_arrival_ps: int
     early: Annotated[PacketSet, Inline()]  # those that have come before it
     block_first: int  # the run of them around the last to come
     block_end: int
@@ -113,6 +117,7 @@ class SharedByHosts(Record):
     payload_bytes: int
     base_rtt_ps: int
     has_stamps: bool
+    has_pairs: bool
     data_service: U8  # IPv4's second byte
     ack_service: U8
     loss_threshold: U8  # of selective repeat; 0 for go-back-N

@@ -79,12 +79,17 @@ def _may_send_ps(shared: SharedByHosts, connection: Connection) -> int:
     sender, board = connection.sender, connection.scoreboard
     ahead = connection.next_packet - connection.acked_packets
     has_new = connection.next_packet < connection.packet_count and ahead < shared.span_packets
+    if connection.opens_pair and has_new and not board.missing:
+        spacing_ps = 8.0 * PS_PER_S * sender.pair_spacing_bytes / sender.line_rate_bps
+        first_ps = 8.0 * PS_PER_S * connection.last_length / sender.line_rate_bps
+        return connection.last_sent_ps + int(first_ps + spacing_ps)
     inflight_bytes = (ahead - board.held.count - board.missing) * sender.payload_bytes
     needed_bytes = sender.payload_bytes if sender.is_window_strict else 1
     has_room = inflight_bytes + needed_bytes <= sender.window_bytes or inflight_bytes == 0
     if not ((has_room or connection.repeats_at_once) if board.missing else has_new and has_room):
         return NEVER_PS
-    return connection.last_sent_ps + int(8.0 * PS_PER_S * connection.last_length / sender.rate_bps)
+    paced_bytes = connection.last_length << connection.closes_pair
+    return connection.last_sent_ps + int(8.0 * PS_PER_S * paced_bytes / sender.rate_bps)
 
 
 @kernel
@@ -111,6 +116,7 @@ def choose_packet(shared: SharedByHosts, flow: Flow, now_ps: int) -> int:
         _time_out(shared, flow)
     if now_ps < _may_send_ps(shared, connection):
         return NOTHING
+    was_open, connection.opens_pair, connection.closes_pair = connection.opens_pair, False, False
     if not connection.is_established:
         packet = HANDSHAKE
     elif connection.scoreboard.missing:
@@ -120,10 +126,12 @@ def choose_packet(shared: SharedByHosts, flow: Flow, now_ps: int) -> int:
     else:
         packet = connection.next_packet
         connection.next_packet += 1
+        connection.opens_pair, connection.closes_pair = shared.has_pairs and not was_open, was_open
         if packet == connection.sent_packets:
             connection.sent_packets += 1
             round_trips.time_packet(connection.round_trips, packet, now_ps)
-    connection.last_sent_ps = now_ps
+    if not connection.closes_pair:  # pairs are paced from their first packets
+        connection.last_sent_ps = now_ps
     ahead = packet - connection.acked_packets
     outgrows_short_timeout = ahead == _FEW_PACKETS and shared.short_timeout_ps < shared.timeout_ps
     if connection.timeout_ps == NEVER_PS or ahead == 0 or outgrows_short_timeout:

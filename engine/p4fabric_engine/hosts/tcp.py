@@ -3,6 +3,9 @@
 Both ends take the flow's number as their first sequence number, which is how a segment finds its
 flow. The first data segment ends the handshake, and the last carries FIN. An ACK has one SACK
 block at most, and echoes the ECN mark of its own segment, as DCTCP asks.
+
+PSH marks the second of a pair of segments. An ACK with no SACK block then tells how far apart the
+two arrived, in an experimental option (RFC 4727).
 """
 
 from p4fabric_engine.hosts import frames, receiving, sending
@@ -10,20 +13,21 @@ from p4fabric_engine.hosts.datagrams import new_datagram
 from p4fabric_engine.hosts.frames import ECN_CAPABLE, PORTS_OFFSET, TCP_PORT, TCP_PROTOCOL, unwrap
 from p4fabric_engine.hosts.records import Flow, Nic, SharedByHosts, flow_numbered, payload_of
 from p4fabric_engine.native.kernels import cold_kernel, kernel
-from p4fabric_engine.native.machine import read8, read32, write16, write32
+from p4fabric_engine.native.machine import read8, read32, read64, write16, write32
 from p4fabric_engine.native.pool import Pool
 from p4fabric_engine.native.records import NULL
 from p4fabric_engine.packet import Packet, first_byte
 
 _SEQUENCE_OFFSET, _ACK_OFFSET, _FLAGS_OFFSET, _OPTIONS_OFFSET = 38, 42, 47, 54
 _OPTION_BYTES = 12  # of a segment that has any
-_FIN, _SYN, _RST, _ACK, _ECE, _CWR = 0x01, 0x02, 0x04, 0x10, 0x40, 0x80
+_FIN, _SYN, _RST, _PSH, _ACK, _ECE, _CWR = 0x01, 0x02, 0x04, 0x08, 0x10, 0x40, 0x80
 _SEQUENCE_MASK = 0xFFFFFFFF
 _WINDOW_SCALE = 14
 MAX_WINDOW_BYTES = 0xFFFF << _WINDOW_SCALE
 # Options, padded to words with no-operations.
 _SEGMENT_SIZE, _SACK_PERMITTED = 0x0204_0000, 0x0101_0402
 _SCALING, _ONE_SACK_BLOCK = 0x0103_0300 | _WINDOW_SCALE, 0x0101_050A
+_PAIR_GAP = 0x0101_FD0A  # and 64 bits of picoseconds
 
 
 @kernel
@@ -41,12 +45,19 @@ def _packet_at(shared: SharedByHosts, flow: Flow, address: int, near: int) -> in
 
 @cold_kernel
 def _segment(
-    pool: Pool, nic: Nic, flow: Flow, is_ack: bool, flags: int, number: int, payload_bytes: int
+    pool: Pool,
+    nic: Nic,
+    flow: Flow,
+    is_ack: bool,
+    flags: int,
+    number: int,
+    payload_bytes: int,
+    gap_ps: int,
 ) -> Packet:
     """`number` is the sequence number of data, or what an ACK acknowledges."""
     shared = nic.shared
     has_block = is_ack and flow.block_first < flow.block_end
-    held = _OPTIONS_OFFSET + (_OPTION_BYTES if flags & _SYN or has_block else 0)
+    held = _OPTIONS_OFFSET + (_OPTION_BYTES if flags & _SYN or has_block or gap_ps else 0)
     service = shared.ack_service if is_ack else shared.data_service if payload_bytes else 0
     packet = new_datagram(pool, nic, flow, is_ack, service, held + payload_bytes, held)
     frame = first_byte(packet)
@@ -67,6 +78,8 @@ def _segment(
     elif has_block:
         left = _sequence(shared, flow, flow.block_first)
         _write_options(frame, _ONE_SACK_BLOCK, left, _sequence(shared, flow, flow.block_end))
+    elif gap_ps:
+        _write_options(frame, _PAIR_GAP, gap_ps >> 32, gap_ps)
     _write_checksum(flow, packet)
     return packet
 
@@ -97,8 +110,9 @@ def data_packet(pool: Pool, nic: Nic, flow: Flow, number: int) -> Packet:
         sequence, payload_bytes = flow.number, 0
     else:
         flags = _ACK | _FIN * (number == flow.connection.packet_count - 1)
+        flags |= _PSH * flow.connection.closes_pair
         sequence, payload_bytes = _sequence(shared, flow, number), payload_of(shared, flow, number)
-    return _segment(pool, nic, flow, False, flags, sequence, payload_bytes)
+    return _segment(pool, nic, flow, False, flags, sequence, payload_bytes, 0)
 
 
 @kernel
@@ -114,11 +128,20 @@ def identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
     return flow if flow and flow.src_port == port else Flow(NULL), is_ack
 
 
+@kernel
+def _time_pair(flow: Flow, number: int, flags: int, now_ps: int) -> int:
+    """The gap before a full segment that closes a pair, if it came right after the first."""
+    closes_pair = flags & (_PSH | _FIN) == _PSH and number == flow.last_packet + 1
+    gap_ps = now_ps - flow.last_arrival_ps if closes_pair and flow.last_arrival_ps else 0
+    flow.last_packet, flow.last_arrival_ps = number, now_ps
+    return gap_ps
+
+
 @cold_kernel
-def receive_data(pool: Pool, nic: Nic, flow: Flow, packet: Packet) -> Packet:
+def receive_data(pool: Pool, nic: Nic, flow: Flow, packet: Packet, now_ps: int) -> Packet:
     """The acknowledgement to send back, if there is one."""
     shared, frame = nic.shared, first_byte(packet)
-    flags = read8(frame + _FLAGS_OFFSET)
+    flags, gap_ps = read8(frame + _FLAGS_OFFSET), 0
     if flags & _SYN:
         flow.delivered_packets += flow.sent_acks == 0
         flags, acknowledged = _SYN | _ACK | flags & _ECE, flow.number + 1
@@ -126,9 +149,11 @@ def receive_data(pool: Pool, nic: Nic, flow: Flow, packet: Packet) -> Packet:
         number = _packet_at(shared, flow, frame + _SEQUENCE_OFFSET, flow.expected_packet)
         if receiving.accept(shared, flow, number) == receiving.SILENCE:
             return Packet(NULL)
+        if shared.has_pairs:
+            gap_ps = _time_pair(flow, number, flags, now_ps)
         flags = _ACK | _ECE * frames.is_marked(frame)
         acknowledged = _sequence(shared, flow, flow.expected_packet)
-    return _segment(pool, nic, flow, True, flags, acknowledged, 0)
+    return _segment(pool, nic, flow, True, flags, acknowledged, 0, gap_ps)
 
 
 @cold_kernel
@@ -142,7 +167,13 @@ def receive_ack(shared: SharedByHosts, flow: Flow, packet: Packet, now_ps: int) 
     acked = _packet_at(shared, flow, frame + _ACK_OFFSET, flow.connection.acked_packets)
     first = end = 0
     options = frame + _OPTIONS_OFFSET
-    if packet.held >= _OPTIONS_OFFSET + _OPTION_BYTES and read32(options) == _ONE_SACK_BLOCK:
+    option = read32(options) if packet.held >= _OPTIONS_OFFSET + _OPTION_BYTES else 0
+    shared.ack.pair_ps_per_byte = 0
+    if option == _PAIR_GAP:
+        spacing_bytes = flow.connection.sender.pair_spacing_bytes
+        span_bytes = _OPTIONS_OFFSET + shared.payload_bytes + spacing_bytes
+        shared.ack.pair_ps_per_byte = read64(options + 4) / span_bytes
+    elif option == _ONE_SACK_BLOCK:
         first = _packet_at(shared, flow, options + 4, acked)
         end = _packet_at(shared, flow, options + 8, acked)
     sending.acknowledge(shared, flow, acked, first, end, now_ps)

@@ -54,6 +54,7 @@ class Transport:
         shared.payload_bytes, shared.base_rtt_ps = self.payload_bytes, self.base_rtt_ps
         shared.data_service = frames.ECN_CAPABLE if self.algorithm.wants_ecn else 0
         shared.ack_service = frames.NETWORK_CONTROL if self.ack_priority else 0
+        shared.has_pairs = self.algorithm.wants_pairs
         self._configure_stamps(shared)
         return [*self._configure_control(shared), self._configure_recovery(shared, line_rate_bps)]
 

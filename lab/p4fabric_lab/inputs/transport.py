@@ -45,6 +45,7 @@ _OWN_KEYS = {
     "timely+win": _TIMELY_KEYS,
     "dctcp": ("framing", "g", "slow_start", "initial_window", *_INCREASES),
     "reno": ("framing", "initial_window"),
+    "packet_pair": ("g", "window_factor", "first_spacing"),
 }
 KEYS_OF = {kind: (*_SHARED_KEYS, *keys) for kind, keys in _OWN_KEYS.items()}
 _FILE_KEYS = (*_SHARED_KEYS, "framing", "parameters")
@@ -104,6 +105,8 @@ class Transport(Settings):
     min_rtt: Period | None = None
     slow_start: bool | None = None
     initial_window: Count | None = None
+    window_factor: Annotated[float, Field(ge=1, le=1000)] | None = None
+    first_spacing: Annotated[SizeBytes, within(0, 10**7, format_size)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -161,7 +164,7 @@ class Transport(Settings):
 
     @property
     def is_tcp(self) -> bool:
-        return self.framing == "tcp" if self.framing else self.kind == "reno"
+        return self.framing == "tcp" if self.framing else self.kind in ("reno", "packet_pair")
 
     @property
     def goes_back_n(self) -> bool:

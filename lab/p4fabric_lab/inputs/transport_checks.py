@@ -21,6 +21,8 @@ def resolve_transport(transport: Transport, folder: Path, place: Place) -> Trans
     parse_parameters(transport, algorithm, place.at("parameters"))
     if algorithm.wants_stamps and transport.is_tcp:
         raise place.at("framing").error("switches stamp only RoCE's frames")
+    if algorithm.wants_pairs and not transport.is_tcp:
+        raise place.at("framing").error("only TCP's receivers time pairs; give it `framing: tcp`")
     return transport
 
 

@@ -87,13 +87,13 @@ def test_reno_starts_again_from_one_segment_and_a_second_time_out_keeps_its_thre
 
 def test_dctcp_cuts_once_a_window_by_half_of_alpha():
     flow = Steered("dctcp", slow_start=True, initial_window=64)
-    flow.state.alpha, flow.state.round_end_byte = 0.25, 64_000
+    flow.state.marks.alpha, flow.state.marks.round_end_byte = 0.25, 64_000
     assert send_window(flow, marked=64) == 64 * (1 - 0.25 / 2)
 
 
 def test_dctcp_s_alpha_moves_a_sixteenth_of_the_way_to_the_share_of_marks():
     flow = Steered("dctcp")
-    flow.state.round_end_byte = 7000
+    flow.state.marks.round_end_byte = 7000
     for index in range(8):
         flow.acknowledge(is_marked=index < 2)
-    assert flow.state.alpha == pytest.approx(15 / 16 + 0.25 / 16)
+    assert flow.state.marks.alpha == pytest.approx(15 / 16 + 0.25 / 16)

@@ -26,13 +26,17 @@ class Parameters(Record):
     rate_increase_bps: float  # the same, as a rate
 
 
-class State(Record):
-    reno: Annotated[reno.State, Inline()]
-    increase_bytes: float
+class Marks(Record):
     alpha: float
     acked_bytes: int  # in this round
     marked_bytes: int
     round_end_byte: int  # WindowEnd
+
+
+class State(Record):
+    reno: Annotated[reno.State, Inline()]
+    marks: Annotated[Marks, Inline()]
+    increase_bytes: float
     cut_end_byte: int  # one cut answers for all that was sent before it
 
 
@@ -46,11 +50,11 @@ def _apply(sender: Sender, state: State, parameters: Parameters) -> None:
 
 
 @kernel
-def _estimate(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> None:
+def count_marks(sender: Sender, state: Marks, gain: float, ack: Ack) -> None:
     state.acked_bytes += ack.acked_bytes
     state.marked_bytes += ack.acked_bytes * ack.is_marked
     if sender.acked_bytes > state.round_end_byte:
-        state.alpha += parameters.g * (state.marked_bytes / state.acked_bytes - state.alpha)
+        state.alpha += gain * (state.marked_bytes / state.acked_bytes - state.alpha)
         state.acked_bytes = state.marked_bytes = 0
         state.round_end_byte = max(sender.next_byte, sender.acked_bytes)
 
@@ -60,7 +64,7 @@ def start(sender: Sender, state: State, parameters: Parameters) -> None:
         reno.open_window(sender, state.reno, parameters.initial_window)
     else:
         state.reno.window_bytes = sender.full_window_bytes
-    state.alpha = 1.0
+    state.marks.alpha = 1.0
     state.increase_bytes = (
         parameters.additive_increase_bytes
         or window_of(sender, parameters.rate_increase_bps)
@@ -70,13 +74,13 @@ def start(sender: Sender, state: State, parameters: Parameters) -> None:
 
 
 def on_ack(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> None:
-    _estimate(sender, state, parameters, ack)
+    count_marks(sender, state.marks, parameters.g, ack)
     window = state.reno
     if sender.acked_bytes <= state.cut_end_byte:
         return
     if ack.is_marked:
         least_bytes = min(window.window_bytes, 2 * sender.payload_bytes * parameters.slow_start)
-        window.window_bytes = max(window.window_bytes * (1 - state.alpha / 2), least_bytes)
+        window.window_bytes = max(window.window_bytes * (1 - state.marks.alpha / 2), least_bytes)
         window.threshold_bytes, state.cut_end_byte = window.window_bytes, sender.next_byte
     else:
         reno.grow(sender, window, ack, state.increase_bytes)
