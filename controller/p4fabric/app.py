@@ -67,7 +67,13 @@ class Fabric:
         return round((asyncio.get_running_loop().time() - self._origin_s) * 1e9)
 
     async def on_each_switch(self, job: Callable[[Switch], Awaitable[object]]) -> None:
-        await asyncio.gather(*(job(switch) for switch in self.switches.values()))
+        """If one job fails, the others are cancelled."""
+        tasks = [asyncio.ensure_future(job(switch)) for switch in self.switches.values()]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
 
     async def pause_until(self, time_ns: int) -> bool:
         """False, and at once, if the controller is stopping."""

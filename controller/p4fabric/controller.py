@@ -48,13 +48,17 @@ class Controller:
 
     async def adopt(self) -> None:
         """Take switches as they are. From now on each is given what it lacks, at its own pace."""
+        await self.declare()
+        self._attend_to_switches()
+
+    async def declare(self) -> None:
+        """The part of `adopt` that changes no switch."""
         self.fabric.is_adopted = True
         with ExitStack() as stack:
             for switch in self.fabric.switches.values():
                 stack.enter_context(switch.adoption())
             for app in self._apps:
                 await app.install(self.fabric)
-        self._attend_to_switches()
 
     def _attend_to_switches(self) -> None:
         switches = self.fabric.switches.values()
@@ -70,9 +74,8 @@ class Controller:
         self._collectors = [asyncio.create_task(app.collect(fabric)) for app in self._apps]
 
     async def crash(self) -> None:
-        """Wait until a task crashes, and raise what it did."""
-        for task in asyncio.as_completed(self._services + self._collectors):
-            await task
+        """Wait until a task crashes. `finish` then raises what it did."""
+        await asyncio.wait(self._services + self._collectors, return_when=asyncio.FIRST_EXCEPTION)
 
     async def finish(self) -> None:
         """Collect the last epoch and stop. If a task crashed, raise what it did."""

@@ -16,7 +16,7 @@ _OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.enable_http_proxy", 0),
 ]
-_NO_ANSWER = frozenset(
+NO_ANSWER = frozenset(
     {
         grpc.StatusCode.UNAVAILABLE,
         grpc.StatusCode.DEADLINE_EXCEEDED,
@@ -42,7 +42,7 @@ def _update_errors(failure: grpc.aio.AioRpcError) -> dict[int, p4r.Error]:
 class GrpcChannel:
     """A `Channel` that connects when first used, and again if its stream breaks."""
 
-    _passing_failures = _NO_ANSWER
+    _passing_failures = NO_ANSWER
 
     def __init__(
         self,
@@ -166,5 +166,10 @@ class GrpcChannel:
             if failure.code() in self._passing_failures and not updates:
                 raise SwitchUnreachableError(message) from None
             raise RequestRefusedError(message, updates) from None
+        except asyncio.CancelledError:
+            # gRPC raises this for a call that another task has cancelled, too.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise SwitchUnreachableError(f"{self._address} does not answer") from None
         except (TimeoutError, asyncio.InvalidStateError):  # the latter: a write to a dead stream
             raise SwitchUnreachableError(f"{self._address} does not answer") from None

@@ -22,7 +22,7 @@ _COMMAND_WINDOW = 32
 _COMMAND_ATTEMPTS = 4
 _REPLY_TIMEOUT_LATENCIES = 250
 _PROBE_PAUSES_LATENCIES = (2, 4, 8, 16, 20)
-_REFUSED_PAUSE_LATENCIES = 500
+_LONGEST_PAUSE_S, _REFUSED_PAUSE_S = 0.25, 5
 
 _log = logging.getLogger(__name__)
 
@@ -229,7 +229,8 @@ class Switch:
                 await self._lost.wait()
             if failures or self._audited_lapse == self.lapses:
                 pauses = _PROBE_PAUSES_LATENCIES
-                await asyncio.sleep(pauses[min(failures, len(pauses) - 1)] * self._latency_s)
+                pause_s = pauses[min(failures, len(pauses) - 1)] * self._latency_s
+                await asyncio.sleep(min(pause_s, _LONGEST_PAUSE_S))
             failures += 1
             try:
                 await self._recover()
@@ -237,7 +238,7 @@ class Switch:
                 self._fail(failure)
             except RequestRefusedError as refusal:
                 self._fail(refusal)
-                await asyncio.sleep(_REFUSED_PAUSE_LATENCIES * self._latency_s)
+                await asyncio.sleep(_REFUSED_PAUSE_S)
 
     async def _recover(self) -> None:
         is_empty = not await self._client.runs_pipeline()

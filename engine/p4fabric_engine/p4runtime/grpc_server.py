@@ -154,6 +154,8 @@ class _Servicer(p4r_grpc.P4RuntimeServicer):
         listener.add_done_callback(lambda _: outbox.close())
         try:
             await outbox.send_until_closed(context)
+            if not listener.done():
+                await context.abort(grpc.StatusCode.UNAVAILABLE, "the switch has restarted")
             async with _refusals(context):
                 await listener
         finally:
@@ -177,7 +179,7 @@ class _Servicer(p4r_grpc.P4RuntimeServicer):
                     if not request.HasField("arbitration"):
                         raise failed_precondition("a stream begins with an arbitration update")
                     service = self._service(request.arbitration.device_id)
-                    stream = service.open_stream(deliver)
+                    stream = service.open_stream(deliver, outbox.close)
                 with service.network.paused():
                     stream.send(request)
                 await outbox.has_room.wait()

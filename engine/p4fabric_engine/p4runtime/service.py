@@ -1,6 +1,7 @@
 """P4Runtime's calls for one switch. Each is done when it returns, and refuses by `RpcError`."""
 
 from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
 from finsy.proto import p4r
 
@@ -58,8 +59,7 @@ class P4RuntimeService:
     ) -> None:
         self._has_packet_io = has_packet_io
         self.network, self._switch, self.device_id = network, switch, device_id
-        self._arbiter = Arbiter(device_id, self._on_new_primary)
-        self._pipelines = Pipelines(network, switch, self._arbiter.notify_primaries)
+        self._boot()
         self._on_other_packet = switch.on_packet
         switch.on_packet, switch.on_digest = self._on_packet, self._on_digest
 
@@ -83,8 +83,25 @@ class P4RuntimeService:
         self._arbiter.check_device(request.device_id)
         return self._pipelines.addressed.read(request.entities)
 
-    def open_stream(self, deliver: Deliver) -> Stream:
-        return Stream(self._arbiter, self._serve, deliver)
+    def open_stream(self, deliver: Deliver, on_restart: Callable[[], object] = bool) -> Stream:
+        stream = Stream(self._arbiter, self._serve, deliver)
+        self._streams[stream] = on_restart
+        return stream
+
+    def restart(self) -> None:
+        """As after a loss of power, it has no program, no state and no client."""
+        self._pipelines.close()
+        self._switch.unload()
+        streams = dict(self._streams)
+        self._boot()
+        for stream, on_restart in streams.items():
+            stream.close()
+            on_restart()
+
+    def _boot(self) -> None:
+        self._streams = WeakKeyDictionary[Stream, Callable[[], object]]()
+        self._arbiter = Arbiter(self.device_id, self._on_new_primary)
+        self._pipelines = Pipelines(self.network, self._switch, self._arbiter.notify_primaries)
 
     def _serve(self, request: p4r.StreamMessageRequest) -> None:
         kind, state = request.WhichOneof("update"), self._pipelines.running

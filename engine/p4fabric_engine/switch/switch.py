@@ -9,7 +9,7 @@ from p4fabric_engine.native.kernels import EntryPoint
 from p4fabric_engine.native.layout import U8, Ref
 from p4fabric_engine.native.log import Log
 from p4fabric_engine.native.random import derive_seed
-from p4fabric_engine.native.records import Array
+from p4fabric_engine.native.records import NULL, Array
 from p4fabric_engine.network.agenda import NEVER_PS, new_agenda, schedule
 from p4fabric_engine.network.link import PS_PER_NS, ps_per_byte
 from p4fabric_engine.network.world import World
@@ -106,6 +106,11 @@ class Switch:
         self.loaded = loaded
         self.datapath.pipeline = loaded.record
         return loaded
+
+    def unload(self) -> None:
+        """Drop all that arrives, and generate nothing, until a program is loaded again."""
+        self.datapath.pipeline = NULL
+        self.generate([], 1, 0)
 
     def make_lossless(
         self, classes: Sequence[tuple[int, Log]], ports: Mapping[int, PfcLimits]

@@ -143,6 +143,13 @@ def scenario_from(keys: Mapping[str, object], name: str) -> Scenario:
     return _resolve(Document(dict(keys), Place.of(name)), _ready_folder() / name, (), [], ())
 
 
+def load_fabric(document: Document, path: Path) -> Scenario:
+    """A daemon's fabric, checked as a scenario without traffic would be."""
+    return _resolve(
+        Document({**document.value, "duration": "1s"}, document.place), path, (), [], ()
+    )
+
+
 def _resolve(
     document: Document,
     path: Path,

@@ -1,7 +1,6 @@
 """The course of a run, which is the same on every target. Its time is the event loop's."""
 
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
@@ -9,19 +8,18 @@ import pyarrow as pa
 
 from p4fabric.apps.discovery import Discovery
 from p4fabric.controller import Controller
-from p4fabric.features import fabric_apps
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.inputs.programs import load_apps
 from p4fabric_lab.targets import EmulatorHealth, Ending, Outcome, Progress
 from p4fabric_lab.targets.algorithm_watch import AlgorithmWatch
+from p4fabric_lab.targets.apps import experiment_apps
 from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 from p4fabric_lab.targets.faults import Injector, change_times_ns
 from p4fabric_lab.targets.throughput import ThroughputSampler
-from p4fabric_lab.targets.transport import ecn_profiles, start_traffic, wants_stamps
+from p4fabric_lab.targets.transport import start_traffic, wants_stamps
 from p4fabric_lab.targets.truth import directed_links, flows_table
 
 _LEAST_STEP_NS = 20_000
@@ -44,21 +42,11 @@ class Witness(Protocol):
 
 
 async def program_fabric(experiment: Experiment, fabric: Fabric, *, has_cables: bool) -> Controller:
-    workload, topology = experiment.workload, experiment.topology
-    apps = fabric_apps(
-        topology,
-        experiment.features,
-        acl=experiment.acl,
-        workload=workload if len(workload) else None,
-        hpcc_stamps=wants_stamps(experiment),
-        ecn=ecn_profiles(experiment),
-        ack_priority=experiment.transport.ack_priority,
-    )
-    if has_cables:
+    apps = experiment_apps(experiment, hpcc_stamps=wants_stamps(experiment))
+    if has_cables and experiment.runs_fabric:
         apps.insert(0, Discovery())
-    apps = [*(apps if experiment.runs_fabric else ()), *chain(*map(load_apps, experiment.apps))]
     pipeline = experiment.program.pipeline() if experiment.program else None
-    controller = Controller(topology, fabric.connect(), apps, pipeline)
+    controller = Controller(experiment.topology, fabric.connect(), apps, pipeline)
     with blaming_users_files(experiment):
         await controller.program()
     fabric.specialise()

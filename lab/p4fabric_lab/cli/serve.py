@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from p4fabric_lab.cli.common import app
+
+
+@app.command()
+def serve(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The fabric and its switches.")],
+    check: Annotated[
+        bool, typer.Option("--check", help="Only check the file, and reach no switch.")
+    ] = False,
+) -> None:
+    """Run the controller as a daemon, for switches that already run.
+
+    SIGHUP reloads CONFIG. A second daemon for the same switches stands by.
+    """
+    from p4fabric_lab.serve import daemon
+
+    if check:
+        print(f"{config} is good, with {len(daemon.check_config(config).switches)} switches")
+    else:
+        daemon.serve(config)

@@ -1,0 +1,97 @@
+"""A daemon's config file, checked in full."""
+
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from p4fabric.app import App
+from p4fabric.elected_channel import Endpoint, Tls
+from p4fabric.topology import Topology
+from p4fabric_lab.algorithms import algorithm_of
+from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.inputs.document import Document, parse_document
+from p4fabric_lab.inputs.fields import validate
+from p4fabric_lab.inputs.nodes import find_switch
+from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.inputs.scenario import load_fabric
+from p4fabric_lab.serve.settings import FABRIC_KEYS, ServeSettings, SwitchSettings, TlsSettings
+from p4fabric_lab.service.plan import ServicePlan, plan_service
+from p4fabric_lab.targets.apps import experiment_apps
+
+_NAMES_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    settings: ServeSettings
+    fabric: Experiment  # without traffic
+    switches: Mapping[str, SwitchSettings]
+    endpoints: Mapping[str, Endpoint]
+    service: ServicePlan
+    notes: tuple[str, ...]
+
+    def new_apps(self) -> list[App]:
+        return _apps(self.settings, self.fabric)
+
+
+def _apps(settings: ServeSettings, fabric: Experiment) -> list[App]:
+    wants_stamps = bool(settings.transport) and algorithm_of(fabric.transport).wants_stamps
+    return experiment_apps(fabric, hpcc_stamps=wants_stamps)
+
+
+def load_config(path: Path) -> Config:
+    document = parse_document(read_text(path, Place.of("")), path)
+    place = document.place
+    settings = validate(ServeSettings, document.value, place)
+    keys = {key: value for key in FABRIC_KEYS if (value := getattr(settings, key)) is not None}
+    scenario = load_fabric(Document(keys, place), path)
+    fabric = scenario.experiment
+    switches = _switches(settings, fabric.topology, place.at("switches"))
+    tls = _read_tls(settings.tls, path.parent, place.at("tls")) if settings.tls else None
+    endpoints = {
+        name: Endpoint(each.address, each.device_id, tls, each.server_name)
+        for name, each in switches.items()
+    }
+    tables = [app.tables for app in _apps(settings, fabric)]
+    service = plan_service(settings, path.parent, place, tables)
+    return Config(path, settings, fabric, switches, endpoints, service, scenario.notes)
+
+
+def _switches(
+    settings: ServeSettings, topology: Topology, place: Place
+) -> dict[str, SwitchSettings]:
+    switches: dict[str, SwitchSettings] = {}
+    owners: dict[tuple[str, int], str] = {}
+    for name, given in settings.switches.items():
+        find_switch(topology, name, place.at(name))
+        unset = {k: v for k, v in settings.switch_defaults if k not in given.model_fields_set}
+        switch = switches[name] = given.model_copy(update=unset)
+        if (other := owners.setdefault((switch.address, switch.device_id), name)) != name:
+            raise place.at(name).error(f"{other} has this address and device_id too")
+        if switch.server_name and not settings.tls:
+            raise place.at(name).error("server_name has no effect without `tls`")
+    if missing := [name for name in topology.switches if name not in switches]:
+        more = f" and {len(missing) - _NAMES_LISTED} more" if missing[_NAMES_LISTED:] else ""
+        raise place.error(f"no address is given for {', '.join(missing[:_NAMES_LISTED])}{more}")
+    return switches
+
+
+def _read_tls(settings: TlsSettings, folder: Path, place: Place) -> Tls:
+    """The files are tried here, since gRPC would only say that it cannot connect."""
+    texts = {key: read_text(folder / name, place.at(key)) for key, name in settings if name}
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context.load_verify_locations(folder / settings.authority)
+    except ssl.SSLError:
+        raise place.at("authority").error(
+            f"{settings.authority} holds no PEM certificate"
+        ) from None
+    if settings.certificate and settings.key:
+        try:
+            context.load_cert_chain(folder / settings.certificate, folder / settings.key, "")
+        except ssl.SSLError:
+            cause = f"{settings.key} is not the unencrypted PEM key of {settings.certificate}"
+            raise place.at("key").error(cause) from None
+    return Tls(**{key: text.encode() for key, text in texts.items()})

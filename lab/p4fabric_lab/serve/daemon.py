@@ -1,0 +1,177 @@
+"""The daemon's life: stand by, hold a term as the primary, reload, and stop."""
+
+import asyncio
+import logging
+import signal
+from collections import Counter, defaultdict
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from p4fabric.app import Fabric, first_of
+from p4fabric.election import Election
+from p4fabric.topology import Topology
+from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.serve.config import Config, load_config
+from p4fabric_lab.serve.status import switch_measures, switch_status
+from p4fabric_lab.serve.term import hold_term, new_controller, rehearse
+from p4fabric_lab.service.logs import configure_logging
+from p4fabric_lab.service.service import Service
+from p4fabric_lab.service.status import Measure, Status
+
+_LOG = logging.getLogger(__name__)
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30  # after an app has crashed
+_EVENTS = {
+    "terms": "Terms begun as the primary: one for each takeover, reload or crash.",
+    "app_crashes": "Terms that an app ended by raising an exception.",
+    "refused_reloads": "Reloads in which the config was bad, and the old one was kept.",
+}
+
+
+def check_config(path: Path) -> Config:
+    """Also tries the apps, on a loop of its own."""
+    config = load_config(path)
+    asyncio.run(rehearse(config))
+    return config
+
+
+def serve(path: Path) -> None:
+    async def run() -> None:
+        daemon, loop = Daemon(config), asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, daemon.stop)
+        loop.add_signal_handler(signal.SIGHUP, daemon.reload_asked.set)
+        await daemon.run()
+
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    config = load_config(path)
+    configure_logging()
+    asyncio.run(run())
+
+
+class Daemon:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._election = Election()
+        self._service = Service(config.service, self)
+        self._fabric: Fabric | None = None  # during a term
+        self._config_error: str | None = None
+        self._events = Counter[str]()
+        self._former_counts = defaultdict[str, Counter[str]](Counter)  # by switch
+        self._is_stopping = self._has_apps_loaded = False
+        self._interrupted = asyncio.Event()  # by a new config, a change of role, or the end
+        self._reloading = asyncio.Lock()
+        self.reload_asked = asyncio.Event()
+
+    @property
+    def topology(self) -> Topology:
+        return self._fabric.topology if self._fabric else self._config.fabric.topology
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self._interrupted.set()
+
+    async def run(self) -> None:
+        async with self._service, asyncio.TaskGroup() as tasks:
+            try:
+                await self._connect(self._config)
+                helpers = [tasks.create_task(job) for job in (self._elect(), self._await_reloads())]
+                await self._serve()
+                for helper in helpers:
+                    helper.cancel()
+            finally:
+                await self._election.close()
+        _LOG.info("stopped; the switches keep forwarding")
+
+    async def _connect(self, config: Config) -> None:
+        for note in config.notes:
+            _LOG.warning(note)
+        await self._election.connect(config.endpoints.values(), config.settings.timeout / 1e9)
+
+    async def _elect(self) -> None:
+        while True:
+            await self._election.win(lambda: self._config.settings.lease / 1e9)
+            _LOG.info("became the primary")
+            self._interrupted.set()
+            await self._election.lose()
+            _LOG.warning("another controller has taken over; standing by")
+            self._interrupted.set()
+
+    async def _serve(self) -> None:
+        connected, pause_s = self._config, _FIRST_PAUSE_S
+        while not self._is_stopping:
+            self._interrupted.clear()
+            if connected is not self._config:
+                connected = self._config
+                await self._connect(connected)
+                continue
+            try:
+                await (self._hold_term if self._election.is_primary else self._stand_by)(connected)
+                pause_s = _FIRST_PAUSE_S
+            except Exception:
+                self._events["app_crashes"] += 1
+                _LOG.exception("an app crashed; all will be started again")
+                await first_of(asyncio.sleep(pause_s), self._interrupted.wait())
+                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+    async def _stand_by(self, config: Config) -> None:
+        if self._election.has_rival and not self._has_apps_loaded:
+            await asyncio.to_thread(lambda: asyncio.run(rehearse(config)))
+            self._has_apps_loaded = True
+            _LOG.info("standing by")
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._interrupted.wait(), 1)
+
+    async def _hold_term(self, config: Config) -> None:
+        channels = {name: self._election.channels[at] for name, at in config.endpoints.items()}
+        for channel in channels.values():
+            channel.forget_messages()
+        self._events["terms"] += 1
+        async with AsyncExitStack() as stack:
+            controller = new_controller(config, channels, stack)
+            self._fabric, self._has_apps_loaded = controller.fabric, True
+            try:
+                await hold_term(controller, config, self._service, self._interrupted)
+            finally:
+                self._fabric = None
+                for name, switch in controller.fabric.switches.items():
+                    self._former_counts[name] += switch.counts
+
+    async def _await_reloads(self) -> None:
+        while await self.reload_asked.wait():
+            self.reload_asked.clear()
+            with suppress(BadInputError):
+                await self.reload()
+
+    async def reload(self) -> None:
+        """The file is checked in another thread, while the old config goes on working."""
+        async with self._reloading:
+            try:
+                config = await asyncio.to_thread(check_config, self._config.path)
+            except Exception as error:
+                self._config_error = str(error) or repr(error)
+                self._events["refused_reloads"] += 1
+                _LOG.error("kept the old config", extra={"error": self._config_error})
+                raise BadInputError(self._config_error) from None
+            self._config, self._config_error = config, None
+            self._service.reconfigure(config.service)
+            self._interrupted.set()
+            _LOG.info("reloaded the config")
+
+    def status(self) -> Status:
+        switches = self._fabric.switches if self._fabric else {}
+        states, counts = [], {}
+        for name, endpoint in self._config.endpoints.items():
+            channel, switch = self._election.channels.get(endpoint), switches.get(name)
+            states.append(switch_status(name, endpoint.address, channel, switch))
+            counts[name] = self._former_counts[name].copy()
+            for each in (channel, switch):
+                counts[name].update(each.counts if each else ())
+        down = self._fabric.links.down if self._fabric else ()
+        events = [Measure(n, text, "counter", {"": self._events[n]}) for n, text in _EVENTS.items()]
+        return Status(
+            role="primary" if self._fabric else "standby",
+            switches=states,
+            down_links=sorted((port.node, port.peer) for port in down if port.node < port.peer),
+            config_error=self._config_error,
+            measures=[*switch_measures(counts), *events],
+        )

@@ -1,0 +1,32 @@
+"""From a switch's settings and its channel, all that the controller knows of it."""
+
+from contextlib import AsyncExitStack
+
+from p4fabric.connection import Capabilities, Channel, Connection
+from p4fabric.packet_out_driver import PacketOutDriver
+from p4fabric_lab.commands.switch.shaping import default_buffer_bytes
+from p4fabric_lab.serve.config import Config
+
+_TICK_NS = 1000
+_BMV2_QUEUE_BYTES = 64 * 1500
+# One thread serves every switch, so an answer takes longer the more there are.
+_LEAST_LATENCY_NS, _LATENCY_PER_SWITCH_NS = 10_000_000, 1_000_000
+
+
+def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) -> Connection:
+    """For one term as the primary. `stack` is closed at its end."""
+    switch, fabric, given = config.switches[name], config.fabric, config.settings
+    is_engine = switch.kind == "engine"
+    rates_bps = [port.rate_bps for port in fabric.topology.ports[name].values()]
+    usual_buffer_bytes = default_buffer_bytes(rates_bps) if is_engine else _BMV2_QUEUE_BYTES
+    usual_latency_ns = max(_LEAST_LATENCY_NS, _LATENCY_PER_SWITCH_NS * len(config.switches))
+    capabilities = Capabilities(
+        clock_tick_ns=_TICK_NS,
+        queue_unit="packets",
+        buffer_bytes=fabric.buffer_bytes if given.buffer else usual_buffer_bytes,
+        reads_registers=is_engine,
+        control_latency_ns=fabric.control_latency_ns if given.control_latency else usual_latency_ns,
+    )
+    driver = PacketOutDriver(capabilities, channel if switch.ticks == "controller" else None)
+    stack.push_async_callback(driver.close)
+    return Connection(channel, driver)
