@@ -23,6 +23,9 @@
 #include "int/ingress.p4"
 #include "int/report.p4"
 #endif
+#ifdef WITH_LINK_LOAD
+#include "link_load.p4"
+#endif
 #include "liveness.p4"
 #ifdef WITH_LOSS_RADAR
 #include "loss_radar.p4"
@@ -181,6 +184,9 @@ control Telemetry(inout headers_t hdr, inout metadata_t meta) {
 // Edits a packet as it leaves its queue.
 control Departure(inout headers_t hdr, inout metadata_t meta) {
     Ecn() ecn;
+#ifdef WITH_LINK_LOAD
+    LinkLoad() link_load;
+#endif
 #ifdef WITH_SUNDIAL
     SundialEgress() sundial;
 #endif
@@ -200,6 +206,9 @@ control Departure(inout headers_t hdr, inout metadata_t meta) {
             hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
         }
         ecn.apply(hdr, meta);
+#ifdef WITH_LINK_LOAD
+        link_load.apply(meta);
+#endif
 #ifdef WITH_SUNDIAL
         sundial.apply(hdr, meta);
 #endif

@@ -8,6 +8,7 @@ transport: hpcc
 features:
   loss_radar: {}
   flow_radar: {}
+  link_load: {period: 500us}
 record: [queues]
 traffic:
   - poisson: {sizes: web_search, load: 0.2, stop: 8ms}

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from finsy.proto import p4r, rpc_code
 
@@ -80,14 +81,19 @@ class Client:
         found = (entity.table_entry for entity in await self._channel.read(list(queries)))
         return [entry for entry in found if entry.table_id in self.pipeline.tables]
 
-    async def read_counter(self, name: str, indexes: Iterable[int]) -> Mapping[int, int]:
-        """Packets, by index."""
+    async def read_counter(
+        self,
+        name: str,
+        indexes: Iterable[int],
+        unit: Literal["packet_count", "byte_count"] = "packet_count",
+    ) -> Mapping[int, int]:
+        """By index."""
         counter_id = self.pipeline.id_of("counters", name)
         wanted = [
             p4r.CounterEntry(counter_id=counter_id, index=p4r.Index(index=i)) for i in indexes
         ]
         found = await self._channel.read([p4r.Entity(counter_entry=cell) for cell in wanted])
-        return {e.counter_entry.index.index: e.counter_entry.data.packet_count for e in found}
+        return {e.counter_entry.index.index: getattr(e.counter_entry.data, unit) for e in found}
 
     async def read_registers(self, names: Sequence[str], start: int, count: int) -> list[bytes]:
         """The same slice of each register, as little-endian cells."""

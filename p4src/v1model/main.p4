@@ -4,6 +4,7 @@
 #define WITH_FLOW_RADAR
 #define WITH_HPCC
 #define WITH_INT
+#define WITH_LINK_LOAD
 #define WITH_LOSS_RADAR
 #define WITH_PRIORITIES
 #define WITH_SUNDIAL

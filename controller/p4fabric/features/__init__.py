@@ -10,6 +10,7 @@ from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.features.guarantees import Terms
 from p4fabric.features.inband import IntSettings
+from p4fabric.features.link_load import LinkLoadSettings
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
@@ -25,6 +26,7 @@ class Features(Settings):
     loss_radar: LossRadarSettings | None = None
     flow_radar: FlowRadarSettings | None = None
     int: IntSettings | None = None
+    link_load: LinkLoadSettings | None = None
 
     @field_validator("flow_radar")
     @classmethod
