@@ -62,7 +62,7 @@ def _named(graph: Graph, solution: Solution, failed: Collection[str]) -> Plan:
         if nodes[name].depth is None:
             reasons[name] = "it has no path to the root"
         elif index >= len(graph.switches):
-            reasons[name] = "it is a host, with one link"
+            reasons[name] = "a host has only one link"
         elif gateway != NONE:
             way = "passes" if nodes[name].backup_parent else "takes its one link to"
             reasons[name] = f"every path to the root {way} {names[gateway]}"

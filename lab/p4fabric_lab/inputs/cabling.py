@@ -16,10 +16,12 @@ _NETWORK = IPv4Address("10.0.0.0")
 _LOCALLY_ADMINISTERED_MAC = 0x02 << 40
 
 
-def check_size(hosts: int, switches: int, links: int, place: Place) -> None:
+def check_size(
+    hosts: int, switches: int, links: int, place: Place, max_switches: int = MAX_SWITCHES
+) -> None:
     for count, limit, things in (
         (hosts, MAX_HOSTS, "hosts"),
-        (switches, MAX_SWITCHES, "switches"),
+        (switches, max_switches, "switches"),
         (links, MAX_LINKS, "links"),
     ):
         if count > limit:

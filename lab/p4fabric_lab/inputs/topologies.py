@@ -14,6 +14,9 @@ from p4fabric_lab.inputs.hpcc_topology import read_hpcc_topology
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.rows import Rows
 from p4fabric_lab.inputs.tutorial_topology import read_tutorial_topology
+from p4fabric_lab.limits import MAX_SWITCHES
+
+DOCUMENT_SUFFIXES = ".yaml", ".yml", ".json"
 
 
 class _Link(Settings):
@@ -30,27 +33,27 @@ class _Graph(Settings):
 
 
 def load_topology(
-    value: object, folder: Path, place: Place, notes: list[str]
+    value: object, folder: Path, place: Place, notes: list[str], max_switches: int = MAX_SWITCHES
 ) -> tuple[Topology, list[RandomDrop]]:
     """Also returns the faults that a topology file may hold, as error rates of its links."""
     if isinstance(value, str):
         path = folder / value
         text = read_text(path, place)
-        if path.suffix.lower() not in (".yaml", ".yml", ".json"):
+        if path.suffix.lower() not in DOCUMENT_SUFFIXES:
             return read_hpcc_topology(Rows(text, path), notes)
         document = parse_document(text, path)
         value, place = document.value, document.place
-    return _build(value, place), []
+    return _build(value, place, max_switches), []
 
 
-def _build(value: object, place: Place) -> Topology:
+def _build(value: object, place: Place, max_switches: int) -> Topology:
     if not isinstance(value, dict) or not value:
         raise place.error(
             f"expected a topology: {', '.join(GENERATORS)}, or hosts, switches, links"
         )
     if value.keys() & GENERATORS.keys():
         generator, place = validate_one_of(GENERATORS, value, place)
-        return generator.build(place)
+        return generator.build(place, max_switches)
     if not value.keys() & _Graph.model_fields.keys():
         key = str(next(iter(value)))
         raise place.at(key).error(
