@@ -73,8 +73,52 @@ Backlogs = Mapping[tuple[int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
+class QueueLayout:
+    """A port's queues in strict priority, the first served first.
+
+    The groups are a ring of consecutive queues, which is served from the group that leads.
+    """
+
+    above: tuple[int, ...] = ()
+    groups: tuple[tuple[int, ...], ...] = ()
+    below: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class QueueAbilities:
+    priorities: int  # the most queues that a ring can keep in order
+    obeys_data_plane: bool  # P4 can rotate and pause queues, and ingress can read their depths
+    precedes_egress: bool  # so that egress sees packets as they are served
+
+
+class QueueControl(Protocol):
+    """The part of a driver that sets the order in which a port serves its queues."""
+
+    @property
+    def abilities(self) -> QueueAbilities: ...
+
+    async def arrange(self, layout: QueueLayout) -> None:
+        """On every port but the CPU's."""
+
+    async def lead_with(self, port: int, group: int) -> None:
+        """The groups that so fall behind must be empty."""
+
+
+class QueueShaping(Protocol):
+    """The part of a driver that divides a port's rate."""
+
+    async def share(self, port: int, quanta_bytes: Mapping[int, int]) -> None:
+        """Serve these queues by deficit round robin, after any of a higher number."""
+
+    async def shape(self, port: int, queue: int, rate_bps: int | None, burst_bytes: int) -> None:
+        """Hold a queue to a rate, or with None set it free."""
+
+
+@dataclass(frozen=True)
 class Connection:
     channel: Channel
     driver: Driver
     read_backlogs: Callable[[], Awaitable[Backlogs]] | None = None  # if the target can tell
     pipeline: Pipeline | None = None  # if it differs from the other switches'
+    queues: QueueControl | None = None
+    shaping: QueueShaping | None = None

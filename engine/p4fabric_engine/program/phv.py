@@ -4,6 +4,7 @@ Headers stay as they are on the wire, so that parsing and deparsing are plain co
 costs something only where it is used. Metadata that one stage alone uses takes no room at all.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,12 +12,15 @@ from functools import lru_cache
 from itertools import pairwise
 
 from p4fabric_engine.native.layout import dtype_of
-from p4fabric_engine.program.model import FieldName, HeaderType, Json, Program
+from p4fabric_engine.program.model import FieldName, HeaderType, Json, Program, unsupported
 from p4fabric_engine.program.records import Phv, cell_bytes
 
 STANDARD_METADATA = "standard_metadata"
+# What p4c makes of a member of the struct in p4src/v1model/traffic_manager.p4.
+_TRAFFIC_MANAGER_FIELD = re.compile(r"\w+\._traffic_manager_(\w+?)\d+")
 VARBIT_LENGTH_BYTES = 2
 STACK_INDEX_BYTES = 2
+_QUEUE_BITS = 5
 _SPAN_BYTES = 64
 _MAX_SPANS = 64
 
@@ -108,6 +112,7 @@ class PhvLayout:
         for name in self._program.headers[STANDARD_METADATA].fields.keys() & fixed.keys():
             size = dtype_of(fixed[name].kind).itemsize
             self.metadata[STANDARD_METADATA, name] = Cell(fixed[name].offset, size)
+        self._place_traffic_manager()
         carried = [
             (cell_bytes(self._program.field(*field).width), field)
             for field in _carried_fields(self._program)
@@ -116,6 +121,16 @@ class PhvLayout:
         for size, field in sorted(carried, reverse=True):
             self.metadata[field] = Cell(self.size, size)
             self.size += size
+
+    def _place_traffic_manager(self) -> None:
+        for header in self.metadata_names:
+            for name, spec in self._program.headers[header].fields.items():
+                match = _TRAFFIC_MANAGER_FIELD.fullmatch(name)
+                if match and (field := Phv.layout().fields.get(f"tm_{match[1]}")):
+                    size = dtype_of(field.kind).itemsize
+                    if spec.width > (_QUEUE_BITS if match[1].endswith("queue") else 8 * size):
+                        raise unsupported(f"{spec.width} bits in traffic_manager.{match[1]}")
+                    self.metadata[header, name] = Cell(field.offset, size)
 
     def _place_headers(self) -> None:
         program = self._program

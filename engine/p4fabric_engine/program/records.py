@@ -1,5 +1,6 @@
 """The memory that a compiled program shares with the switch around it."""
 
+from enum import IntEnum
 from typing import Annotated
 
 from p4fabric_engine.native.layout import U8, U16, U32, Inline
@@ -16,6 +17,14 @@ POSTPONED_BYTES = 64
 CLONE_REQUESTED = 1 << 15
 # Fibonacci hashing (Knuth, 6.4): the top bits of the product pick a table's bucket.
 KEY_HASH_MULTIPLIER = 0x9E3779B97F4A7C15
+
+
+class Request(IntEnum):
+    """The bits of `Phv.tm_requests`, as in p4src/v1model/traffic_manager.p4."""
+
+    ROTATE = 1
+    PAUSE = 2
+    REFUSE = 4
 
 
 class Counter(Record):
@@ -87,6 +96,8 @@ class Pipeline(Record):
     lookups: Array[Lookup]
     arrays: Array[int]  # the address of each register, counter and meter array
     postponed: Array[U8]
+    port_depths: Array[U32]  # the program's registers for these, or null
+    queue_depths: Array[U32]
     phvs: Pool
     digest: Array[U8]
     generator: Annotated[Generator, Inline()]
@@ -123,6 +134,15 @@ class Phv(Record):
     digest_list: U16
     truncates: bool
     truncated_length: U32
+    # The program's `traffic_manager` metadata.
+    tm_queue: U8
+    tm_requests: U8
+    tm_first_queue: U8
+    tm_port: U16
+    tm_paused: U32
+    tm_rank: U32
+    tm_rank_floor: U32
+    tm_flow: U32
     # The rest outlives the resetting of metadata.
     parsed_bytes: U32
     tracked_length: U32  # follows setValid and setInvalid, and is `packet_length` in egress

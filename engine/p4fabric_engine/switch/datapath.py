@@ -21,8 +21,9 @@ from p4fabric_engine.packet import (
     new_packet,
     truncate,
 )
-from p4fabric_engine.program.records import CLONE_REQUESTED, DROP_PORT, Phv, Pipeline
+from p4fabric_engine.program.records import CLONE_REQUESTED, DROP_PORT, Phv, Pipeline, Request
 from p4fabric_engine.switch import pfc
+from p4fabric_engine.switch.port_scheduler import eligible_queues, first_eligible_ps
 from p4fabric_engine.switch.records import (
     FIRST_PORT_SOURCE,
     GENERATOR_SOURCE,
@@ -31,7 +32,14 @@ from p4fabric_engine.switch.records import (
     Replicas,
     SwitchPort,
 )
-from p4fabric_engine.switch.traffic_manager import dequeue, enqueue, has_room, ready_queues
+from p4fabric_engine.switch.traffic_manager import (
+    dequeue,
+    enqueue,
+    has_room,
+    must_queue,
+    ready_queues,
+    show_depths,
+)
 
 # The values of `instance_type`.
 NORMAL, INGRESS_CLONE, EGRESS_CLONE, RECIRCULATED, REPLICATED, RESUBMITTED = 0, 1, 2, 4, 5, 6
@@ -60,19 +68,25 @@ def run_switch(world: World, switch: Datapath, until_ps: int) -> None:
             port = _ingress(world, switch, port, packet, now_ps, ticks)
             if not port:
                 continue
-            if port.queues.backlogged | port.queues.paused or port.link.busy_until_ps > now_ps:
+            if must_queue(port.queues, packet) or port.link.busy_until_ps > now_ps:
                 _wait(world, switch, port, packet, now_ps)
                 continue
             _egress(world, switch, port, packet, now_ps, ticks)
         else:
-            packet = _take(world, switch, port, ready_queues(port.queues), now_ps)
+            ready = ready_queues(port.queues)
+            if port.queues.shaped:
+                ready = eligible_queues(port.queues.scheduler, ready, now_ps)
+            packet = _take(world, switch, port, ready, now_ps)
             _egress(world, switch, port, packet, now_ps, ticks)
-            _plan_departure(switch, port, now_ps)
+            plan_departure(switch, port, now_ps)
 
 
 @kernel
-def _plan_departure(switch: Datapath, port: SwitchPort, now_ps: int) -> None:
-    next_ps = max(now_ps, port.link.busy_until_ps) if ready_queues(port.queues) else NEVER_PS
+def plan_departure(switch: Datapath, port: SwitchPort, now_ps: int) -> None:
+    ready = ready_queues(port.queues)
+    next_ps = max(now_ps, port.link.busy_until_ps) if ready else NEVER_PS
+    if port.queues.shaped:
+        next_ps = max(next_ps, first_eligible_ps(port.queues.scheduler, ready))
     schedule(switch.agenda, port.link.arrival_source + 1, next_ps)
 
 
@@ -80,7 +94,7 @@ def _plan_departure(switch: Datapath, port: SwitchPort, now_ps: int) -> None:
 def _obey_pause(switch: Datapath, port: SwitchPort, frame: Packet, now_ps: int) -> None:
     pfc.obey(switch, port, frame)
     free_packet(frame)
-    _plan_departure(switch, port, now_ps)
+    plan_departure(switch, port, now_ps)
 
 
 @kernel
@@ -113,7 +127,11 @@ def _ingress(
     phv.packet_length = phv.tracked_length = packet.length
     phv.pipeline.now_ps = now_ps
     digest_bytes = call(phv.pipeline.ingress, phv.pipeline, phv, packet)
-    has_requests = phv.clone_session | phv.digest_list | phv.resubmit_list | phv.mcast_grp
+    if phv.tm_queue:
+        phv.priority = phv.tm_queue
+    has_requests = (
+        phv.clone_session | phv.digest_list | phv.resubmit_list | phv.mcast_grp | phv.tm_requests
+    )
     if has_requests and _serve_ingress_requests(world, switch, packet, digest_bytes, now_ps):
         return SwitchPort(NULL)
     if phv.egress_spec == DROP_PORT:
@@ -127,8 +145,14 @@ def _ingress(
 def _serve_ingress_requests(
     world: World, switch: Datapath, packet: Packet, digest_bytes: int, now_ps: int
 ) -> bool:
-    """Clone, digest, resubmit and multicast. Returns whether that used the packet up."""
+    """All but unicast. Returns whether that used the packet up."""
     phv = packet.phv
+    port = switch.port_by_number[phv.tm_port % PORT_NUMBERS]
+    if phv.tm_requests & Request.ROTATE.value and port.queues.scheduler:
+        port.queues.scheduler.first_queue = phv.tm_first_queue
+    if phv.tm_requests & Request.PAUSE.value and port.address != switch.internal_port.address:
+        port.queues.held = phv.tm_paused
+        plan_departure(switch, port, now_ps)
     if phv.clone_session:
         _clone(world, switch, packet, INGRESS_CLONE, now_ps)
     if phv.digest_list:
@@ -139,6 +163,10 @@ def _serve_ingress_requests(
     elif phv.mcast_grp:
         phv.instance_type = REPLICATED
         _replicate(world, switch, packet, switch.multicast_groups[phv.mcast_grp], now_ps)
+    elif phv.tm_requests & Request.REFUSE.value and phv.egress_spec == DROP_PORT:
+        if port.link.peer:
+            packet.last_port = port.link.id
+        drop(world, packet, now_ps, DropReason.QUEUE.value)
     else:
         return False
     return True
@@ -173,13 +201,21 @@ def _wait(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_
         return
     was_idle = not ready_queues(port.queues)
     enqueue(switch.buffer, port.queues, packet)
-    if was_idle:
-        _plan_departure(switch, port, now_ps)
+    _show_depths(switch, port, packet)
+    if was_idle or port.queues.shaped:
+        plan_departure(switch, port, now_ps)
+
+
+@kernel
+def _show_depths(switch: Datapath, port: SwitchPort, packet: Packet) -> None:
+    if port.address != switch.internal_port.address:
+        show_depths(switch.pipeline, port.number, port.queues, packet.phv.priority)
 
 
 @kernel
 def _take(world: World, switch: Datapath, port: SwitchPort, among: int, now_ps: int) -> Packet:
-    packet = dequeue(switch.buffer, port.queues, among)
+    packet = dequeue(switch.buffer, port.queues, among, now_ps)
+    _show_depths(switch, port, packet)
     charged = pfc.charged_port(switch, packet)
     if charged:
         pfc.release(world, switch, charged, packet, now_ps)

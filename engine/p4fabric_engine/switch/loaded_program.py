@@ -8,11 +8,13 @@ from p4fabric_engine.native.layout import U8
 from p4fabric_engine.native.machine import call
 from p4fabric_engine.native.pool import new_pool
 from p4fabric_engine.native.records import Array, Pointer
-from p4fabric_engine.program.model import Program, byte_count
+from p4fabric_engine.program.model import Program, byte_count, unsupported
 from p4fabric_engine.program.phv import phv_layout
 from p4fabric_engine.program.records import POSTPONED_BYTES, Counter, Lookup, Meter, Pipeline
 from p4fabric_engine.switch.calls import ActionCall
 from p4fabric_engine.switch.externs import RegisterArray
+from p4fabric_engine.switch.port_scheduler import QUEUES_PER_PORT
+from p4fabric_engine.switch.records import PORT_NUMBERS
 from p4fabric_engine.switch.tables import Table
 
 
@@ -37,6 +39,8 @@ class LoadedProgram:
         }
         self._postponed = Array.allocate(U8, POSTPONED_BYTES * len(self.registers))
         self.record.postponed = self._postponed
+        self._show_depths("port_depths", PORT_NUMBERS)
+        self._show_depths("queue_depths", PORT_NUMBERS * QUEUES_PER_PORT)
         self.counters: dict[str, Array[Counter]] = {
             name: Array.allocate(Counter, each["size"]) for name, each in program.counters.items()
         }
@@ -65,6 +69,13 @@ class LoadedProgram:
         for spec in program.tables.values():
             if spec.has_state:
                 self.table(spec.name)
+
+    def _show_depths(self, kind: str, cells: int) -> None:
+        """Have the traffic manager write them to the program's register, if it has one."""
+        if register := self.registers.get(name := f"traffic_manager_{kind}"):
+            if (register.size, register.width) != (cells, 32):
+                raise unsupported(f"a register {name} of other than {cells} cells of 32 bits")
+            setattr(self.record, kind, register.memory)
 
     def table(self, name: str) -> Table:
         """A table or a value set."""

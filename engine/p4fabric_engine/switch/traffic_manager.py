@@ -1,4 +1,4 @@
-"""Queues in a shared buffer, served by strict priority with the highest number first.
+"""Queues in a shared buffer, served with the highest number first unless a port has a scheduler.
 
 A queue may take a share of what is free (dynamic thresholds: Choudhury and Hahne, 1998), so a
 congested port cannot starve the others. A packet leaves the buffer as its transmission begins.
@@ -11,8 +11,11 @@ from p4fabric_engine.native.layout import Inline
 from p4fabric_engine.native.machine import leading_zeros
 from p4fabric_engine.native.records import NULL, Array, Record
 from p4fabric_engine.packet import Packet
+from p4fabric_engine.program.records import Pipeline
+from p4fabric_engine.switch import port_scheduler
+from p4fabric_engine.switch.port_scheduler import PortScheduler, charge, choose_queue
 
-QUEUES_PER_PORT = 32
+QUEUES_PER_PORT = port_scheduler.QUEUES_PER_PORT
 CELL_BYTES = 80
 _MAX_DEPTH = (1 << 19) - 1  # what v1model's depth fields hold
 
@@ -27,7 +30,11 @@ class Queue(Record):
 
 class PortQueues(Record):
     backlogged: int  # a bit for each queue that holds a packet
-    paused: int  # and for each that the peer has paused
+    paused: int  # for each that the peer has paused
+    held: int  # for each that the program has paused
+    shaped: int  # and for each that has a shaper
+    scheduler: PortScheduler
+    depth: int
     backlog_bytes: int
     queues: Annotated[Array[Queue], Inline(QUEUES_PER_PORT)]
 
@@ -45,7 +52,22 @@ def _depth_of(buffer: Buffer, packet: Packet) -> int:
 
 @kernel
 def ready_queues(port: PortQueues) -> int:
-    return port.backlogged & ~port.paused
+    return port.backlogged & ~(port.paused | port.held)
+
+
+@kernel
+def must_queue(port: PortQueues, packet: Packet) -> bool:
+    """Whether the packet would have to, even if the link were free."""
+    return port.backlogged | port.paused | (port.held | port.shaped) >> packet.phv.priority & 1 != 0
+
+
+@kernel
+def show_depths(pipeline: Pipeline, number: int, port: PortQueues, priority: int) -> None:
+    """In the registers that the program has for them, if any."""
+    if pipeline.port_depths:
+        pipeline.port_depths[number] = port.depth
+    if pipeline.queue_depths:
+        pipeline.queue_depths[number * QUEUES_PER_PORT + priority] = port.queues[priority].depth
 
 
 @kernel
@@ -67,21 +89,26 @@ def enqueue(buffer: Buffer, port: PortQueues, packet: Packet) -> None:
         port.backlogged |= 1 << priority
     queue.last = packet
     queue.depth += _depth_of(buffer, packet)
+    port.depth += _depth_of(buffer, packet)
     queue.backlog_bytes += packet.length
     port.backlog_bytes += packet.length
     buffer.free_bytes -= packet.length
 
 
 @kernel
-def dequeue(buffer: Buffer, port: PortQueues, among: int) -> Packet:
+def dequeue(buffer: Buffer, port: PortQueues, among: int, now_ps: int) -> Packet:
     """`among` has a bit for each queue to choose from. They must hold packets."""
-    priority = 63 - leading_zeros(among)
+    scheduler = port.scheduler
+    priority = choose_queue(scheduler, among) if scheduler else 63 - leading_zeros(among)
     queue = port.queues[priority]
     packet = queue.first
+    if scheduler and (scheduler.shaped | scheduler.shared) >> priority & 1:
+        charge(scheduler, priority, packet.length, now_ps)
     queue.first = packet.next
     if not queue.first:
         port.backlogged &= ~(1 << priority)
     queue.depth -= _depth_of(buffer, packet)
+    port.depth -= _depth_of(buffer, packet)
     queue.backlog_bytes -= packet.length
     queue.left_bytes += packet.length
     port.backlog_bytes -= packet.length

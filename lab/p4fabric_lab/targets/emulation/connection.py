@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 from finsy.proto import p4r
 
-from p4fabric.connection import Backlogs, Capabilities, SwitchUnreachableError
+from p4fabric.connection import (
+    Backlogs,
+    Capabilities,
+    QueueControl,
+    QueueShaping,
+    SwitchUnreachableError,
+)
 from p4fabric.grpc_channel import GrpcChannel
 
 _ELECTION_ID = 1
@@ -21,6 +27,8 @@ class FixedFunctions:
     generate: Callable[[Sequence[bytes], int], Awaitable[None]]
     write: Callable[[p4r.WriteRequest], object]
     read_backlogs: Callable[[], Awaitable[Backlogs]] | None = None
+    queues: QueueControl | None = None
+    shaping: QueueShaping | None = None
 
 
 class EmulatedConnection(GrpcChannel):
@@ -31,6 +39,7 @@ class EmulatedConnection(GrpcChannel):
         self._name, self._fixed = name, fixed
         self.capabilities = fixed.capabilities
         self.read_backlogs = fixed.read_backlogs
+        self.queues, self.shaping = fixed.queues, fixed.shaping
         self.is_cut = False
 
     async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:

@@ -109,7 +109,9 @@ class EmulatedFabric(ABC):
 
     def connect(self) -> dict[str, Connection]:
         return {
-            name: Connection(each, each, each.read_backlogs)
+            name: Connection(
+                each, each, each.read_backlogs, queues=each.queues, shaping=each.shaping
+            )
             for name, each in self.connections.items()
         }
 

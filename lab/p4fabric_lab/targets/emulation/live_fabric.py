@@ -1,6 +1,6 @@
 """The engine's switches, all in one thread, behind one gRPC server."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from finsy.proto import p4r
@@ -17,6 +17,7 @@ from p4fabric_engine.switch.traffic_manager import CELL_BYTES
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.emulation.connection import EmulatedConnection, FixedFunctions
 from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
+from p4fabric_lab.targets.engine_queues import EngineQueues
 from p4fabric_lab.targets.sim.fabric import CLOCK_TICK_NS, build_switches
 
 _GRPC_PORT = 9559
@@ -79,6 +80,11 @@ class LiveFabric(EmulatedFabric):
             with network.paused():
                 return backlogs(switch)
 
+        async def call(request: Callable[[], object]) -> object:
+            with network.paused():
+                return request()
+
+        queues = EngineQueues(network, switch, call)
         capabilities = Capabilities(
             clock_tick_ns=switch.settings.clock_tick_ns,
             queue_unit=switch.settings.queue_unit,
@@ -86,7 +92,7 @@ class LiveFabric(EmulatedFabric):
             reads_registers=True,
             control_latency_ns=self.control_latency_ns,
         )
-        return FixedFunctions(capabilities, generate, write, read_backlogs)
+        return FixedFunctions(capabilities, generate, write, read_backlogs, queues, queues)
 
     def specialise(self) -> None:
         with self.network.paused(stop_clock=True):

@@ -13,6 +13,7 @@ from p4fabric_engine.p4runtime.errors import RpcError
 from p4fabric_engine.p4runtime.service import P4RuntimeService
 from p4fabric_engine.switch.backlogs import backlogs
 from p4fabric_engine.switch.switch import Switch
+from p4fabric_lab.targets.engine_queues import EngineQueues
 
 T = TypeVar("T")
 
@@ -35,6 +36,7 @@ class SimulatedConnection:
             reads_registers=True,
             control_latency_ns=latency_ns,
         )
+        self.queues = EngineQueues(network, switch, self._call)
         self._received: asyncio.Queue[p4r.StreamMessageResponse] = asyncio.Queue()
         self._service = P4RuntimeService(network, switch, _DEVICE_ID)
         self._stream = self._service.open_stream(self._deliver)

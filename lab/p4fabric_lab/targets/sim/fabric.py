@@ -88,7 +88,9 @@ class SimulatedFabric:
 
     def connect(self) -> dict[str, Connection]:
         return {
-            name: Connection(each, each, each.read_backlogs)
+            name: Connection(
+                each, each, each.read_backlogs, queues=each.queues, shaping=each.queues
+            )
             for name, each in self.connections.items()
         }
 
