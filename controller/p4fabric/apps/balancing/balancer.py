@@ -1,0 +1,89 @@
+"""What routing asks of a load balancer, and the kinds that need no tables of their own."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from p4fabric.app import App, Fabric
+from p4fabric.balancing.blocks import gap_units
+from p4fabric.balancing.weights import capacities_bps, weighted_group
+from p4fabric.commands import COARSE_TICKS
+from p4fabric.entries import Entry, default_entry
+from p4fabric.features.load_balancer import LoadBalancerSettings
+from p4fabric.paths import leaf_prefixes, switch_graph
+from p4fabric.switch import Switch
+from p4fabric.topology import Port, Topology
+from p4fabric.ways import Group, members
+
+# A switch's groups of ports, each with a bit for every leaf that it is the way to.
+Groups = Mapping[Group, int]
+
+# CONGA's (Alizadeh et al., SIGCOMM 2014), for links of at least this rate.
+_GAP_NS, _REFERENCE_BPS = 500_000, 10**10
+
+
+class Balancer(App):
+    def __init__(self, settings: LoadBalancerSettings, topology: Topology) -> None:
+        self._settings, self._topology = settings, topology
+        self._graph, self._prefixes = switch_graph(topology), leaf_prefixes(topology)
+
+    async def install(self, fabric: Fabric) -> None:
+        async def install(switch: Switch) -> None:
+            await switch.install("balancer", list(self._fixed_entries(switch)))
+            for mode in self._modes(switch):
+                await switch.set_default(mode)
+
+        await fabric.on_each_switch(install)
+
+    def weigh(self, plan: Mapping[str, Groups]) -> Mapping[str, Groups]:
+        """Every switch's groups, in which a port may now occur as often as its weight."""
+        return self._by_capacity(plan) if self._settings.weighted else plan
+
+    def route_entries(self, switch: str, groups: Groups, ids: Mapping[Group, int]) -> list[Entry]:
+        """Those that change with a switch's routes. A group of several ports has an id."""
+        return []
+
+    def _fixed_entries(self, switch: Switch) -> Iterable[Entry]:
+        return ()
+
+    def _modes(self, switch: Switch) -> Iterable[Entry]:
+        return ()
+
+    @cached_property
+    def _stretch(self) -> float:
+        """How much longer than in the papers things take on this fabric's links."""
+        rates_bps = [port.rate_bps for ports in self._graph.values() for port in ports]
+        return _REFERENCE_BPS / min([_REFERENCE_BPS, *rates_bps])
+
+    def _gap(self, switch: Switch) -> int:
+        gap_ns = self._settings.gap or round(_GAP_NS * self._stretch)
+        return gap_units(gap_ns, COARSE_TICKS * switch.capabilities.clock_tick_ns)
+
+    def _by_capacity(self, plan: Mapping[str, Groups]) -> Mapping[str, Groups]:
+        towards: list[dict[str, list[Port]]] = [{} for _ in self._prefixes]
+        for switch, groups in plan.items():
+            for group, leaves in groups.items():
+                ports = [self._topology.ports[switch][number] for number in group]
+                for leaf in members(leaves):
+                    towards[leaf][switch] = ports
+        weighed: dict[str, dict[Group, int]] = {switch: {} for switch in plan}
+        for leaf, next_hops in enumerate(towards):
+            capacities = capacities_bps(next_hops, self._prefixes)
+            for switch, ports in next_hops.items():
+                group = weighted_group({p.number: capacities.get(p, p.rate_bps) for p in ports})
+                weighed[switch][group] = weighed[switch].get(group, 0) | 1 << leaf
+        return weighed
+
+
+class Wcmp(Balancer):
+    def weigh(self, plan: Mapping[str, Groups]) -> Mapping[str, Groups]:
+        return self._by_capacity(plan)
+
+
+class Scatter(Balancer):
+    def _modes(self, switch: Switch) -> Iterable[Entry]:
+        yield default_entry("balancer.mode", "scatter")
+
+
+class Flowlets(Balancer):
+    def _modes(self, switch: Switch) -> Iterable[Entry]:
+        yield default_entry("balancer.mode", "switch_flowlets", gap=self._gap(switch))

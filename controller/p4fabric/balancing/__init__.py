@@ -1,0 +1,1 @@
+"""The arithmetic of load balancing, apart from any switch."""
