@@ -41,7 +41,7 @@ def without_source_info(node: object) -> object:
     return node
 
 
-def _compiler(sources: Path, out: Path) -> list[str]:
+def _compiler(sources: Path, out: Path, library: Path | None) -> list[str]:
     if shutil.which(_COMPILER):
         return [_COMPILER]
     if not shutil.which("docker"):
@@ -49,6 +49,7 @@ def _compiler(sources: Path, out: Path) -> list[str]:
     return [
         *("docker", "run", "--rm", "--user", f"{os.getuid()}:{os.getgid()}"),
         *("--volume", f"{sources}:{sources}:ro", "--volume", f"{out}:{out}"),
+        *(("--volume", f"{library}:{library}:ro") if library else ()),
         *("--workdir", str(sources), _IMAGE, _COMPILER),
     ]
 
@@ -72,11 +73,17 @@ class Compiled:
         p4info.write_text(self.p4info)
 
 
-def compile_v1model(sources: Path, *arguments: str) -> Compiled:
-    """Run p4c in `sources`, with arguments that end in the main file's name."""
+def compile_v1model(sources: Path, *arguments: str, library: Path | None = None) -> Compiled:
+    """Run p4c in `sources`, with arguments that end in the main file's name.
+
+    `library` is the full path of p4src, from which the program can then include <lib/NAME.p4>.
+    """
+    if library:
+        arguments = ("-I", str(library), "-I", str(library / "v1model"), *arguments)
     with tempfile.TemporaryDirectory() as temporary:
         out = Path(temporary)
-        compiler, program, p4info = _compiler(sources, out), out / "out.json", out / "p4info.txtpb"
+        compiler = _compiler(sources, out, library)
+        program, p4info = out / "out.json", out / "p4info.txtpb"
         _run([*compiler, "-o", str(program), "--p4runtime-files", str(p4info), *arguments], sources)
         version = _run([*compiler, "--version"], sources).strip().splitlines()[-1]
         source = without_source_info(json.loads(program.read_text()))
@@ -93,10 +100,15 @@ def build(sources: Path, destination: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m p4fabric.build", description=__doc__)
     parser.add_argument("source", nargs="?", type=Path)
-    if source := parser.parse_args().source:
+    parser.add_argument("--library", type=Path, help="the folder p4src, for its building blocks")
+    options = parser.parse_args()
+    if source := options.source:
         if not source.is_file() or source.suffix != ".p4":
             parser.error(f"{source} is not a .p4 file")
-        compiled = compile_v1model(source.parent.resolve(), f"./{source.name}")
+        library = options.library and options.library.resolve()
+        if library and not (library / "lib").is_dir():
+            parser.error(f"{options.library} is not p4src: it has no folder lib")
+        compiled = compile_v1model(source.parent.resolve(), f"./{source.name}", library=library)
         compiled.save(source.with_suffix(".json"), source.with_suffix(".p4info.txtpb"))
     elif Path("p4src").is_dir():
         build(Path("p4src").resolve(), V1MODEL)

@@ -30,6 +30,14 @@ class LinkDown(_Timed):
 
 
 @dataclass(frozen=True)
+class DegradedLink(_Timed):
+    """Each of `ports` sends at `rate_bps`, and the controller is not told."""
+
+    ports: tuple[Port, ...]
+    rate_bps: int
+
+
+@dataclass(frozen=True)
 class SwitchDown(_Timed):
     switch: str
 
@@ -61,4 +69,5 @@ class FlippedBit(_Timed):
     bit: int
 
 
-Fault = RandomDrop | LinkDown | SwitchDown | Blackhole | Loop | FlippedBit
+LinkFault = RandomDrop | LinkDown | DegradedLink
+Fault = LinkFault | SwitchDown | Blackhole | Loop | FlippedBit

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from p4fabric.app import App, Fabric, first_of
+from p4fabric.apps.balancing.balancer import Balancer, Groups
 from p4fabric.detours import Detour
 from p4fabric.entries import Entry, EntrySet, Prefix, entry
 from p4fabric.paths import leaf_prefixes
@@ -59,8 +60,9 @@ class _State:
 
 
 class Routing(App):
-    def __init__(self, topology: Topology) -> None:
-        self._topology = topology
+    def __init__(self, topology: Topology, balancer: Balancer | None = None) -> None:
+        self._topology, self._balancer = topology, balancer
+        self._weighed: Mapping[str, Groups] = {}
         prefixes = leaf_prefixes(topology)
         self._matches = [[(("dst", prefix),) for prefix in each] for each in prefixes.values()]
         self._finder = WayFinder(topology, list(prefixes))
@@ -82,31 +84,36 @@ class Routing(App):
         await asyncio.gather(self._replan(fabric), fabric.on_each_switch(follow))
 
     async def _replan(self, fabric: Fabric) -> None:
-        """Only the switches whose ways change are woken."""
+        """Only the switches whose ways or weights change are woken."""
         down = self._down
         detours: tuple[Detour, ...] = ()
         while True:
             await first_of(fabric.links.differs_from(down), fabric.detours.differs_from(detours))
             down, detours = fabric.links.down, fabric.detours.in_force
+            weighed = self._weighed
             for name, ways in self._plan(down, detours).items():
                 state = self._states[name]
-                if ways != state.ways:
+                if ways != state.ways or weighed.get(name) != self._weighed.get(name):
                     state.ways = ways
                     state.is_stale.set()
 
     def _plan(self, down: frozenset[Port], detours: tuple[Detour, ...]) -> dict[str, Ways]:
         """A switch that no packet can reach keeps its usual routes, ready for its return."""
         found = self._finder.find(down, detours) if down or detours else self._intact
-        return {
+        plan = {
             name: ways if any(ways) or name in self._leaves else self._intact[name]
             for name, ways in found.items()
         }
+        if self._balancer:
+            groups = {name: self._finder.groups(name, ways) for name, ways in plan.items()}
+            self._weighed = self._balancer.weigh(groups)
+        return plan
 
     async def _route(self, switch: Switch) -> None:
         """Groups are made before any route uses them, and removed after the last has left."""
         state = self._states[switch.name]
         state.is_stale.clear()
-        groups = self._finder.groups(switch.name, state.ways)
+        groups = self._weighed.get(switch.name) or self._finder.groups(switch.name, state.ways)
         routed, state.routed = state.routed, None
         for ports in groups:
             if len(ports) > 1 and not (routed and ports in routed):
@@ -123,6 +130,9 @@ class Routing(App):
         for ports in [ports for ports in state.group_ids if ports not in groups]:
             await switch.install(("group", ports), ())
             del state.group_ids[ports]
+        if self._balancer:
+            entries = self._balancer.route_entries(switch.name, groups, state.group_ids)
+            await switch.install("balanced routes", entries)
         state.routed = groups
 
     def _host_routes(self, switch: str) -> Iterator[Entry]:

@@ -11,7 +11,9 @@ from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.features.guarantees import Terms
 from p4fabric.features.inband import IntSettings
 from p4fabric.features.link_load import LinkLoadSettings
+from p4fabric.features.load_balancer import LoadBalancerSettings
 from p4fabric.features.loss_radar import LossRadarSettings
+from p4fabric.features.priorities import PrioritySettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 
@@ -26,6 +28,8 @@ class Features(Settings):
     loss_radar: LossRadarSettings | None = None
     flow_radar: FlowRadarSettings | None = None
     int: IntSettings | None = None
+    load_balancer: LoadBalancerSettings | None = None
+    priorities: PrioritySettings | None = None
     link_load: LinkLoadSettings | None = None
 
     @field_validator("flow_radar")
@@ -54,19 +58,19 @@ def fabric_apps(
     """Apps are imported here, so that reading settings loads neither P4Runtime nor Numba."""
     from p4fabric.apps.ack_priority import AckPriority
     from p4fabric.apps.acl import Acl
+    from p4fabric.apps.balancing.balancer import Balancer
     from p4fabric.apps.drops import Drops
     from p4fabric.apps.ecn import Ecn
     from p4fabric.apps.hpcc import Hpcc
     from p4fabric.apps.liveness import Liveness
     from p4fabric.apps.routing import Routing
 
+    optional = [app for _, each in features if each for app in each.apps(topology, workload)]
+    balancer = next((app for app in optional if isinstance(app, Balancer)), None)
     # Liveness comes first, to say which links an earlier controller had found down.
-    apps = [Acl(acl), Liveness(topology), Routing(topology), Ecn(ecn), Drops()]
+    apps = [Acl(acl), Liveness(topology), Routing(topology, balancer), Ecn(ecn), Drops()]
     if ack_priority:
         apps.append(AckPriority())
     if hpcc_stamps:
         apps.append(Hpcc(topology))
-    for _, feature in features:
-        if feature is not None:
-            apps += feature.apps(topology, workload)
-    return apps
+    return apps + optional

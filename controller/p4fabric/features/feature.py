@@ -32,6 +32,9 @@ class Feature(Settings):
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         """Import them here, so that reading settings loads neither P4Runtime nor Numba."""
 
+    def check(self, topology: Topology) -> None:
+        """Raise ValueError, with the reason, if it cannot work on that topology."""
+
     def terms(self) -> Terms:
         """What it needs of the rest of the fabric, and what it breaks."""
         return Terms()

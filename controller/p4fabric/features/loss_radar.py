@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field, StrictBool
 
 from p4fabric.features.feature import Epoch, Feature, RowCells
-from p4fabric.features.guarantees import SOURCE_MAC, Terms
+from p4fabric.features.guarantees import HOSTS_ON_LEAVES, SOURCE_MAC, Terms
 from p4fabric.topology import Topology
 
 if TYPE_CHECKING:
@@ -25,9 +25,9 @@ class LossRadarSettings(Feature):
     probe_interval: Epoch | None = None
 
     def terms(self) -> Terms:
-        if not self.black_boxes:
-            return Terms()
-        return Terms(needs={SOURCE_MAC: "it names the upstream meter across a black box"})
+        needs = {SOURCE_MAC: "it names the upstream meter across a black box"}
+        breaks = {HOSTS_ON_LEAVES: "`host_meters` puts a virtual switch in each host"}
+        return Terms(needs if self.black_boxes else {}, breaks if self.host_meters else {})
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.loss_radar import LossRadar

@@ -1,4 +1,4 @@
-"""Refuses a scenario in which one part breaks what another needs."""
+"""Refuses a scenario in which one part breaks what another needs, or does not suit the topology."""
 
 from p4fabric.features.guarantees import BURST_PATH, PACKET_ORDER, Terms, find_conflict
 from p4fabric_lab.experiment import Experiment
@@ -7,6 +7,12 @@ from p4fabric_lab.inputs.transport import Transport
 
 
 def check_conflicts(experiment: Experiment, place: Place) -> None:
+    for name, feature in experiment.features:
+        try:
+            if feature is not None:
+                feature.check(experiment.topology)
+        except ValueError as error:
+            raise place.at("features", name).error(str(error)) from None
     parties = {}
     if (experiment.workload.rate_bps == 0).any():
         parties["transport"] = _transport_terms(experiment.transport)

@@ -10,8 +10,27 @@ from pydantic import Field
 from p4fabric.acl import AclRule
 from p4fabric.settings import Settings
 from p4fabric.topology import Port, Topology
-from p4fabric_lab.faults import Blackhole, Fault, FlippedBit, LinkDown, Loop, RandomDrop, SwitchDown
-from p4fabric_lab.inputs.fields import Count, Ends, Fraction, Instant, Name, Whole, validate_one_of
+from p4fabric.units import format_rate
+from p4fabric_lab.faults import (
+    Blackhole,
+    DegradedLink,
+    Fault,
+    FlippedBit,
+    LinkDown,
+    Loop,
+    RandomDrop,
+    SwitchDown,
+)
+from p4fabric_lab.inputs.fields import (
+    Count,
+    Ends,
+    Fraction,
+    Instant,
+    Name,
+    Rate,
+    Whole,
+    validate_one_of,
+)
 from p4fabric_lab.inputs.nodes import find_host, find_port, find_switch
 from p4fabric_lab.inputs.place import Place
 
@@ -43,6 +62,16 @@ class _RandomDrop(_LinkFault):
 class _LinkDown(_LinkFault):
     def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
         return LinkDown(self._ports(topology, place))
+
+
+class _DegradedLink(_LinkFault):
+    rate: Rate
+
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
+        ports = self._ports(topology, place)
+        if self.rate >= ports[0].rate_bps:
+            raise place.at("rate").error(f"expected less than its {format_rate(ports[0].rate_bps)}")
+        return DegradedLink(ports, self.rate)
 
 
 class _SwitchDown(_Fault):
@@ -99,6 +128,7 @@ _KINDS: dict[str, type[_Fault]] = {
     "random_drop": _RandomDrop,
     "blackhole": _Blackhole,
     "link_down": _LinkDown,
+    "degraded_link": _DegradedLink,
     "switch_down": _SwitchDown,
     "loop": _Loop,
     "flipped_bit": _FlippedBit,

@@ -7,7 +7,7 @@ from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.loss.deployment import Deployment
 from p4fabric.topology import Port, Topology
 from p4fabric_lab import limits
-from p4fabric_lab.faults import Fault, LinkDown, RandomDrop
+from p4fabric_lab.faults import Fault, LinkFault
 from p4fabric_lab.inputs.nodes import find_switch
 from p4fabric_lab.inputs.place import Place
 
@@ -34,7 +34,7 @@ def deploy_meters(
         topology, moved = _with_virtual_switches(topology, place.at("host_meters"))
         faults = [
             replace(fault, ports=tuple(moved.get(port, port) for port in fault.ports))
-            if isinstance(fault, RandomDrop | LinkDown)
+            if isinstance(fault, LinkFault)
             else fault
             for fault in faults
         ]

@@ -8,7 +8,17 @@ from p4fabric.acl import AclRule, acl_entries
 from p4fabric.entries import Entry
 from p4fabric.faults import black_hole_entry, misroute_entry, updates_between
 from p4fabric.topology import Port
-from p4fabric_lab.faults import Blackhole, Fault, FlippedBit, LinkDown, Loop, RandomDrop, SwitchDown
+from p4fabric_engine.network.link import ps_per_byte
+from p4fabric_lab.faults import (
+    Blackhole,
+    DegradedLink,
+    Fault,
+    FlippedBit,
+    LinkDown,
+    Loop,
+    RandomDrop,
+    SwitchDown,
+)
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 
@@ -23,6 +33,7 @@ class Injector:
     def __init__(self, faults: Sequence[Fault], fabric: Fabric, clock: Clock) -> None:
         self.faults, self._fabric = list(faults), fabric
         self._lossy: list[Port] = []
+        self._usual_ps_per_byte: dict[Port, float] = {}
         self._entries = _entries(faults, active=[])
         # In real time, a timer would let the first packets by.
         self.enforce(0)
@@ -36,6 +47,7 @@ class Injector:
             if fault.at_ns <= time_ns and (fault.until_ns is None or time_ns < fault.until_ns)
         ]
         self._set_losses(active)
+        self._set_rates(active)
         self._set_tables(active)
         dead = {fault.switch for fault in active if isinstance(fault, SwitchDown)}
         for name, connection in self._fabric.connections.items():
@@ -51,6 +63,16 @@ class Injector:
             self._fabric.link_at(port).loss_probability = 1 - passing[port]
         self._lossy = lossy
 
+    def _set_rates(self, active: Sequence[Fault]) -> None:
+        for port, usual in self._usual_ps_per_byte.items():
+            self._fabric.link_at(port).ps_per_byte = usual
+        for fault in active:
+            if isinstance(fault, DegradedLink):
+                for port in fault.ports:
+                    link = self._fabric.link_at(port)
+                    self._usual_ps_per_byte.setdefault(port, link.ps_per_byte)
+                    link.ps_per_byte = max(link.ps_per_byte, ps_per_byte(fault.rate_bps))
+
     def _ports_hit_by(self, fault: Fault) -> Sequence[Port]:
         match fault:
             case RandomDrop() | LinkDown():
@@ -58,7 +80,7 @@ class Injector:
             case SwitchDown():
                 own = self._fabric.topology.ports[fault.switch].values()
                 return [*own, *(port.reverse() for port in own)]
-            case Blackhole() | Loop() | FlippedBit():
+            case DegradedLink() | Blackhole() | Loop() | FlippedBit():
                 return []
 
     def _set_tables(self, active: Sequence[Fault]) -> None:

@@ -4,9 +4,19 @@ from dataclasses import asdict, dataclass
 from html import escape
 
 from p4fabric.loss.deployment import Deployment
-from p4fabric.units import format_time
+from p4fabric.units import format_rate, format_time
 from p4fabric_lab.console import Grid
-from p4fabric_lab.faults import Blackhole, Fault, FlippedBit, LinkDown, Loop, RandomDrop, SwitchDown
+from p4fabric_lab.faults import (
+    Blackhole,
+    DegradedLink,
+    Fault,
+    FlippedBit,
+    LinkDown,
+    LinkFault,
+    Loop,
+    RandomDrop,
+    SwitchDown,
+)
 from p4fabric_lab.report.topology_map import Mark, Overlay, topology_map
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.parts import Chart, Line, Part, Section
@@ -65,6 +75,8 @@ def _describe(fault: Fault, deployment: Deployment) -> InjectedFault:
             kind, detail = "random_drop", f"{fault.rate * 100:g}% of packets"
         case LinkDown():
             kind, detail = "link_down", ""
+        case DegradedLink():
+            kind, detail = "degraded_link", f"at {format_rate(fault.rate_bps)}"
         case SwitchDown():
             kind, detail = "switch_down", ""
         case Blackhole():
@@ -75,7 +87,7 @@ def _describe(fault: Fault, deployment: Deployment) -> InjectedFault:
             was = fault.acl[fault.index]
             now = was.flipped(fault.field, fault.bit)
             kind, detail = "flipped_bit", f"rule {fault.index + 1}, {was}, becomes {now}"
-    if isinstance(fault, RandomDrop | LinkDown | Loop):
+    if isinstance(fault, LinkFault | Loop):
         places = [deployment.place(port) for port in fault.ports]
     else:
         places = [fault.switch]

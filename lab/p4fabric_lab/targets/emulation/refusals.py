@@ -2,6 +2,7 @@
 
 from p4fabric.units import format_time
 from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.faults import DegradedLink
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.scenario import Scenario
 from p4fabric_lab.targets.emulation.pace import bmv2_frame_bytes, too_fast
@@ -15,6 +16,8 @@ def check_emulation(target: str, scenario: Scenario) -> None:
     experiment, place = scenario.experiment, Place.of(scenario.path)
     if experiment.pfc:
         raise place.at("pfc").error(f"{target} has no PFC; only sim does")
+    if target == "bmv2" and any(isinstance(fault, DegradedLink) for fault in experiment.faults):
+        raise place.at("faults").error("BMv2's queues keep their rates, so no link can be degraded")
     if advice := too_fast(target, experiment):
         raise place.at("traffic").error(advice)
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)
