@@ -11,6 +11,7 @@
 #include "ack_priority.p4"
 #include "acl.p4"
 #include "arp.p4"
+#include "balancing/balancer.p4"
 #include "ecn.p4"
 #ifdef WITH_FLOW_RADAR
 #include "flow_radar.p4"
@@ -31,7 +32,9 @@
 #include "loss_radar.p4"
 #endif
 #ifdef WITH_PRIORITIES
+#ifdef WITH_PRIORITIES
 #include "priorities.p4"
+#endif
 #endif
 #include "routing.p4"
 #ifdef WITH_SUNDIAL
@@ -48,6 +51,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
 #endif
 #ifdef WITH_INT
     IntUnwrap() int_unwrap;
+#endif
+#ifdef WITH_BALANCER
+    Balancer() balancer;
 #endif
     ProxyArp() arp;
     @name("liveness") Heartbeat() heartbeat;
@@ -91,6 +97,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     apply {
 #ifdef WITH_INT
         int_unwrap.apply(hdr, meta);
+#endif
+#ifdef WITH_BALANCER
+        bit<48> arriving_mac = hdr.ethernet.src;
 #endif
         bool denied = false;
         group_t group = { false, 0, 0, 0 };
@@ -138,6 +147,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
 #ifdef WITH_PRIORITIES
         priorities.apply(hdr, meta);
 #endif
+#ifdef WITH_BALANCER
+        balancer.apply(hdr, meta, arriving_mac, group);
+#endif
         ecmp.apply(hdr, meta, group);
 #ifdef WITH_SUNDIAL
         if (keeps_time && hdr.command.isValid() && (hdr.sundial.isValid()
@@ -184,6 +196,9 @@ control Telemetry(inout headers_t hdr, inout metadata_t meta) {
 // Edits a packet as it leaves its queue.
 control Departure(inout headers_t hdr, inout metadata_t meta) {
     Ecn() ecn;
+#ifdef WITH_CONGA
+    CongaMeter() conga_meter;
+#endif
 #ifdef WITH_LINK_LOAD
     LinkLoad() link_load;
 #endif
@@ -206,6 +221,9 @@ control Departure(inout headers_t hdr, inout metadata_t meta) {
             hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
         }
         ecn.apply(hdr, meta);
+#ifdef WITH_CONGA
+        conga_meter.apply(hdr, meta);
+#endif
 #ifdef WITH_LINK_LOAD
         link_load.apply(meta);
 #endif

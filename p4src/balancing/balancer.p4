@@ -4,9 +4,6 @@
 #ifndef BALANCER_P4
 #define BALANCER_P4
 
-#include <random.p4>
-#include "../lib/flowlets.p4"
-#include "../routing.p4"
 #ifdef WITH_CONGA
 #define WITH_FLOWLETS
 #include "conga.p4"
@@ -17,7 +14,10 @@
 #endif
 #if defined(WITH_FLOWLETS) || defined(WITH_SCATTER)
 #define WITH_BALANCER
-#endif
+
+#include <random.p4>
+#include "../lib/flowlets.p4"
+#include "../routing.p4"
 
 const bit<32> FLOWLET_ROW_CELLS = 8192;
 
@@ -106,4 +106,5 @@ control Balancer(inout headers_t hdr, inout metadata_t meta, in bit<48> arriving
     }
 }
 
+#endif
 #endif

@@ -191,7 +191,7 @@ control CongaUplink(inout headers_t hdr, inout metadata_t meta, in conga_t conga
 
 // In egress, raises a tag's congestion to that of the link.
 control CongaMeter(inout headers_t hdr, in metadata_t meta) {
-    RateMeter(512) meter;
+    RateMeter(512) rates;
 
     bool enabled;
     bit<32> meter_decay = 0;
@@ -230,7 +230,7 @@ control CongaMeter(inout headers_t hdr, in metadata_t meta) {
     apply {
         mode.apply();
         if (enabled && hdr.ipv4.isValid() && hdr.ethernet.src[TAG_MARK] == CONGA_MARK) {
-            meter.apply((cell_index_t)meta.egress_port, meta.frame_bytes, meta.clock, meter_decay,
+            rates.apply((cell_index_t)meta.egress_port, meta.frame_bytes, meta.clock, meter_decay,
                         recent_bytes);
             levels.apply();
             hdr.ethernet.src[TAG_CONGESTION] = hdr.ethernet.src[TAG_CONGESTION] + excess;

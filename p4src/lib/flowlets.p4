@@ -25,6 +25,7 @@ control IdleTime(in cell_index_t index, in bit<32> now, out bit<32> idle)(bit<32
 }
 
 // The time since the flow's last packet. Other flows can only make it seem shorter.
+@noWarn("unused")
 control TimestampSketch(in bit<32> flow_hash, in bit<32> now, out bit<32> idle)(bit<32> size) {
     IdleTime(size) row0;
     IdleTime(size) row1;

@@ -1,6 +1,8 @@
 // The fabric on v1model, with every feature compiled in and switched on by a table.
 
 #define WITH_BLACK_BOXES
+#define WITH_CONGA
+#define WITH_DETAIL
 #define WITH_FLOW_RADAR
 #define WITH_HPCC
 #define WITH_INT
@@ -49,6 +51,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
     BlackBoxExit() box_exit;
     Telemetry() telemetry;
     BlackBoxEntrance() box_entrance;
+    QueueSignals(false) arrivals;
 
     apply {
         meta.ingress_port = standard_metadata.ingress_port;
@@ -91,6 +94,8 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         }
         if (meta.forward) {
             standard_metadata.egress_spec = meta.egress_port;
+            arrivals.apply(meta.egress_port, (bit<5>)standard_metadata.priority,
+                           standard_metadata.packet_length);
         } else if (meta.to_children) {
             standard_metadata.mcast_grp = SUNDIAL_GROUP;
         } else {
@@ -102,6 +107,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 control egress(inout headers_t hdr, inout metadata_t meta,
                inout standard_metadata_t standard_metadata) {
     Departure() departure;
+    QueueSignals(true) departures;
     IntReport() int_report;
 
     apply {
@@ -118,6 +124,7 @@ control egress(inout headers_t hdr, inout metadata_t meta,
                 mark_to_drop(standard_metadata);
             }
         } else {
+            departures.apply(meta.egress_port, meta.queue_id, meta.queue_depth);
             departure.apply(hdr, meta);
             if (hdr.sundial.isValid() && hdr.clock_state.isValid()) {
                 recirculate_preserving_field_list(NO_FIELDS);

@@ -19,7 +19,7 @@ _BUCKETS_PER_PORT = 16
 def capacities_bps(
     next_hops: Mapping[str, Sequence[Port]], sources: Iterable[str]
 ) -> dict[Port, float]:
-    """`next_hops` lead to one leaf. The result has the ports that traffic from `sources` can use."""
+    """`next_hops` lead to one leaf. The result has the ports that `sources` can use."""
     used: dict[str, Sequence[Port]] = {}
     reached = list(sources)
     while reached:

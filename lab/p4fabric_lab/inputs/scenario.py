@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from p4fabric.features import Features
+from p4fabric.features.priorities import PrioritySettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import SizeBytes, format_size
@@ -17,7 +18,7 @@ from p4fabric.workload import Workload
 from p4fabric_lab import limits
 from p4fabric_lab.errors import suggest
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.faults import Fault, LinkDown, RandomDrop, SwitchDown
+from p4fabric_lab.faults import Fault, LinkFault, SwitchDown
 from p4fabric_lab.inputs.acl import check_watch_list, load_rule
 from p4fabric_lab.inputs.conflicts import check_conflicts
 from p4fabric_lab.inputs.document import Document, override, parse_document
@@ -196,6 +197,9 @@ def _resolve(
         notes.append(place.at("queue_interval").says("has no effect without `record: [queues]`"))
 
     transport = resolve_transport(file.transport, path.parent, place.at("transport"))
+    features = file.features
+    if workload.priority.any():
+        features = features.model_copy(update={"priorities": PrioritySettings()})
     priorities = 2 if workload.priority.any() else 1
     check_headroom(file.pfc, transport, topology, file.buffer, priorities, place)
 
@@ -204,7 +208,7 @@ def _resolve(
         workload=workload,
         faults=tuple(faults),
         acl=tuple(acl),
-        features=file.features,
+        features=features,
         transport=transport,
         pfc=file.pfc,
         duration_ns=file.duration,
@@ -242,7 +246,7 @@ def _check_program_suffices(experiment: Experiment, place: Place) -> None:
         return
     needs = [place.at("features", name) for name, on in experiment.features if on is not None]
     needs += [place.at("acl")] if experiment.acl else []
-    if not all(isinstance(f, RandomDrop | LinkDown | SwitchDown) for f in experiment.faults):
+    if not all(isinstance(f, LinkFault | SwitchDown) for f in experiment.faults):
         needs.append(place.at("faults"))
     if needs:
         raise needs[0].error("this asks for tables of the fabric's program, which `program` lacks")

@@ -1,4 +1,4 @@
-"""Sets DeTail's adaptive load balancing up. A port's signal is its place among those to switches."""
+"""Sets DeTail's load balancing up. A port's signal is its place among those to switches."""
 
 import random
 from collections.abc import Iterable, Iterator, Mapping
