@@ -5,6 +5,8 @@ import math
 
 from p4fabric.topology import Port
 
+_SILENCES_KEPT = 64  # for each direction
+
 
 class LinkState:
     """A direction is silent while its far end hears no heartbeats. Then the link is down."""
@@ -23,6 +25,7 @@ class LinkState:
         if silent:
             self._silent.add(direction)
             silences.append((now_ns - self.detection_ns, math.inf))
+            del silences[:-_SILENCES_KEPT]
         else:
             self._silent.remove(direction)
             silences[-1] = (silences[-1][0], now_ns)

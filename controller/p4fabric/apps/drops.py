@@ -1,5 +1,6 @@
 """Reads the counters of packets that the program dropped on purpose."""
 
+from contextlib import suppress
 from enum import IntEnum
 
 from p4fabric.app import App, Fabric
@@ -7,6 +8,7 @@ from p4fabric.connection import SwitchUnreachableError
 from p4fabric.switch import Switch
 
 DROP_COUNTER = "drops.packets"
+_PERIOD_NS = 10**10
 
 
 class DropReason(IntEnum):
@@ -23,17 +25,27 @@ class DropReason(IntEnum):
 
 
 class Drops(App):
+    """A run reads them at its end. A daemon keeps showing each switch's own totals."""
+
     async def collect(self, fabric: Fabric) -> None:
         async def read(switch: Switch) -> None:
-            try:
-                counts = await switch.read_counter(DROP_COUNTER, DropReason)
-            except SwitchUnreachableError:
-                fabric.mark_gap("drops", switch.name, 0, "unreachable")
-                return
+            counts = await switch.read_counter(DROP_COUNTER, DropReason)
             for reason in DropReason:
                 if packets := counts[reason]:
-                    name = reason.name.lower()
-                    fabric.recorder.add("drops", switch=switch.name, reason=name, packets=packets)
+                    key = {"switch": switch.name, "reason": reason.name.lower()}
+                    fabric.recorder.revise("drops", (switch.name, reason), **key, packets=packets)
 
-        await fabric.stopping.wait()
-        await fabric.on_each_switch(read)
+        async def collect(switch: Switch) -> None:
+            while fabric.is_adopted and await fabric.pause_until(fabric.now_ns() + _PERIOD_NS):
+                with suppress(SwitchUnreachableError):
+                    await read(switch)
+            await fabric.stopping.wait()
+            try:
+                await read(switch)
+            except SwitchUnreachableError:
+                fabric.mark_gap("drops", switch.name, 0, "unreachable")
+            else:
+                if switch.lapses and not fabric.is_adopted:
+                    fabric.mark_gap("drops", switch.name, 0, "restart")
+
+        await fabric.on_each_switch(collect)

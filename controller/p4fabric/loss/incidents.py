@@ -15,6 +15,7 @@ Flow = tuple[int, ...]  # a row of `Headers`
 
 _MAIN_SHARE = 0.8
 _RETRY_NS = 10 * 10**9  # within which a sender that a black hole has stalled tries again
+_MOST_FLOWS = 200_000  # or one that never ends would fill a daemon's memory
 _LEAST_FOR_A_RATE = 5
 _MISSING_LOSSES = 14  # a gray link spares as many in a row once in a million
 
@@ -143,6 +144,8 @@ class IncidentLog:
                 yield incident
 
     def _had_ended(self, incident: Incident, losses: Losses) -> bool:
+        if len(incident.flows) > _MOST_FLOWS:
+            return True
         pause_ns = losses.first_ns - incident.last_ns
         if pause_ns <= self._quiet_ns:
             return False

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -139,9 +140,10 @@ def load_scenario(
     return _resolve(document, path, overrides, notes, also_record)
 
 
-def scenario_from(keys: Mapping[str, object], name: str) -> Scenario:
+def scenario_from(keys: Mapping[str, object], name: str, overrides: Sequence[str] = ()) -> Scenario:
     """A scenario that code writes. Its paths are relative to the ready scenarios."""
-    return _resolve(Document(dict(keys), Place.of(name)), _ready_folder() / name, (), [], ())
+    document = reduce(override, overrides, Document(dict(keys), Place.of(name)))
+    return _resolve(document, _ready_folder() / name, overrides, [], ())
 
 
 def load_fabric(document: Document, path: Path) -> Scenario:

@@ -78,10 +78,19 @@ class FlowRadar(App):
     async def _collect(self, fabric: Fabric, collector: Collector, switch: Switch) -> None:
         """Every step can be repeated, and a bank is cleared only once it has been read."""
         insist = partial(fabric.insist, switch)
-        bank = epoch = start_ns = expired = 0
+        bank = epoch = start_ns = expired = lapses = 0
         running = True
         try:
             while running:
+                if lapses != switch.lapses:
+                    lapses = switch.lapses
+                    opened_ns, expired = await fabric.insist(
+                        switch, partial(self._wipe, fabric, switch)
+                    )
+                    fabric.mark_gap("flow_counts", switch.name, start_ns, "restart")
+                    collector.give_up(switch.name, "restart")
+                    bank, start_ns = 0, opened_ns
+                    epoch = max(epoch, fabric.now_ns() // self._epoch_ns)
                 running = await fabric.pause_until((epoch + 1) * self._epoch_ns)
                 asked_ns = fabric.now_ns()
                 await insist(partial(self._open, switch, 1 - bank))
@@ -96,14 +105,34 @@ class FlowRadar(App):
                         switch, partial(self._decode, switch, readout, table, base, expired)
                     )
                     expired += readout.expired_packets
+                if lapses != switch.lapses:
+                    continue
                 bank, start_ns = 1 - bank, asked_ns
                 epoch = max(epoch + 1, end_ns // self._epoch_ns)
                 collector.add(readout, next_epoch=epoch)
                 if len(used) and running:
                     await insist(partial(self._clear, switch, np.unique(used).tolist()))
         except SwitchUnreachableError:
-            fabric.mark_gap("flow_counts", switch.name, start_ns, "unreachable")
-            collector.give_up(switch.name)
+            reason = "unreachable"
+        else:
+            reason = "restart" if lapses != switch.lapses else ""
+        if reason:
+            fabric.mark_gap("flow_counts", switch.name, start_ns, reason)
+            collector.give_up(switch.name, reason)
+
+    async def _wipe(self, fabric: Fabric, switch: Switch) -> tuple[int, int]:
+        """What the banks hold may have been recorded already, or be only part of an epoch.
+
+        Returns when bank 0 was opened afresh, and how many packets have ever expired.
+        """
+        for bank in (0, 1):
+            opened_ns, base = fabric.now_ns(), bank * self._cells
+            await self._open(switch, 1 - bank)
+            table = await TABLE.read(switch, base, self._cells)
+            if len(used := np.flatnonzero(table.any(axis=(0, 2))) + base):
+                await self._clear(switch, used.tolist())
+        drops = await switch.read_counter(DROP_COUNTER, [DropReason.TTL_EXPIRED])
+        return opened_ns, drops[DropReason.TTL_EXPIRED]
 
     async def _decode(
         self, switch: Switch, readout: Readout, table: Words, base: int, expired_before: int

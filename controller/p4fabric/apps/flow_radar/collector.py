@@ -53,8 +53,8 @@ class Collector:
         awaited = [e for name, e in self._next_epoch.items() if switches[name].reachable.is_set()]
         self._close_before(min(awaited, default=next_epoch))
 
-    def give_up(self, switch: str) -> None:
-        self._analyzer.distrust(switch, "unreachable")
+    def give_up(self, switch: str, reason: str) -> None:
+        self._analyzer.distrust(switch, reason)
 
     def finish(self) -> None:
         self._close_before(max(self._next_epoch.values()))

@@ -1,5 +1,6 @@
 """In-band network telemetry: sets the switches up, and collects their reports."""
 
+import sys
 from collections.abc import Iterator
 from ipaddress import IPv4Address
 
@@ -48,7 +49,9 @@ class Int(App):
         rules = [match.rule(topology, deny=True) for match in settings.ignore]
         rules += [match.rule(topology, deny=False) for match in settings.watch]
         watch_list = list(acl_entries(rules, "watch_list", deny="NoAction", permit="watch"))
-        tables, ids = Tables(fabric, settings.max_reports), node_ids(topology)
+        # A daemon's tables do not stay in memory.
+        room = sys.maxsize if fabric.is_adopted else settings.max_reports
+        tables, ids = Tables(fabric, room), node_ids(topology)
 
         async def install(switch: Switch) -> None:
             plan = plan_switch(settings, topology, switch.name, switch.capabilities)

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 
 from p4fabric.app import Fabric
+from p4fabric.apps.drops import DropReason
 from p4fabric.apps.inband.queues import QueueWatch
 from p4fabric.apps.inband.tables import Tables
 from p4fabric.connection import SwitchUnreachableError
@@ -22,11 +23,23 @@ _TOO_LONG_COUNTER = "source.too_long.packets"
 _ETHERTYPE, _UDP_DST_PORT, _UDP_PAYLOAD = slice(12, 14), slice(36, 38), 42
 # Clocks drift apart, and the one that a switch tells wraps.
 _CLOCK_LIFE_NS = 10**10
+_TIME_BITS = 62
 
 
 def _is_report(packet: PacketIn) -> bool:
     frame = packet.frame
     return frame[_ETHERTYPE] == b"\x08\x00" and int.from_bytes(frame[_UDP_DST_PORT]) == REPORT_PORT
+
+
+def _check(report: Report) -> None:
+    """The specification allows these, but the fabric's program never sends them."""
+    hops = (report.own_hop, *report.earlier_hops)
+    if report.hardware_id >= len(_STREAM_TABLES):
+        raise ReportError("its hardware id is not one of the streams")
+    if report.dropped and report.drop_reason not in tuple(DropReason):
+        raise ReportError("its drop reason is unknown")
+    if any(max(hop.ingress_time or 0, hop.egress_time or 0) >> _TIME_BITS for hop in hops):
+        raise ReportError("a time is past any clock's")
 
 
 class Collector:
@@ -41,21 +54,35 @@ class Collector:
         self._accounted = [0] * len(_STREAM_TABLES)
         self._heard_ns = [0] * len(_STREAM_TABLES)
         self._unkept: Counter[str] = Counter()
+        self._lapses = 0
+        self._unsynchronised: set[int] = set()  # streams that have been silent since a lapse
 
     async def run(self) -> None:
         """Reports are decoded a period's worth at a time, and an idle switch costs nothing."""
         fabric = self._fabric
         period_ns = round(self.plan.period_ticks * self._switch.capabilities.clock_tick_ns)
+        self._notice_lapse()
         await self._set_clock()
         while not self._queues.is_idle or await fabric.wait_for(self._take_one()):
             if not await fabric.pause_until(fabric.now_ns() + period_ns):
                 break
+            self._notice_lapse()
             if not self._clock or fabric.now_ns() > self._clock.time_ns + _CLOCK_LIFE_NS:
                 await self._set_clock()
             self._decode_waiting()
             self._queues.advance(fabric.now_ns() - period_ns)
             self._tables.flush()
         await self._finish()
+
+    def _notice_lapse(self) -> None:
+        """Its clock and its sequence numbers are then no longer known."""
+        if self._lapses != self._switch.lapses:
+            self._lapses, self._clock = self._switch.lapses, None
+            self._unsynchronised = set(range(len(_STREAM_TABLES)))
+            for stream in self._unsynchronised:
+                self._miss(stream, self._fabric.now_ns(), None, "restart")
+                self._heard_ns[stream] = self._fabric.now_ns()
+            self._tables.flush()
 
     async def _take_one(self) -> None:
         self._taken.append(await self._packets.get())
@@ -66,6 +93,7 @@ class Collector:
 
     async def _finish(self) -> None:
         fabric, switch, stopped_ns = self._fabric, self._switch, self._fabric.now_ns()
+        self._notice_lapse()
         try:
             due = await switch.read_counter(_DUE_COUNTER, range(len(_STREAM_TABLES)))
             too_long = (await switch.read_counter(_TOO_LONG_COUNTER, [0]))[0]
@@ -79,10 +107,15 @@ class Collector:
             self._clock = self._clock or clock
             self._decode_waiting()
             for stream, count in due.items():
-                if (missing := count - self._accounted[stream]) > 0:
+                missing = count - self._accounted[stream]
+                if self._lapses:  # a sequence number then gave only the low bits
+                    missing = (missing + SEQUENCES // 2) % SEQUENCES - SEQUENCES // 2
+                if missing > 0 and stream not in self._unsynchronised:
                     self._miss(stream, stopped_ns, missing)
             if too_long:
-                fabric.mark_gap("int_paths", switch.name, 0, "too_long", too_long)
+                fabric.mark_gap(
+                    "int_paths", switch.name, 0, "too_long", None if self._lapses else too_long
+                )
         self._queues.finish(stopped_ns)
         for table, count in self._unkept.items():
             fabric.mark_gap(table, switch.name, self._tables.full_ns, "full", count)
@@ -94,15 +127,20 @@ class Collector:
         packets, self._taken = self._taken, []
         packets += [self._packets.get_nowait() for _ in range(self._packets.qsize())]
         for packet in packets:
-            # One that does not decode leaves a hole in the sequence, and is counted there.
-            with suppress(ReportError):
+            try:
                 for report in decode_reports(packet.frame[_UDP_PAYLOAD:]):
+                    _check(report)
                     self._take(report, clock.time_of_ticks(report.own_hop.ingress_time or 0))
+            except ReportError:
+                # If it was the switch's own, it also leaves a hole in the sequence.
+                self._switch.counts["malformed_reports"] += 1
 
     def _take(self, report: Report, time_ns: int) -> None:
         stream = report.hardware_id
         step = (report.sequence - self._accounted[stream]) % SEQUENCES
-        if step > 1:
+        if stream in self._unsynchronised:
+            self._unsynchronised.remove(stream)
+        elif step > 1:
             self._miss(stream, time_ns, step - 1)
         self._accounted[stream] += step
         self._heard_ns[stream] = time_ns

@@ -71,8 +71,11 @@ class BatchCollector:
         if bank.behind_since_ns is None:
             bank.behind_since_ns = self._opened_ns
 
+    def _lapses(self, watch: Watch) -> int:
+        return sum(self._fabric.switches[name].lapses for name in watch.switches)
+
     async def _close_batch(self) -> None:
-        bank = self._bank
+        bank, lapses = self._bank, {watch: self._lapses(watch) for watch in self._watches}
         await self._fabric.insist(self._switch, partial(open_bank, self._switch, 1 - bank))
         closed_ns = self._fabric.now_ns()
         snapshots = await self._until_landed(await self._until_drained())
@@ -80,7 +83,9 @@ class BatchCollector:
         for watch in self._watches:
             self._fall_behind(watch.banks[bank])
         watches = [watch for watch in self._watches if watch.link not in self._stuck]
-        await asyncio.gather(*(self._compare(watch, snapshots, closed_ns) for watch in watches))
+        await asyncio.gather(
+            *(self._compare(watch, snapshots, closed_ns, lapses[watch]) for watch in watches)
+        )
         self._bank, self._opened_ns = 1 - bank, closed_ns
 
     async def _own_counts(self, after_ns: int) -> list[Counts]:
@@ -139,16 +144,23 @@ class BatchCollector:
                 raise result
         return snapshots
 
-    async def _compare(self, watch: Watch, snapshots: Snapshots, closed_ns: int) -> None:
-        totals = watch.totals(snapshots, self._bank)
-        if totals is None:
+    async def _compare(
+        self, watch: Watch, snapshots: Snapshots, closed_ns: int, lapses: int
+    ) -> None:
+        """`lapses` are from before the snapshots."""
+        totals, bank = watch.totals(snapshots, self._bank), watch.banks[self._bank]
+        if totals is None or lapses != self._lapses(watch):
             return
-        counts = totals.since(watch.banks[self._bank].counts)
-        if len(set(counts)) > 1:
-            try:
+        counts = totals.since(bank.counts)
+        try:
+            if lapses != bank.lapses:
+                await watch.start_afresh(self._meters, self._bank, totals)
+                bank.lapses, place = lapses, self._plan.deployment.place(watch.link)
+                self._fabric.mark_gap("losses", place, bank.behind_since_ns or 0, "restart")
+            elif len(set(counts)) > 1:
                 await self._decode(watch, counts, watch.dropper(snapshots, self._bank), closed_ns)
-            except SwitchUnreachableError:
-                return
+        except SwitchUnreachableError:
+            return
         watch.catch_up(snapshots, self._bank, totals)
 
     async def _decode(self, watch: Watch, counts: Counts, dropper: str, closed_ns: int) -> None:
@@ -166,6 +178,8 @@ class BatchCollector:
             )
 
         in_queue, onward = (named(*each) for each in lost)
+        if self._lapses(watch) != watch.banks[self._bank].lapses:
+            raise SwitchUnreachableError("a switch restarted while it was being read")
         self._reporter.add(
             Batch(
                 link=watch.link,

@@ -28,6 +28,7 @@ class Bank:
     dropped_by: dict[str, int] = field(default_factory=dict)
     differences: dict[Stretch, Words] = field(default_factory=dict)
     behind_since_ns: int | None = None  # if a batch could not be compared
+    lapses: int = 0  # of the link's switches together, when the rest was read
 
 
 class Watch:
@@ -39,6 +40,7 @@ class Watch:
         self.sent = 0
         self.far = tuple(region for region in regions if region.meter.name == "downstream")
         self.queue: Stretch = tuple(region for region in regions if region not in self.far)
+        self.switches = {region.meter.switch for region in regions}
         self.onward: Stretch = (*self.queue[1:], *self.far) if self.far else ()
 
     def totals(self, snapshots: Snapshots, bank: int) -> Counts | None:
@@ -76,6 +78,11 @@ class Watch:
             new[stretch] = subtract(ever, known[stretch]) if stretch in known else ever
             known[stretch] = ever
         return new
+
+    async def start_afresh(self, meters: Meters, bank: int, totals: Counts) -> None:
+        """Take the meters as they stand, so that nothing in them is taken for a new loss."""
+        await self.new_losses([each for each in (self.queue, self.onward) if each], meters, bank)
+        self.banks[bank].counts = totals
 
     def catch_up(self, snapshots: Snapshots, bank: int, totals: Counts) -> None:
         state = self.banks[bank]
