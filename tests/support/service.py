@@ -83,10 +83,10 @@ def serving(folder, tables=(), **config):
 
     try:
         asyncio.run_coroutine_threadsafe(start(), loop).result()
-        daemon.store, daemon.url = plan.folder, daemon.service.url.replace("0.0.0.0", "127.0.0.1")
-        with httpx.Client(base_url=daemon.url, trust_env=False, timeout=60, verify=False) as http:
+        daemon.store, daemon.url = plan.folder, daemon.service.url
+        with httpx.Client(base_url=daemon.url, trust_env=False, timeout=60) as http:
             daemon.http = http
-            eventually(lambda: (plan.folder / "hosts").exists())
+            eventually(lambda: http.get("/api/v1/status").json()["storage"]["written_rows"])
             yield daemon
     finally:
         asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()

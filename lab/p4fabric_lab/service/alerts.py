@@ -15,13 +15,21 @@ from p4fabric_lab.results.fragments import UNREADABLE
 from p4fabric_lab.service.health import Firing
 from p4fabric_lab.service.plan import ServicePlan
 from p4fabric_lab.service.recording import Recording
-from p4fabric_lab.service.rules import BUILT_IN_ALERTS, Breaches, breaches, built_in_breaches
+from p4fabric_lab.service.rules import (
+    BUILT_IN_ALERTS,
+    Breach,
+    Breaches,
+    breaches,
+    built_in_breaches,
+)
 from p4fabric_lab.service.settings import Rule
 from p4fabric_lab.service.status import Status
 from p4fabric_lab.service.webhook import Webhook
 from p4fabric_lab.store.window import recent
 
 _PERIOD_S = 0.5
+# A new term takes a while to learn what is still down.
+_SETTLING_S = 10
 _UNRESOLVED = """
     SELECT alert, place, time_ns AS since_ns, value, detail FROM alerts
     QUALIFY time_ns = max(time_ns) OVER (PARTITION BY alert, place) AND state = 'firing'"""
@@ -53,11 +61,14 @@ class Alerts:
         folder, began_s = self._plan().folder, time.monotonic()
         due_s: dict[Rule, float] = {}
         try:
-            for each in await asyncio.to_thread(_unresolved, folder):
+            inherited = await asyncio.to_thread(_unresolved, folder)
+            for each in inherited:
                 self._firing.setdefault(each.alert, {})[each.place] = each
             while True:
                 await asyncio.sleep(_PERIOD_S)
                 found = built_in_breaches(status(), recording.error)
+                for each in inherited if time.monotonic() < began_s + _SETTLING_S else ():
+                    found.get(each.alert, {}).setdefault(each.place, Breach(None, each.detail))
                 found |= {name: {} for name in self._firing if name not in self.names}
                 due_s = {rule: due_s.get(rule, 0) for rule in self._plan().rules}
                 self.errors = {n: error for n, error in self.errors.items() if n in self.names}

@@ -28,7 +28,7 @@ def breaches(database: Database, rule: Rule) -> Breaches:
     groups = [ColumnExpression(column) for column in rule.by]
     rows = database.connection.table(rule.table).filter(SQLExpression(rule.filter))
     values = rows.aggregate(
-        [SQLExpression(rule.aggregate).alias("_value"), *groups], ", ".join(map(str, groups))
+        [SQLExpression(rule.aggregate).alias("_value"), *groups], f"({', '.join(map(str, groups))})"
     )
     if not values.types[0].id.endswith(("int", "integer", "double", "float", "decimal")):
         raise duckdb.BinderException(f"the aggregate gives {values.types[0]}, not a number")

@@ -1,0 +1,110 @@
+import errno
+import os
+import time
+from dataclasses import replace
+
+import pyarrow as pa
+import pytest
+
+from p4fabric_lab.results.database import Database
+from p4fabric_lab.results.stored import open_result
+from p4fabric_lab.service import alerts, recording
+from p4fabric_lab.service.rules import breaches
+from p4fabric_lab.service.settings import Rule
+from support.service import BEARER, eventually, receiving, serving
+
+
+@pytest.fixture(autouse=True)
+def _hurry(monkeypatch):
+    monkeypatch.setattr(alerts, "_PERIOD_S", 0.02)
+    monkeypatch.setattr(recording, "_COMMIT_PERIOD_S", 0.05)
+
+
+def states(notices):
+    return [(notice["alert"], notice["place"], notice["state"]) for notice in notices]
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ({"above": 3}, {"": 4}),
+        ({"above": 4}, {}),
+        ({"filter": "n > 1", "aggregate": "sum(n)", "by": ["at"], "above": 2}, {"at=y": 7}),
+        ({"aggregate": "avg(n)", "by": ["at"], "below": 2}, {"at=x": 1.5}),
+        ({"filter": "false", "below": 1}, {"": 0}),
+        ({"filter": "false", "aggregate": "max(n)", "below": 1}, {}),
+    ],
+)
+def test_a_rule_filters_aggregates_and_compares(rule, expected):
+    database = Database({"t": pa.table({"at": ["x", "x", "y", "y"], "n": [1, 2, 3, 4]})})
+    found = breaches(database, Rule(name="r", table="t", **rule))
+    assert {place: breach.value for place, breach in found.items()} == expected
+
+
+def test_an_alert_outlasts_a_failing_webhook_and_a_restart_and_is_told_once(tmp_path):
+    rule = {"name": "lossy", "table": "losses", "by": ["upstream"], "above": 1, "every": "1s"}
+    with receiving(503) as (url, notices):
+        with serving(tmp_path, alerts={"webhook": url, "rules": [rule]}) as daemon:
+            for upstream in ("agg1", "agg1", "agg2"):
+                daemon.add("losses", upstream=upstream)
+            eventually(lambda: notices)
+        stopped_ns = time.time_ns()
+        briefer = rule | {"window": "1s"}
+        with serving(tmp_path, alerts={"webhook": url, "rules": [briefer]}) as daemon:
+            eventually(lambda: notices[1:])
+    assert states(notices) == [("lossy", "upstream=agg1", s) for s in ("firing", "resolved")]
+    assert notices[0]["value"] == 2
+    stored = open_result(daemon.store)
+    assert states(stored.rows("FROM alerts")) == states(notices)
+    [gap] = stored.rows("FROM gaps")
+    assert gap["reason"] == "no_controller"
+    assert gap["time_ns"] <= stopped_ns <= gap["until_ns"]
+    assert stored.row("SELECT count(*) AS n FROM hosts") == {"n": 16}
+
+
+def test_a_silenced_alert_is_told_only_when_the_silence_ends(tmp_path):
+    with (
+        receiving() as (url, notices),
+        serving(tmp_path, http={"token_file": "token"}, alerts={"webhook": url}) as daemon,
+    ):
+
+        def silence(duration):
+            path = "/api/v1/alerts/link_down/silence"
+            return daemon.http.put(path, json={"duration": duration}, headers=BEARER).json()
+
+        silence("1h")
+        daemon.state = replace(daemon.state, down_links=[("agg1", "core1")])
+        eventually(lambda: silence("1h")["firing"])
+        ended_ns = time.time_ns()
+        assert silence("0")["silenced_until_ns"] is None
+        eventually(lambda: notices)
+    assert states(notices) == [("link_down", "agg1->core1", "firing")]
+    assert notices[0]["time_ns"] > ended_ns
+
+
+def test_a_full_disk_is_reported_and_what_could_not_wait_becomes_a_gap(tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with receiving() as (url, notices), serving(tmp_path, alerts={"webhook": url}) as daemon:
+
+        def storage():
+            return daemon.http.get("/api/v1/status").json()["storage"]
+
+        with monkeypatch.context() as full:
+            full.setattr(os, "fsync", fail)
+            full.setattr(recording, "MAX_UNWRITTEN_BYTES", 5000)
+            eventually(lambda: notices)
+            daemon.add("findings", kind="loop")
+            daemon.add("losses", cause="x" * 5000)
+            eventually(lambda: storage()["dropped_rows"])
+            assert "No space left on device" in storage()["error"]
+            assert daemon.http.get("/readyz").status_code == 200
+        eventually(lambda: notices[1:])
+    assert states(notices) == [("storage_failing", "", s) for s in ("firing", "resolved")]
+    stored = open_result(daemon.store)
+    assert stored.rows("SELECT kind FROM findings") == [{"kind": "loop"}]
+    assert stored.rows("SELECT table_name, reason FROM gaps") == [
+        {"table_name": "losses", "reason": "unwritten"}
+    ]
+    assert not list(daemon.store.rglob("*.new"))
