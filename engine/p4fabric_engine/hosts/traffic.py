@@ -1,6 +1,6 @@
 """Gives hosts their flows, and tells what became of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from p4fabric_engine.hosts.records import UNFINISHED, Flow, Nic, SharedByHosts, 
 from p4fabric_engine.hosts.transport import Transport
 from p4fabric_engine.native.kernels import EntryPoint
 from p4fabric_engine.native.layout import Ref
+from p4fabric_engine.native.pool import CACHE_LINE_BYTES
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import NEVER_PS
@@ -45,7 +46,7 @@ class FlowPlan:
 class Traffic:
     """Hosts must be connected already. From `stop_ps` on they send only acknowledgements.
 
-    `flows` is a record array of `Flow`, in the order of the plan.
+    `flows` is a record array of `Flow`, in the order of the plan. `shard_of` is the network's.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Traffic:
         *,
         stop_ps: int = NEVER_PS,
         seed: int = 0,
+        shard_of: Callable[[Host], int] = lambda _: 0,
     ) -> None:
         count = len(plan.src)
         if count > roce.MAX_FLOWS:
@@ -64,18 +66,25 @@ class Traffic:
         self._flows = Array.allocate(Flow, count)
         self.flows = self._flows.values
         self._plan, self._follows = plan, np.broadcast_to(plan.follows, count) != 0
-        leaders = count - int(self._follows.sum())
-        self._shared = SharedByHosts.allocate(
-            flows=self._flows, flow_count=count, unfinished_flows=leaders, stop_ps=stop_ps
-        )
+        shared_by = {
+            shard: SharedByHosts.allocate(
+                CACHE_LINE_BYTES, flows=self._flows, flow_count=count, stop_ps=stop_ps
+            )
+            for shard in {0, *map(shard_of, hosts)}
+        }
+        self._shared = list(shared_by.values())
+        self._shared[0].unfinished_flows = count - int(self._follows.sum())
+        for host in hosts:
+            host.nic.shared = shared_by[shard_of(host)]
         rates_bps = [8 * PS_PER_S / host.port.ps_per_byte for host in hosts if host.port.peer]
-        self._memory = transport, transport.configure(self._shared, max(rates_bps, default=0))
+        line_bps = max(rates_bps, default=0)
+        self._memory = transport, [transport.configure(each, line_bps) for each in self._shared]
         self._describe_flows(hosts, plan, transport)
         self._hand_out(hosts, plan, seed)
 
     @property
     def unfinished_flows(self) -> int:
-        return self._shared.unfinished_flows
+        return sum(shared.unfinished_flows for shared in self._shared)
 
     @property
     def waits_ps(self) -> NDArray[np.int64]:
@@ -85,13 +94,13 @@ class Traffic:
 
     @property
     def has_nan(self) -> bool:
-        return self._shared.has_nan
+        return any(shared.has_nan for shared in self._shared)
 
     @property
     def stalled_flows(self) -> int:
         """Those of the unfinished that have timed out many times in a row, or are stranded."""
-        if not self._shared.stranded_hosts:
-            return self._shared.stalled_flows
+        if not any(shared.stranded_hosts for shared in self._shared):
+            return sum(shared.stalled_flows for shared in self._shared)
         flows, stranded = self.flows, [nic.ip for nic in self._nics if nic.is_stranded]
         is_stalled = flows["is_stalled"] | np.isin(flows["src_ip"], stranded)
         is_due = ~self._follows | (self.waits_ps > 0)
@@ -115,7 +124,8 @@ class Traffic:
         }
 
     def stop(self, now_ps: int) -> None:
-        self._shared.stop_ps = now_ps
+        for shared in self._shared:
+            shared.stop_ps = now_ps
         for nic in self._nics:
             _set_timer(nic, now_ps)
 
@@ -143,7 +153,7 @@ class Traffic:
             mine = order[first:end]
             ports = derive_seed(seed, f"ports of {nic.ip}") % _DYNAMIC_PORTS + np.arange(len(mine))
             self.flows["src_port"][mine] = _FIRST_DYNAMIC_PORT + ports % _DYNAMIC_PORTS
-            nic.shared, nic.waiting = self._shared, self._waiting.tail(first)
+            nic.waiting = self._waiting.tail(first)
             nic.lanes[LOW].turns = self._turns.tail(first)
             nic.lanes[HIGH].turns = self._turns.tail(end - int(self.flows["priority"][mine].sum()))
             mine = mine[~self._follows[mine]]

@@ -28,7 +28,10 @@ class Pool(Record):
 def new_pool(slot_bytes: int, *, starts_zeroed: bool = False) -> Pool:
     # An odd number of cache lines spreads the slots over all of the cache's sets.
     lines = -(-slot_bytes // CACHE_LINE_BYTES) | 1
-    owner = Pool.allocate(slot_bytes=lines * CACHE_LINE_BYTES, starts_zeroed=starts_zeroed)
+    # The room after it keeps another thread's pool out of its cache line.
+    owner = Pool.allocate(
+        CACHE_LINE_BYTES, slot_bytes=lines * CACHE_LINE_BYTES, starts_zeroed=starts_zeroed
+    )
     pool = Pool(owner.address, owner)
     weakref.finalize(pool, _free_chunks, owner).atexit = False
     return pool

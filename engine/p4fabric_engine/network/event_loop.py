@@ -12,8 +12,8 @@ from p4fabric_engine.network.agenda import NEVER_PS
 from p4fabric_engine.network.world import World
 
 # A fraction of a second's work, after which Python gets to see Ctrl-C.
-_HOPS_PER_CALL = 1_000_000
-_WINDOWS_PER_CALL = 50_000
+HOPS_PER_CALL = 1_000_000
+WINDOWS_PER_CALL = 50_000
 
 
 class Node(Record):
@@ -38,20 +38,25 @@ def first_event_ps(nodes: Nodes) -> int:
     return first_ps
 
 
+@kernel
+def run_window(world: World, nodes: Nodes, end_ps: int) -> None:
+    for index in range(nodes.count):
+        if nodes.first_ps[index] < end_ps:
+            node = nodes.nodes[index]
+            call(node.run, world, node.state, end_ps)
+
+
 @EntryPoint
 def run_until(world: World, nodes: Nodes) -> int:
     """Handle the events before `world.stop_ps`, or some of them. Returns the time reached."""
-    enough_hops = world.switch_hops + _HOPS_PER_CALL
+    enough_hops = world.switch_hops + HOPS_PER_CALL
     end_ps = 0
-    for _ in range(_WINDOWS_PER_CALL):
+    for _ in range(WINDOWS_PER_CALL):
         start_ps = first_event_ps(nodes)
         if start_ps >= world.stop_ps:
             return world.stop_ps
         end_ps = min(start_ps + nodes.lookahead_ps, world.stop_ps)
-        for index in range(nodes.count):
-            if nodes.first_ps[index] < end_ps:
-                node = nodes.nodes[index]
-                call(node.run, world, node.state, end_ps)
+        run_window(world, nodes, end_ps)
         if world.switch_hops >= enough_hops:
             break
     return end_ps

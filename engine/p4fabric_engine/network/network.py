@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.hosts.nic import run_host
 from p4fabric_engine.native.log import drain, new_log
+from p4fabric_engine.native.pool import CACHE_LINE_BYTES
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
-from p4fabric_engine.network.agenda import HORIZON_PS, NEVER_PS
+from p4fabric_engine.network.agenda import HORIZON_PS, NEVER_PS, Agenda
 from p4fabric_engine.network.capture import CaptureFile, Tap
 from p4fabric_engine.network.event_loop import Node, Nodes, run_until
 from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
@@ -56,30 +57,50 @@ class Network:
         self._captures: list[CaptureFile] = []
         self.ports: list[Port] = []  # those with a link, by id
         self._messages: list[Message] = []
-        self._memory = {
+        self._memory: list[object] = []
+        self.world = self._new_world(control_latency_ps)
+        self.worlds = [self.world]  # one for each shard
+        self._nodes = self._enrol([*switches, *hosts], _checked(control_latency_ps))
+        for index, switch in enumerate(switches):
+            switch.datapath.index = index
+
+    def _new_world(self, output_latency_ps: int) -> World:
+        parts = {
             "header_packets": new_packet_pool(HEADROOM_BYTES),
             "whole_packets": new_packet_pool(MAX_PACKET_BYTES + HEADROOM_BYTES),
             "drops": new_log(),
             "outputs": new_log(),
         }
-        self.world = World.allocate(0, output_latency_ps=control_latency_ps, **self._memory)
-        self._first_ps = Array.allocate(int, len(switches) + len(hosts))
-        runners = [(run_switch.address, switch.datapath.address) for switch in switches]
-        runners += [(run_host.address, host.nic.address) for host in hosts]
-        self._runners = Array.allocate(Node, len(runners))
-        self._runners.values[:] = runners
-        self._nodes = Nodes.allocate(
-            count=len(runners),
-            nodes=self._runners,
-            first_ps=self._first_ps,
-            lookahead_ps=_checked(control_latency_ps),
+        self._memory.append(parts)
+        return World.allocate(CACHE_LINE_BYTES, output_latency_ps=output_latency_ps, **parts)
+
+    def _enrol(self, members: Sequence[Switch | Host], lookahead_ps: int) -> Nodes:
+        runners, first_ps = Array.allocate(Node, len(members)), Array.allocate(int, len(members))
+        runners.values[:] = [
+            (run_switch.address, node.datapath.address)
+            if isinstance(node, Switch)
+            else (run_host.address, node.nic.address)
+            for node in members
+        ]
+        first_ps.values[:] = NEVER_PS
+        for index, node in enumerate(members):
+            agenda_of(node).published_ps = first_ps.tail(index)
+        nodes = Nodes.allocate(
+            count=len(members), nodes=runners, first_ps=first_ps, lookahead_ps=lookahead_ps
         )
-        self._agendas = [s.datapath.agenda for s in switches] + [host.nic.agenda for host in hosts]
-        self._first_ps.values[:] = NEVER_PS
-        for index, agenda in enumerate(self._agendas):
-            agenda.published_ps = self._first_ps.tail(index)
-        for index, switch in enumerate(switches):
-            switch.datapath.index = index
+        self._memory += runners, first_ps, nodes
+        return nodes
+
+    def shard_of(self, node: Switch | Host) -> int:
+        """Nodes may share state that changes only if they are in one shard."""
+        return 0
+
+    def world_of(self, node: Switch | Host) -> World:
+        return self.worlds[self.shard_of(node)]
+
+    @property
+    def switch_hops(self) -> int:
+        return sum(world.switch_hops for world in self.worlds)
 
     @property
     def now_ps(self) -> int:
@@ -118,16 +139,17 @@ class Network:
         """Have a packet arrive now at a port that has no link, such as the CPU's."""
         if switch.ports[port].link.peer:
             raise ValueError(f"port {port} of {switch.name} has a link")
-        switch.receive(self.world, port, data, self.now_ps)
+        switch.receive(self.world_of(switch), port, data, self.now_ps)
 
     @property
     def host_packets_in_flight(self) -> int:
-        return self.world.header_packets.in_use
+        return sum(world.header_packets.in_use for world in self.worlds)
 
     def take_drops(self) -> NDArray[np.void]:
         """The hosts' packets lost since the last call, as `Drop` records in order of time."""
-        drops = np.frombuffer(drain(self.world.drops), Drop.layout().dtype)
-        return drops[np.lexsort((drops["port"], drops["time_ps"]))]
+        content = b"".join(drain(world.drops) for world in self.worlds)
+        drops = np.frombuffer(content, Drop.layout().dtype)
+        return drops[np.lexsort([drops[key] for key in ("ip_id", "flow", "port", "time_ps")])]
 
     def advance(self, until_ps: int) -> None:
         """Move the clock towards `until_ps`.
@@ -136,23 +158,27 @@ class Network:
         """
         if until_ps >= HORIZON_PS:
             raise OverflowError(f"virtual time ends after {HORIZON_PS // (60 * 10**12)} minutes")
-        self.world.stop_ps = (
-            min(until_ps, self._messages[-1].due_ps) if self._messages else until_ps
-        )
-        self._now_ps = max(self._now_ps, run_until(self.world, self._nodes))
-        if self.world.outputs.used:
-            self._collect_messages()
+        stop_ps = min(until_ps, self._messages[-1].due_ps) if self._messages else until_ps
+        for world in self.worlds:
+            world.stop_ps = stop_ps
+        self._now_ps = max(self._now_ps, self._run())
+        for world in self.worlds:
+            if world.outputs.used:
+                self._collect_messages(world)
         while self._messages and self._messages[-1].due_ps <= self.now_ps:
             self._deliver(self._messages.pop())
+
+    def _run(self) -> int:
+        return run_until(self.world, self._nodes)
 
     def run_for(self, duration_ps: int) -> None:
         until_ps = self.now_ps + duration_ps
         while self.now_ps < until_ps:
             self.advance(until_ps)
 
-    def _collect_messages(self) -> None:
-        content, start = drain(self.world.outputs), 0
-        latency_ps, dtype = self.world.output_latency_ps, Output.layout().dtype
+    def _collect_messages(self, world: World) -> None:
+        content, start = drain(world.outputs), 0
+        latency_ps, dtype = world.output_latency_ps, Output.layout().dtype
         while start < len(content):
             time_ps, switch, port, digest_list, length, held = np.frombuffer(
                 content, dtype, 1, start
@@ -171,6 +197,10 @@ class Network:
             digest := switch.loaded.decode_digest(message.digest_list, message.content)
         ):
             switch.on_digest(*digest)
+
+
+def agenda_of(node: Switch | Host) -> Agenda:
+    return node.datapath.agenda if isinstance(node, Switch) else node.nic.agenda
 
 
 def _checked(delay_ps: int) -> int:

@@ -54,6 +54,7 @@ def start_traffic(experiment: Experiment, fabric: Fabric, clock: Clock) -> Traff
         _transport(experiment, fabric),
         stop_ps=NEVER_PS if duration_ns is None else clock.origin_ps + duration_ns * PS_PER_NS,
         seed=experiment.seed,
+        shard_of=fabric.network.shard_of,
     )
 
 

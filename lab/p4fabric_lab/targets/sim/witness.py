@@ -23,7 +23,7 @@ class SimulatorWitness:
 
     @property
     def switch_hops(self) -> int:
-        return self._fabric.network.world.switch_hops
+        return self._fabric.network.switch_hops
 
     async def await_last_packet(self) -> None:
         clock, stopped_ns = self._clock, self._clock.now_ns
