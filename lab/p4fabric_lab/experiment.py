@@ -37,6 +37,7 @@ class Experiment:
     control_latency_ns: int
     queue_sample_ns: int | None
     slowdown: float
+    threads: int = 1
     ends_early: bool = False
     throughput_sample_ns: int | None = None
     pcap_folder: Path | None = None

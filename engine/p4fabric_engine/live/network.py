@@ -27,7 +27,7 @@ from p4fabric_engine.network.agenda import NEVER_PS, REAL_TIME_COARSENESS
 from p4fabric_engine.network.capture import FrameRecord
 from p4fabric_engine.network.event_loop import run_until
 from p4fabric_engine.network.link import PS_PER_NS, PS_PER_S, Port
-from p4fabric_engine.network.network import Network
+from p4fabric_engine.network.network import Network, agenda_of
 from p4fabric_engine.switch.switch import Switch
 
 # With no link between two nodes, this is how far one may run ahead of the others.
@@ -68,8 +68,8 @@ class RealTimeNetwork(Network):
         self._lost_frames, self._traced_frames = new_log(), new_log()
         if keep_lost_frames:
             self.world.lost_frames = self._lost_frames
-        for agenda in self._agendas:
-            agenda.coarseness = REAL_TIME_COARSENESS
+        for node in self.nodes:
+            agenda_of(node).coarseness = REAL_TIME_COARSENESS
         self._loop = RealTime.allocate(
             world=self.world,
             nodes=self._nodes,
@@ -205,7 +205,7 @@ class RealTimeNetwork(Network):
         with self.paused():
             with suppress(BlockingIOError):
                 os.eventfd_read(self._loop.wake_python)
-            self._collect_messages()
+            self._collect_messages(self.world)
             while self._messages:
                 self._deliver(self._messages.pop())
 

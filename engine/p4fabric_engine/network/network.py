@@ -60,7 +60,8 @@ class Network:
         self._memory: list[object] = []
         self.world = self._new_world(control_latency_ps)
         self.worlds = [self.world]  # one for each shard
-        self._nodes = self._enrol([*switches, *hosts], _checked(control_latency_ps))
+        self.nodes: list[Switch | Host] = [*switches, *hosts]
+        self._nodes = self._enrol(self.nodes, _checked(control_latency_ps))
         for index, switch in enumerate(switches):
             switch.datapath.index = index
 

@@ -24,7 +24,7 @@ from p4fabric_lab.inputs.acl import check_watch_list, load_rule
 from p4fabric_lab.inputs.conflicts import check_conflicts
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import load_fault
-from p4fabric_lab.inputs.fields import Delay, Period, Whole, validate, within
+from p4fabric_lab.inputs.fields import Count, Delay, Period, Whole, validate, within
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_key
 from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
@@ -69,6 +69,7 @@ class _File(Settings):
     pfc: Pfc = None
     transport: Transport = Transport()
     control_latency: Delay = 50_000
+    threads: Annotated[Count, Field(le=limits.MAX_THREADS)] = 1
     slowdown: Annotated[float, Field(ge=1, le=10**9)] = 1
     features: Features = Features()
     program: Any = None
@@ -221,6 +222,7 @@ def _resolve(
         throughput_sample_ns=sample_ns if "throughput" in record else None,
         ends_early=file.end_early,
         slowdown=file.slowdown,
+        threads=file.threads,
         program=None
         if file.program is None
         else load_program(file.program, path.parent, place.at("program")),

@@ -7,11 +7,13 @@ from p4fabric_engine.native.log import new_log
 from p4fabric_engine.network import link
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.network.network import Network
+from p4fabric_engine.network.threaded import ThreadedNetwork
 from p4fabric_engine.switch.switch import PfcLimits, Switch, SwitchSettings
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES, QUEUES_PER_PORT
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.pfc import buffer_share, headroom_bytes, host_rate_bps
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
+from p4fabric_lab.targets.sim.sharding import divide
 
 CLOCK_TICK_NS = 1
 # The fabric's program puts heartbeats, and ACKs with priority, in queue 7.
@@ -50,9 +52,7 @@ class SimulatedFabric:
         masks = [_LOSSLESS_QUEUES]
         if experiment.workload.priority.any():
             masks = [_LOSSLESS_QUEUES & ~_HIGH_PRIORITY_QUEUES, _HIGH_PRIORITY_QUEUES]
-        self.lossless_classes = [(queues, new_log()) for queues in masks if experiment.pfc]
-        self._make_lossless(experiment)
-        self.network = Network(
+        self.network = (ThreadedNetwork if experiment.threads > 1 else Network)(
             list(self.switches.values()),
             list(self.hosts.values()),
             experiment.seed,
@@ -63,6 +63,15 @@ class SimulatedFabric:
             one, other = self.link_at(end), self.link_at(end.reverse())
             self.network.connect(one, other, end.rate_bps, end.delay_ns * PS_PER_NS)
             self.ports += end, end.reverse()
+        if isinstance(self.network, ThreadedNetwork):
+            nodes: dict[str, Switch | Host] = {**self.switches, **self.hosts}
+            shards = divide(topology, experiment.threads)
+            self.network.divide([[nodes[name] for name in shard] for shard in shards])
+        # For each priority, its queues and each shard's log of pauses.
+        self.lossless_classes = [
+            (queues, [new_log() for _ in self.network.worlds]) for queues in masks if experiment.pfc
+        ]
+        self._make_lossless(experiment)
         self.connections = {
             name: SimulatedConnection(self.network, switch, experiment.control_latency_ns)
             for name, switch in self.switches.items()
@@ -79,7 +88,9 @@ class SimulatedFabric:
                 )
                 for number, port in self.topology.ports[name].items()
             }
-            switch.make_lossless(self.lossless_classes, limits)
+            shard = self.network.shard_of(switch)
+            classes = [(queues, logs[shard]) for queues, logs in self.lossless_classes]
+            switch.make_lossless(classes, limits)
 
     def link_at(self, port: Port) -> link.Port:
         if port.node in self.hosts:

@@ -29,7 +29,7 @@ class PauseMonitor:
 
     def __init__(self, fabric: SimulatedFabric, clock: Clock, priority: int) -> None:
         self._fabric, self._clock, self._priority = fabric, clock, priority
-        self._queues, self._log = fabric.lossless_classes[priority]
+        self._queues, self._logs = fabric.lossless_classes[priority]
         longest_delay_ns = max(port.delay_ns for port in fabric.ports)
         self._period_ns = max(_LEAST_PERIOD_NS, _PERIOD_DELAYS * longest_delay_ns)
         self._changes = [np.zeros(0, PauseChange.layout().dtype)]
@@ -43,7 +43,7 @@ class PauseMonitor:
         self._is_breaking = True
 
     def _take_changes(self) -> None:
-        changes = np.frombuffer(drain(self._log), PauseChange.layout().dtype)
+        changes = np.frombuffer(b"".join(map(drain, self._logs)), PauseChange.layout().dtype)
         self._changes.append(changes)
         ports, last = np.unique(changes["port"][::-1], return_index=True)
         latest = changes[::-1][last]
@@ -60,7 +60,8 @@ class PauseMonitor:
         if self._is_breaking:
             for port in sorted(self._stuck, key=fabric.ports.index):
                 if switch := fabric.switches.get(port.node):
-                    switch.discard_paused(fabric.network.world, port.number, fabric.network.now_ps)
+                    world = fabric.network.world_of(switch)
+                    switch.discard_paused(world, port.number, fabric.network.now_ps)
         self._clock.call_at(self._clock.now_ns + self._period_ns, self._watch)
 
     def _find_deadlocks(self, paused_since_ps: Mapping[Port, int]) -> None:
