@@ -4,13 +4,13 @@ The paper takes any flow whose path stops short for a black hole. A full queue o
 do that to a short flow, so here it takes more: see `Trouble.is_convincing` and `Stall.unexplained`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from itertools import count
 
 from p4fabric.flows.flowlets import Flowlet, Key, Stall
 from p4fabric.sketch import DST
-from p4fabric.units import format_time
 
 _LEAST_PACKETS = 8
 _LEAST_EPOCHS = 3
@@ -48,11 +48,11 @@ class Trouble:
             or any(sum(map(bool, epochs)) >= _LEAST_EPOCHS for epochs in evidence)
         )
 
-    def describe(self) -> str:
+    def describe(self, moment: Callable[[int], str]) -> str:
         addresses = [str(IPv4Address(dst)) for dst in sorted({key[DST] for key in self.flows})]
         many = len(addresses) > _NAMED_DESTINATIONS
         whom = f"{len(addresses):,} destinations" if many else ", ".join(addresses)
-        start, end = format_time(self.start_ns), format_time(self.end_ns)
+        start, end = moment(self.start_ns), moment(self.end_ns)
         flows = f"{len(self.flows):,} flow{'s' * (len(self.flows) > 1)}"
         if self.is_loop:
             fate = "some were lost" if self.lost_packets else "none was lost"

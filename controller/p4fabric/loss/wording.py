@@ -1,6 +1,6 @@
 """Puts an incident into plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ipaddress import IPv4Address
 
 import numpy as np
@@ -48,8 +48,10 @@ class Wording:
             return incident.switches[0]
         return self._deployment.place(self._links(incident)[0])
 
-    def describe(self, incident: Incident, watched_until_ns: int) -> str:
-        first, last = format_time(incident.first_ns), format_time(incident.last_ns)
+    def describe(
+        self, incident: Incident, watched_until_ns: int, moment: Callable[[int], str] = format_time
+    ) -> str:
+        first, last = moment(incident.first_ns), moment(incident.last_ns)
         length_ns = incident.last_ns - incident.first_ns
         when = f"at {first}" if first == last else f"from {first} to {last}"
         if watched_until_ns - incident.last_ns < _PAUSE_SHARE * length_ns:

@@ -15,9 +15,9 @@ from p4fabric.connection import SwitchUnreachableError
 from p4fabric.detours import Detour
 from p4fabric.loss.evidence import DST_COLUMN, Cause
 from p4fabric.loss.incidents import Flow, Incident, Losses
+from p4fabric.moments import format_moment
 from p4fabric.paths import next_hops, switch_graph
 from p4fabric.topology import Port
-from p4fabric.units import format_time
 
 _LEAST_RANDOM_LOSSES = 3  # so that one stray error takes no link out of use
 _MISSED_FAULT_CHANCE = 1e-3
@@ -106,7 +106,7 @@ class Mitigator:
             dst_ip=None if dst is None else str(IPv4Address(dst)),
         )
         record(until_ns=None, failed_probes=0)
-        avoided = f"Routed around at {format_time(began_ns)}"
+        avoided = f"Routed around at {format_moment(fabric, began_ns)}"
         self._say(incident, avoided)
         while await fabric.pause_until(fabric.now_ns() + self._probe_interval_ns):
             with suppress(SwitchUnreachableError):
@@ -114,7 +114,8 @@ class Mitigator:
                     fabric.detours.remove(detour)
                     now_ns = self._restored_ns[detour, dst] = fabric.now_ns()
                     record(until_ns=now_ns, failed_probes=failures)
-                    again = f"in use again at {format_time(now_ns)}, when probes got through"
+                    moment = format_moment(fabric, now_ns)
+                    again = f"in use again at {moment}, when probes got through"
                     self._say(incident, f"{avoided}, and {again}")
                     return
             failures += not fabric.stopping.is_set()
