@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from p4fabric.acl import AclRule
 from p4fabric.connection import SwitchUnreachableError
+from p4fabric.decoding import Decoder
 from p4fabric.detours import Detours
 from p4fabric.link_state import LinkState
 from p4fabric.switch import Switch
@@ -56,6 +57,7 @@ class Fabric:
         self.detours = Detours()
         self.acl: Sequence[AclRule] = ()  # what every switch was given
         self.recorder = recorder
+        self.decoder = Decoder()  # in real time, whoever makes the controller replaces it
         self.is_adopted = False  # by a daemon, which may run for months
         self.stopping = asyncio.Event()
         self._origin_s = 0.0

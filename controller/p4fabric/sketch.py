@@ -50,7 +50,7 @@ _CRC_OF_FIVE_ZEROS, _CRC_OF_ZERO = zlib.crc32(bytes(20)), zlib.crc32(bytes(4))
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:
-    native = njit(forceinline=True, error_model="numpy")(function)
+    native = njit(forceinline=True, nogil=True, error_model="numpy")(function)
     # Numba raises this for a user who can write neither beside this file nor in a home.
     with suppress(RuntimeError):
         native.enable_caching()

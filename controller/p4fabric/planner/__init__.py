@@ -21,7 +21,7 @@ def plan_clocks(
     """A verified plan for what is left of the topology, which must include a switch.
 
     It keeps to `previous` unless that would protect less or make the trees deeper. If its root is
-    gone, its backup root takes over. `root` overrides that choice while it has not failed.
+    gone, its backup root takes over. `root` overrides that choice unless it is gone too.
     """
     if root is not None and root not in topology.switches:
         raise ValueError(f"the root must be a switch, and {root!r} is none")

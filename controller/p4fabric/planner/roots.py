@@ -20,13 +20,17 @@ class RootChoice:
         self._blocks = find_blocks(neighbours, 0, NONE)
         self._sizes = block_sizes(self._blocks)
 
-    def roots(self, favourites: Sequence[int]) -> list[int]:
-        """The first favourite that will do, or else a switch of each tier, from the top down.
+    def roots(self, wanted: int, favourites: Sequence[int]) -> list[int]:
+        """`wanted`, or the first favourite that will do, or a switch of each tier, top down.
 
-        A root lies in the largest block of the largest component, as only there can its own
-        failure be survived. One whose neighbours all share a domain with it comes last.
+        A root lies in the largest component, and unless it is wanted in its largest block, where
+        its own failure can be survived. One whose neighbours all share a domain with it comes last.
         """
-        is_eligible = self._in_main_block()
+        component_size = np.bincount(self._blocks.component)[self._blocks.component]
+        is_eligible = component_size == component_size.max()
+        if wanted != NONE and is_eligible[wanted]:
+            return [wanted]
+        is_eligible = self._in_largest_block(is_eligible)
         for favourite in favourites:
             if is_eligible[favourite]:
                 return [favourite]
@@ -55,11 +59,9 @@ class RootChoice:
             for peer in self._neighbours.of(root)
         ]
 
-    def _in_main_block(self) -> Flags:
+    def _in_largest_block(self, among: Flags) -> Flags:
         blocks = self._blocks
-        component_size = np.bincount(blocks.component)[blocks.component]
-        is_main: Flags = component_size == component_size.max()
-        is_main &= self._sizes == self._sizes[is_main].max()
+        is_main: Flags = among & (self._sizes == self._sizes[among].max())
         is_main[blocks.parent[blocks.block[is_main & (blocks.block != NONE)]]] = True
         return is_main
 

@@ -41,7 +41,8 @@ class Solution:
     @property
     def cost(self) -> tuple[int, int, int]:
         lost = sum(map(len, self.lost_with.values()))
-        return lost, int(self.depth.max()), int(self.backup_depth.max())
+        depth = int(self.depth.max())
+        return lost, depth + int(self.backup_depth.max()), depth
 
 
 def solve(graph: Graph, previous: Previous | None = None, root: int = NONE) -> Solution:
@@ -49,7 +50,7 @@ def solve(graph: Graph, previous: Previous | None = None, root: int = NONE) -> S
     neighbours, domains = neighbours_of(graph), list(graph.domains.values())
     choice = RootChoice(graph, neighbours)
     old_roots = [previous.root, previous.backup_root] if previous else [NONE, NONE]
-    roots = [root] if root != NONE else choice.roots([old for old in old_roots if old != NONE])
+    roots = choice.roots(root, [old for old in old_roots if old != NONE])
     backups = {each: choice.backup_roots(each, old_roots[1]) for each in roots}
     pairs = [
         (each, backups[each][rank])

@@ -1,39 +1,26 @@
 """Runs jobs on a Dask cluster, whose scheduler gives a lost worker's jobs to another."""
 
-import logging
-import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Self, TypeVar
 
 from p4fabric_lab.console import print_line
+from p4fabric_lab.dask_client import check_scheduler, connect_client, count_workers
 from p4fabric_lab.errors import BadInputError, RunError
 
 Value = TypeVar("Value")
 
-_CONNECT_TIMEOUT_S = 10
-
 
 class DaskWorkers:
     def __init__(self, address: str) -> None:
-        try:
-            import distributed
-        except ImportError:
-            cause = "this needs Dask; install it with: pip install 'p4fabric[cluster]'"
-            raise BadInputError(f"--scheduler: {cause}") from None
-        # Failures reach the user as messages; Dask would log each again, with a traceback.
-        for logger in ("distributed", "distributed.client"):
-            logging.getLogger(logger).setLevel(logging.CRITICAL)
-        warnings.filterwarnings("ignore", "Sending large graph")
         self._address = address
         self._known_workers: int | None = None
         try:
-            distributed.comm.addressing.get_address_host_port(address)
-        except (ValueError, NotImplementedError):
-            raise BadInputError(f"--scheduler {address}: write it like tcp://HOST:8786") from None
-        connect: Any = distributed.Client
+            check_scheduler(address)
+        except ValueError as error:
+            raise BadInputError(f"--scheduler {address}: {error}") from None
         try:
-            self._client = connect(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+            self._client = connect_client(address)
         except OSError as error:
             raise BadInputError(f"--scheduler {address}: no scheduler answers: {error}") from None
         self._executor = self._client.get_executor(pure=False)
@@ -47,10 +34,7 @@ class DaskWorkers:
     @property
     def slots(self) -> int:
         """One a worker process, however many threads it has, as a run holds Python's lock."""
-        try:
-            workers = len(self._client.nthreads()) if self._client.status == "running" else None
-        except OSError:
-            workers = None
+        workers = count_workers(self._client)
         if workers is None:
             raise RunError(f"the scheduler at {self._address} was lost")
         if workers != self._known_workers:

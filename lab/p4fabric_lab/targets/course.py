@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from p4fabric.apps.discovery import Discovery
 from p4fabric.controller import Controller
+from p4fabric.decoding import DecodingSettings, RealTimeDecoder
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
@@ -47,6 +48,8 @@ async def program_fabric(experiment: Experiment, fabric: Fabric, *, has_cables: 
         apps.insert(0, Discovery())
     pipeline = experiment.program.pipeline() if experiment.program else None
     controller = Controller(experiment.topology, fabric.connect(), apps, pipeline)
+    if has_cables:
+        controller.fabric.decoder = RealTimeDecoder(DecodingSettings())
     with blaming_users_files(experiment):
         await controller.program()
     fabric.specialise()

@@ -196,7 +196,7 @@ def test_planning_again_keeps_the_root_and_most_parents():
 def test_the_backup_root_succeeds_a_root_whose_links_are_all_down():
     topology = generated("fat_tree", k=4)
     old = plan_clocks(topology)
-    plan = plan_clocks(topology, list(topology.ports[old.root].values()), ["h1"], old)
+    plan = plan_clocks(topology, list(topology.ports[old.root].values()), ["h1"], old, old.root)
     assert plan.root == old.backup_root
     assert plan.nodes[old.root] == plan.nodes["h1"] == NodePlan(None, None, None, None)
     assert plan.unprotected[old.root] == "it has no path to the root"

@@ -1,0 +1,7 @@
+"""Sundial's evaluation. Sections and figures are numbered as in the dissertation."""
+
+PAPER = (
+    "Li et al., Sundial: Fault-tolerant Clock Synchronization for Datacenters, OSDI 2020; "
+    "as chapter 3 of Li's dissertation (Harvard, 2020)"
+)
+STUDIES = ()

@@ -1,0 +1,32 @@
+"""A fabric of the paper's size and depths. The paper does not give its wiring."""
+
+from itertools import combinations, product
+
+ROOT = "tor1_1"
+PAPER_PODS = 22  # and the spines, which make a 23rd of as many switches
+
+_SPINES, _AGGS, _TORS, _HOSTS = 12, 4, 8, 24
+
+
+def testbed(pods: int = PAPER_PODS) -> dict[str, object]:
+    """A Clos whose reference clock is in a rack, which puts other pods' hosts five hops from it.
+
+    The root's pod has no domain, as no backup root could outlive it. Its aggregation switches are
+    linked to each other, so that the backup root has a short second way to the root.
+    """
+    spines = [f"spine{n}" for n in range(1, _SPINES + 1)]
+    switches, hosts, links, domains = [*spines], [], [], {}
+    for pod in range(1, pods + 1):
+        aggs = [f"agg{pod}_{n}" for n in range(1, _AGGS + 1)]
+        tors = [f"tor{pod}_{n}" for n in range(1, _TORS + 1)]
+        servers = [f"h{pod}_{n}" for n in range(1, _HOSTS + 1)]
+        switches += aggs + tors
+        hosts += servers
+        links += [*product(aggs, spines), *product(tors, aggs)]
+        links += [(server, tors[n % _TORS]) for n, server in enumerate(servers)]
+        if ROOT in tors:
+            links += combinations(aggs, 2)
+        else:
+            domains[f"pod{pod}"] = aggs + tors
+    cables = [{"ends": list(ends), "rate": "100Gbps", "delay": "200ns"} for ends in links]
+    return {"hosts": hosts, "switches": switches, "links": cables, "domains": domains}
