@@ -19,6 +19,12 @@ from p4fabric.units import PeriodNs, SizeBytes
 T = TypeVar("T")
 
 BEHIND = "behind"  # the reason of a gap
+COUNTS = {
+    "decoded_locally": "Decoding jobs done on this machine.",
+    "decoded_by_cluster": "Decoding jobs done by Dask workers.",
+    "cluster_failures": "Decoding jobs that Dask did not do, and that were left to this machine.",
+    "decodes_shed": "Decoding jobs given up, as it had fallen behind. Each leaves a gap.",
+}
 
 _LOG = logging.getLogger(__name__)
 # A job goes to the cluster once it has waited this long for a thread. The journey costs 10 ms.
