@@ -8,7 +8,7 @@ PAPER_PODS = 22  # and the spines, which make a 23rd of as many switches
 _SPINES, _AGGS, _TORS, _HOSTS = 12, 4, 8, 24
 
 
-def testbed(pods: int = PAPER_PODS) -> dict[str, object]:
+def paper_fabric(pods: int = PAPER_PODS) -> dict[str, object]:
     """A Clos whose reference clock is in a rack, which puts other pods' hosts five hops from it.
 
     The root's pod has no domain, as no backup root could outlive it. Its aggregation switches are
