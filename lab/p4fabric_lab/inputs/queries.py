@@ -4,14 +4,15 @@ A query is a group of flows. The two patterns are those of Zats et al., "DeTail"
 """
 
 from abc import abstractmethod
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from p4fabric_lab.inputs.fields import Count, Name, Size
 from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.inputs.sizes import load_sizes
 from p4fabric_lab.inputs.traffic_items import Arrivals, Flows, TrafficContext, flows_of
 
 _T = TypeVar("_T")
@@ -26,13 +27,23 @@ _OneOrMore = Annotated[list[_T], Field(min_length=1), BeforeValidator(_listed)]
 
 
 class _Queries(Arrivals):
-    """Each client begins `per_second` queries at random times. All `sizes` are as likely."""
+    """Each client begins `per_second` queries at random times.
+
+    A response's size is any of `size`, all as likely, or is drawn from the distribution `sizes`.
+    """
 
     per_second: Annotated[float, Field(gt=0, le=1e9, strict=True)]
-    sizes: _OneOrMore[Size]
+    size: _OneOrMore[Size] | None = None
+    sizes: Any = None
     request: Size = 10
     clients: _OneOrMore[Name] | None = None
     servers: _OneOrMore[Name] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_size(self) -> Self:
+        if (self.size is None) == (self.sizes is None):
+            raise ValueError("give either `size`, one or a list, or `sizes`, a distribution")
+        return self
 
     @property
     @abstractmethod
@@ -55,7 +66,12 @@ class _Queries(Arrivals):
         asking = random.choice(clients, len(starts_ns))
         query, server, waits = self._draw_requests(asking, servers, random)
         ends = np.column_stack([asking[query], server])
-        sizes = np.broadcast_arrays(self.request, random.choice(self.sizes, len(query)))
+        if self.size:
+            responses = random.choice(self.size, len(query))
+        else:
+            distribution = load_sizes(self.sizes, context.folder, place.at("sizes"))
+            responses = distribution.draw(len(query), random)
+        sizes = np.broadcast_arrays(self.request, responses)
         return flows_of(
             ends,
             ends[:, ::-1],
