@@ -39,7 +39,10 @@ class DegradedLink(_Timed):
 
 @dataclass(frozen=True)
 class SwitchDown(_Timed):
+    """One that `restarts` comes back without its program or any state."""
+
     switch: str
+    restarts: bool = False
 
 
 @dataclass(frozen=True)

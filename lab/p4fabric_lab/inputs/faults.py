@@ -76,9 +76,10 @@ class _DegradedLink(_LinkFault):
 
 class _SwitchDown(_Fault):
     switch: Name
+    restart: bool = False
 
     def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
-        return SwitchDown(find_switch(topology, self.switch, place.at("switch")))
+        return SwitchDown(find_switch(topology, self.switch, place.at("switch")), self.restart)
 
 
 class _Blackhole(_Fault):
@@ -133,6 +134,14 @@ _KINDS: dict[str, type[_Fault]] = {
     "loop": _Loop,
     "flipped_bit": _FlippedBit,
 }
+
+
+def check_restarts(faults: Sequence[Fault], place: Place) -> None:
+    broken = {fault.switch for fault in faults if isinstance(fault, Blackhole | FlippedBit)}
+    broken |= {port.node for fault in faults if isinstance(fault, Loop) for port in fault.ports}
+    for fault in faults:
+        if isinstance(fault, SwitchDown) and fault.restarts and fault.switch in broken:
+            raise place.error(f"a restart of {fault.switch} would undo the fault in its tables")
 
 
 def load_fault(value: object, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:

@@ -23,7 +23,7 @@ from p4fabric_lab.faults import Fault, LinkFault, SwitchDown
 from p4fabric_lab.inputs.acl import check_watch_list, load_rule
 from p4fabric_lab.inputs.conflicts import check_conflicts
 from p4fabric_lab.inputs.document import Document, override, parse_document
-from p4fabric_lab.inputs.faults import load_fault
+from p4fabric_lab.inputs.faults import check_restarts, load_fault
 from p4fabric_lab.inputs.fields import Count, Delay, Period, Whole, validate, within
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_key
@@ -173,6 +173,7 @@ def _resolve(
         faults.append(load_fault(value, topology, acl, place.at("faults", index)))
         if file.duration is not None and faults[-1].at_ns >= file.duration:
             notes.append(place.at("faults", index).says("begins only after the duration"))
+    check_restarts(faults, place.at("faults"))
 
     context = TrafficContext(topology, file.duration, path.parent, notes)
     workload = load_traffic(file.traffic, context, file.seed, place.at("traffic"))

@@ -46,6 +46,8 @@ def load_config(path: Path) -> Config:
     place = document.place
     settings = validate(ServeSettings, document.value, place)
     keys = {key: value for key in FABRIC_KEYS if (value := getattr(settings, key)) is not None}
+    if not settings.program and isinstance(features := keys.get("features", {}), dict):
+        keys["features"] = {"link_load": {}} | features  # which the dashboard's map shows
     scenario = load_fabric(Document(keys, place), path)
     fabric = scenario.experiment
     switches = _switches(settings, fabric.topology, place.at("switches"))

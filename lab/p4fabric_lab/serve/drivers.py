@@ -1,16 +1,28 @@
 """From a switch's settings and its channel, all that the controller knows of it."""
 
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 
 from p4fabric.connection import Capabilities, Channel, Connection
 from p4fabric.packet_out_driver import PacketOutDriver
 from p4fabric_lab.commands.switch.shaping import default_buffer_bytes
 from p4fabric_lab.serve.config import Config
+from p4fabric_lab.ticker import client
 
 _TICK_NS = 1000
 _BMV2_QUEUE_BYTES = 64 * 1500
 # One thread serves every switch, so an answer takes longer the more there are.
 _LEAST_LATENCY_NS, _LATENCY_PER_SWITCH_NS = 10_000_000, 1_000_000
+
+
+@dataclass(frozen=True)
+class _TickerDriver:
+    capabilities: Capabilities
+    socket: str
+
+    async def generate(self, packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
+        await client.generate(self.socket, packets, period_ns, stream)
 
 
 def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) -> Connection:
@@ -27,6 +39,8 @@ def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) 
         reads_registers=is_engine,
         control_latency_ns=fabric.control_latency_ns if given.control_latency else usual_latency_ns,
     )
+    if switch.ticker:
+        return Connection(channel, _TickerDriver(capabilities, switch.ticker))
     driver = PacketOutDriver(capabilities, channel if switch.ticks == "controller" else None)
     stack.push_async_callback(driver.close)
     return Connection(channel, driver)

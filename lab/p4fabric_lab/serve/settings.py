@@ -52,6 +52,7 @@ class SwitchDefaults(Settings):
 
 class SwitchSettings(SwitchDefaults):
     address: Address
+    ticker: str | None = None  # the socket of `p4fabric ticker`, which then sends its ticks
 
     @model_validator(mode="before")
     @classmethod

@@ -17,6 +17,8 @@ class Backdoor(Protocol):
 
     is_cut: bool
 
+    def restart(self) -> None: ...
+
     def write_at_once(self, updates: Sequence[p4r.Update]) -> None: ...
 
 

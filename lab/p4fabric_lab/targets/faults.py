@@ -34,6 +34,7 @@ class Injector:
         self.faults, self._fabric = list(faults), fabric
         self._lossy: list[Port] = []
         self._usual_ps_per_byte: dict[Port, float] = {}
+        self._restarted: set[SwitchDown] = set()
         self._entries = _entries(faults, active=[])
         # In real time, a timer would let the first packets by.
         self.enforce(0)
@@ -52,6 +53,10 @@ class Injector:
         dead = {fault.switch for fault in active if isinstance(fault, SwitchDown)}
         for name, connection in self._fabric.connections.items():
             connection.is_cut = name in dead
+        for fault in active:
+            if isinstance(fault, SwitchDown) and fault.restarts and fault not in self._restarted:
+                self._restarted.add(fault)
+                self._fabric.connections[fault.switch].restart()
 
     def _set_losses(self, active: Sequence[Fault]) -> None:
         passing: defaultdict[Port, float] = defaultdict(lambda: 1.0)

@@ -62,8 +62,7 @@ class Bmv2Fabric(EmulatedFabric):
                 stack.callback(self._switches[-1].stop)
             ticker = stack.enter_context(ticker_process(ticker_sockets))
             for switch in self._switches:
-                rates = {n: self.real_packets_per_s(port) for n, port in ports[switch.name].items()}
-                switch.limit_queues(rates, self.queue_packets)
+                self._limit_queues(switch)
                 backdoor = grpc.insecure_channel(switch.address, [("grpc.enable_http_proxy", 0)])
                 fixed = self._fixed_functions(switch, stack.enter_context(backdoor))
                 connection = EmulatedConnection(
@@ -78,10 +77,19 @@ class Bmv2Fabric(EmulatedFabric):
                 if (status := ticker.poll()) is not None:
                     raise RunError(f"the ticker ended with status {status}")
 
+    def _limit_queues(self, switch: SimpleSwitch) -> None:
+        ports = self.topology.ports[switch.name]
+        rates = {number: self.real_packets_per_s(port) for number, port in ports.items()}
+        switch.limit_queues(rates, self.queue_packets)
+
     def _fixed_functions(self, switch: SimpleSwitch, backdoor: grpc.Channel) -> FixedFunctions:
         async def generate(packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
             real_ns = round(period_ns * self.experiment.slowdown)
             await client.generate(_ticker_socket(switch.device_id), packets, real_ns, stream)
+
+        def restart() -> None:
+            switch.restart()
+            self._limit_queues(switch)
 
         capabilities = Capabilities(
             clock_tick_ns=self.tick_ps / PS_PER_NS,
@@ -90,7 +98,9 @@ class Bmv2Fabric(EmulatedFabric):
             reads_registers=False,
             control_latency_ns=self.control_latency_ns,
         )
-        return FixedFunctions(capabilities, generate, p4r_grpc.P4RuntimeStub(backdoor).Write)
+        return FixedFunctions(
+            capabilities, generate, p4r_grpc.P4RuntimeStub(backdoor).Write, restart
+        )
 
     def specialise(self) -> None:
         """BMv2 interprets its program."""

@@ -26,6 +26,7 @@ class FixedFunctions:
     capabilities: Capabilities
     generate: Callable[[Sequence[bytes], int], Awaitable[None]]
     write: Callable[[p4r.WriteRequest], object]
+    restart: Callable[[], None]
     read_backlogs: Callable[[], Awaitable[Backlogs]] | None = None
     queues: QueueControl | None = None
     shaping: QueueShaping | None = None
@@ -67,6 +68,9 @@ class EmulatedConnection(GrpcChannel):
     async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
         self._check_reachable()
         await self._fixed.generate(packets, period_ns)
+
+    def restart(self) -> None:
+        self._fixed.restart()
 
     def write_at_once(self, updates: Sequence[p4r.Update]) -> None:
         self._fixed.write(

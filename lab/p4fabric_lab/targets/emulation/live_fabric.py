@@ -76,6 +76,10 @@ class LiveFabric(EmulatedFabric):
             with network.paused():
                 service.write(request)
 
+        def restart() -> None:
+            with network.paused():
+                service.restart()
+
         async def read_backlogs() -> Backlogs:
             with network.paused():
                 return backlogs(switch)
@@ -92,7 +96,7 @@ class LiveFabric(EmulatedFabric):
             reads_registers=True,
             control_latency_ns=self.control_latency_ns,
         )
-        return FixedFunctions(capabilities, generate, write, read_backlogs, queues, queues)
+        return FixedFunctions(capabilities, generate, write, restart, read_backlogs, queues, queues)
 
     def specialise(self) -> None:
         with self.network.paused(stop_clock=True):

@@ -38,6 +38,11 @@ class SimpleSwitch:
         self._thrift_port = _FIRST_THRIFT_PORT + device_id - 1
         self._overflows: Counter[str] = Counter()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._interfaces = interfaces
+        self._start()
+
+    def _start(self) -> None:
+        device_id, interfaces = self.device_id, self._interfaces
         self._process = subprocess.Popen(
             [
                 *(BMV2, "--no-p4", "--log-console", "--log-level", "error"),
@@ -60,6 +65,13 @@ class SimpleSwitch:
 
     def stop(self) -> None:
         self._process.kill()
+
+    def restart(self) -> None:
+        """Its queues must then be limited again."""
+        self.overflows()
+        self.stop()
+        self._process.wait()
+        self._start()
 
     def limit_queues(self, packets_per_s: Mapping[int, int], depth_packets: int) -> None:
         """The rates are by port. This waits until the switch has started."""

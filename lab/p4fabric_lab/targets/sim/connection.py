@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from finsy.proto import p4r
+from finsy.proto import p4r, rpc_code
 
 from p4fabric.connection import Backlogs, Capabilities, RequestRefusedError, SwitchUnreachableError
 from p4fabric_engine.network.link import PS_PER_NS
@@ -37,12 +37,19 @@ class SimulatedConnection:
             control_latency_ns=latency_ns,
         )
         self.queues = EngineQueues(network, switch, self._call)
-        self._received: asyncio.Queue[p4r.StreamMessageResponse] = asyncio.Queue()
+        self._received = asyncio.Queue[p4r.StreamMessageResponse | None]()  # None ends a stream
         self._service = P4RuntimeService(network, switch, _DEVICE_ID)
+        self._open_stream()
+
+    def _open_stream(self) -> None:
         self._stream = self._service.open_stream(self._deliver)
         bid = p4r.MasterArbitrationUpdate(device_id=_DEVICE_ID, election_id=_ELECTION_ID)
         self._stream.send(p4r.StreamMessageRequest(arbitration=bid))
-        self._received.get_nowait()
+
+    def restart(self) -> None:
+        self._service.restart()
+        self._received.put_nowait(None)
+        self._open_stream()
 
     async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None:
         request = p4r.SetForwardingPipelineConfigRequest(
@@ -77,7 +84,9 @@ class SimulatedConnection:
         self._post(lambda: None if self.is_cut else self._stream.send(message))
 
     async def receive(self) -> p4r.StreamMessageResponse:
-        return await self._received.get()
+        if (message := await self._received.get()) is None:
+            raise SwitchUnreachableError(f"{self._switch.name} closed the stream")
+        return message
 
     async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
         period_ps = period_ns * PS_PER_NS
@@ -122,5 +131,7 @@ class SimulatedConnection:
         try:
             return request()
         except RpcError as error:
+            if error.canonical_code == rpc_code.FAILED_PRECONDITION:
+                raise SwitchUnreachableError(f"{self._switch.name} has restarted") from None
             failed = {i: update for i, update in enumerate(error.updates) if update.canonical_code}
             raise RequestRefusedError(f"{self._switch.name}: {error.message}", failed) from None
