@@ -198,5 +198,9 @@ OPTIONS_WITHOUT_CLOT("egress")
 #endif
 // Without this, setting a variable to 0 takes a stage of its own.
 @pa_auto_init_metadata
-Pipeline(ParseIngress(), ingress(), EmitIngress(), ParseEgress(), egress(), EmitEgress()) pipe;
+Pipeline(ParseIngress(), ingress(), EmitIngress(), ParseEgress(), egress(), EmitEgress()
+#ifdef WITH_DETAIL
+         , QueueSignals()
+#endif
+) pipe;
 Switch(pipe) main;
