@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from finsy.proto import p4r
 
@@ -102,6 +102,14 @@ class QueueControl(Protocol):
 
     async def lead_with(self, port: int, group: int) -> None:
         """The groups that so fall behind must be empty."""
+
+
+@runtime_checkable
+class KernelQueues(QueueControl, Protocol):
+    """Queues that come after egress, so that only the driver can tell when they have drained."""
+
+    async def waiting_packets(self, port: int) -> Mapping[int, int]:
+        """By queue."""
 
 
 class QueueShaping(Protocol):

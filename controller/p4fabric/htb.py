@@ -15,8 +15,7 @@ from functools import cached_property
 
 from pyroute2 import AsyncIPRoute
 
-from p4fabric.connection import RequestRefusedError
-from p4fabric.qdisc import QueueLayout
+from p4fabric.connection import QueueAbilities, QueueLayout, RequestRefusedError
 
 PRIORITIES = 8
 _SHAPER, _PORT, _FIRST_GROUP = 0x1, 0x2, 0x3  # handles of qdiscs
@@ -32,6 +31,8 @@ _BURST_S, _LARGEST_FRAME_BYTES = 0.004, 2500  # a timer may be that late at no c
 
 class Htb:
     """`interfaces` and `rates_bps` go by port. Rates are in real time. It needs root, and `tc`."""
+
+    abilities = QueueAbilities(2 * PRIORITIES, obeys_data_plane=False, precedes_egress=False)
 
     def __init__(self, interfaces: Mapping[int, str], rates_bps: Mapping[int, float]) -> None:
         self._interfaces, self._rates_bps = interfaces, rates_bps

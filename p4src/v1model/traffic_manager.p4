@@ -23,6 +23,7 @@ struct traffic_manager_t {
     // Only for the engine's models of other queues.
     bit<32> rank;        // which wraps
     bit<32> rank_floor;  // the least that a packet could have had
+    bit<32> rank_cost;   // what fair queueing charges the flow for this packet, or else 0
     bit<32> flow;
 }
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from p4fabric.app import App, Fabric
-from p4fabric.connection import Capabilities
+from p4fabric.connection import Capabilities, QueueLayout
 from p4fabric.entries import Entry, default_entry, entry
-from p4fabric.qdisc import QueueLayout
 from p4fabric.switch import Switch
 
 _WHOLE_DEPTH = 2**32  # as p4src/v1model/qdisc.p4 counts work
+_BY_NUMBER = QueueLayout(above=tuple(range(7, -1, -1)))  # until a scheduler arranges them
 
 
 def qdisc_entries(port_rates_bps: Mapping[int, int], target: Capabilities) -> Iterator[Entry]:
@@ -25,19 +25,14 @@ def qdisc_entries(port_rates_bps: Mapping[int, int], target: Capabilities) -> It
         )
 
 
-async def arrange(switch: Switch, layout: QueueLayout) -> None:
-    assert switch.qdisc
-    await switch.keep("qdisc", partial(switch.qdisc.arrange, layout))
-
-
 class Qdiscs(App):
     async def install(self, fabric: Fabric) -> None:
         async def install(switch: Switch) -> None:
-            if not switch.qdisc:
+            if not switch.queues or switch.queues.abilities.precedes_egress:
                 return
             ports = fabric.topology.ports[switch.name]
             rates = {number: port.rate_bps for number, port in ports.items()}
-            await arrange(switch, QueueLayout())
+            await switch.keep("queues", partial(switch.queues.arrange, _BY_NUMBER))
             await switch.install("qdisc", list(qdisc_entries(rates, switch.capabilities)))
             await switch.set_default(default_entry("qdisc.mode", "on"))
 

@@ -85,6 +85,14 @@ def set_bucket(tree: RankTree, rank: int, value: int) -> None:
 
 
 @kernel
+def add_to_bucket(tree: RankTree, rank: int, amount: int) -> int:
+    """For a tree of counts. Returns the new one."""
+    total = bucket(tree, rank) + amount
+    set_bucket(tree, rank, total)
+    return total
+
+
+@kernel
 def _first_set(word: int) -> int:
     return 63 - leading_zeros(word & -word)
 
@@ -112,9 +120,8 @@ def push(tree: RankTree, rank: int, item: int) -> None:
 
 
 @kernel
-def pop(tree: RankTree) -> int:
-    """Of the items with the least rank, the one that came first."""
-    rank = least_rank(tree)
+def pop(tree: RankTree, rank: int) -> int:
+    """Of the items with that rank, the one that came first."""
     last = Chain(bucket(tree, rank))
     first = last.next
     last.next = first.next

@@ -142,6 +142,7 @@ class Phv(Record):
     tm_paused: U32
     tm_rank: U32
     tm_rank_floor: U32
+    tm_rank_cost: U32
     tm_flow: U32
     # The rest outlives the resetting of metadata.
     parsed_bytes: U32

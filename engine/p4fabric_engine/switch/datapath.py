@@ -200,7 +200,7 @@ def _wait(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_
         drop(world, packet, now_ps, DropReason.QUEUE.value)
         return
     was_idle = not ready_queues(port.queues)
-    enqueue(switch.buffer, port.queues, packet)
+    enqueue(switch.buffer, port.queues, packet, now_ps)
     _show_depths(switch, port, packet)
     if was_idle or port.queues.shaped:
         plan_departure(switch, port, now_ps)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from p4fabric_engine.native.kernels import kernel
 from p4fabric_engine.native.layout import Inline
-from p4fabric_engine.native.machine import leading_zeros
+from p4fabric_engine.native.machine import call, leading_zeros
 from p4fabric_engine.native.records import NULL, Array, Record
 from p4fabric_engine.packet import Packet
 from p4fabric_engine.program.records import Pipeline
@@ -17,7 +17,7 @@ from p4fabric_engine.switch.port_scheduler import PortScheduler, charge, choose_
 
 QUEUES_PER_PORT = port_scheduler.QUEUES_PER_PORT
 CELL_BYTES = 80
-_MAX_DEPTH = (1 << 19) - 1  # what v1model's depth fields hold
+MAX_DEPTH = (1 << 19) - 1  # what v1model's depth fields hold
 
 
 class Queue(Record):
@@ -26,6 +26,20 @@ class Queue(Record):
     backlog_bytes: int
     depth: int  # in the unit that the program sees
     left_bytes: int  # all that has ever left it
+    kept_packets: int  # by the port's model, and not in this list
+
+
+class QueueModel(Record):
+    """Functions, by address, that watch some of a port's queues or put their packets in order.
+
+    Each is given `state`, and all but `choose` a packet. `backlog_bytes` may be 0.
+    """
+
+    state: int
+    backlog_bytes: int  # what the packet's queue holds, as far as its admission goes
+    arrive: int  # also given the time and the port's depth; returns whether it keeps the packet
+    choose: int  # gives back one that it kept
+    leave: int
 
 
 class PortQueues(Record):
@@ -33,6 +47,8 @@ class PortQueues(Record):
     paused: int  # for each that the peer has paused
     held: int  # for each that the program has paused
     shaped: int  # and for each that has a shaper
+    modelled: int  # and for each that the model sees
+    model: QueueModel
     scheduler: PortScheduler
     depth: int
     backlog_bytes: int
@@ -58,7 +74,8 @@ def ready_queues(port: PortQueues) -> int:
 @kernel
 def must_queue(port: PortQueues, packet: Packet) -> bool:
     """Whether the packet would have to, even if the link were free."""
-    return port.backlogged | port.paused | (port.held | port.shaped) >> packet.phv.priority & 1 != 0
+    special = port.held | port.shaped | port.modelled
+    return port.backlogged | port.paused | special >> packet.phv.priority & 1 != 0
 
 
 @kernel
@@ -73,21 +90,28 @@ def show_depths(pipeline: Pipeline, number: int, port: PortQueues, priority: int
 @kernel
 def has_room(buffer: Buffer, port: PortQueues, packet: Packet) -> bool:
     backlog_bytes = port.queues[packet.phv.priority].backlog_bytes
+    if port.modelled >> packet.phv.priority & 1 and port.model.backlog_bytes:
+        backlog_bytes = call(port.model.backlog_bytes, port.model.state, packet)
     return packet.length <= buffer.free_bytes and backlog_bytes < buffer.share * buffer.free_bytes
 
 
 @kernel
-def enqueue(buffer: Buffer, port: PortQueues, packet: Packet) -> None:
+def enqueue(buffer: Buffer, port: PortQueues, packet: Packet, now_ps: int) -> None:
     priority = packet.phv.priority
     queue = port.queues[priority]
-    packet.phv.enq_qdepth = min(queue.depth, _MAX_DEPTH)
+    packet.phv.enq_qdepth = min(queue.depth, MAX_DEPTH)
     packet.next = NULL
-    if queue.first:
+    model = port.model
+    if port.modelled >> priority & 1 and call(
+        model.arrive, model.state, packet, now_ps, port.depth
+    ):
+        queue.kept_packets += 1
+    elif queue.first:
         queue.last.next = packet
+        queue.last = packet
     else:
-        queue.first = packet
-        port.backlogged |= 1 << priority
-    queue.last = packet
+        queue.first = queue.last = packet
+    port.backlogged |= 1 << priority
     queue.depth += _depth_of(buffer, packet)
     port.depth += _depth_of(buffer, packet)
     queue.backlog_bytes += packet.length
@@ -101,11 +125,16 @@ def dequeue(buffer: Buffer, port: PortQueues, among: int, now_ps: int) -> Packet
     scheduler = port.scheduler
     priority = choose_queue(scheduler, among) if scheduler else 63 - leading_zeros(among)
     queue = port.queues[priority]
-    packet = queue.first
+    if queue.kept_packets:
+        packet = Packet(call(port.model.choose, port.model.state))
+        priority = packet.phv.priority
+        queue = port.queues[priority]
+        queue.kept_packets -= 1
+    else:
+        packet, queue.first = queue.first, queue.first.next
     if scheduler and (scheduler.shaped | scheduler.shared) >> priority & 1:
         charge(scheduler, priority, packet.length, now_ps)
-    queue.first = packet.next
-    if not queue.first:
+    if not queue.first and not queue.kept_packets:
         port.backlogged &= ~(1 << priority)
     queue.depth -= _depth_of(buffer, packet)
     port.depth -= _depth_of(buffer, packet)
@@ -113,5 +142,7 @@ def dequeue(buffer: Buffer, port: PortQueues, among: int, now_ps: int) -> Packet
     queue.left_bytes += packet.length
     port.backlog_bytes -= packet.length
     buffer.free_bytes += packet.length
-    packet.phv.deq_qdepth = min(queue.depth, _MAX_DEPTH)
+    packet.phv.deq_qdepth = min(queue.depth, MAX_DEPTH)
+    if port.modelled >> priority & 1:
+        call(port.model.leave, port.model.state, packet)
     return packet
