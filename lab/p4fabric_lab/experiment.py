@@ -10,6 +10,7 @@ from p4fabric.loss.deployment import Deployment
 from p4fabric.topology import Topology
 from p4fabric_lab.faults import Fault
 from p4fabric_lab.inputs.programs import Program
+from p4fabric_lab.inputs.queue_model import QueueModel
 from p4fabric_lab.inputs.traffic_items import Flows
 from p4fabric_lab.inputs.transport import Pfc, Transport
 
@@ -39,10 +40,16 @@ class Experiment:
     slowdown: float
     threads: int = 1
     ends_early: bool = False
+    queue_model: QueueModel | None = None
+    records_ranks: bool = False
     throughput_sample_ns: int | None = None
     pcap_folder: Path | None = None
     program: Program | None = None
     apps: tuple[Path, ...] = ()
+
+    @property
+    def needs_models(self) -> bool:
+        return self.queue_model is not None or self.records_ranks
 
     @property
     def runs_fabric(self) -> bool:

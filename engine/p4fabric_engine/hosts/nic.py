@@ -1,6 +1,6 @@
 """A host's interface. Acknowledgements go out before data, and flows take turns, by priority."""
 
-from p4fabric_engine.hosts import constant_rate, frames, roce, sending, tcp
+from p4fabric_engine.hosts import constant_rate, frames, hints, roce, sending, tcp
 from p4fabric_engine.hosts.frames import CONSTANT_RATE_PORT, TCP_PROTOCOL, UDP_PROTOCOL
 from p4fabric_engine.hosts.records import (
     ARRIVAL_SOURCE,
@@ -134,6 +134,8 @@ def _take_turn(world: World, nic: Nic, flow: Flow, now_ps: int) -> Packet:
     else:
         _end_flow(nic, flow, now_ps)
         return packet
+    if flow.hint and packet:
+        hints.write_hint(packet, flow, hints.hint_of(flow, now_ps))
     set_turn(nic.lanes[flow.priority], flow, next_ps)
     return packet
 
@@ -181,6 +183,8 @@ def _receive_data(world: World, nic: Nic, flow: Flow, packet: Packet, now_ps: in
         ack = roce.receive_data(world.header_packets, nic, flow, packet)
     if ack:
         lane = nic.lanes[flow.priority]
+        if flow.hint:
+            hints.write_hint(ack, flow, 0)
         ack.next = NULL
         if lane.first_ack:
             lane.last_ack.next = ack

@@ -54,11 +54,13 @@ class Flow(Record):
     is_stalled: bool
     priority: U8
     skips_handshake: bool
+    hint: U8  # which kind its packets carry
     turn: I32  # its place among its host's turns
     start_ps: int
     stop_ps: int  # of a constant-rate flow
     rate_bps: int  # the same; 0 for a reliable one
     size_bytes: int  # of a reliable one
+    deadline_ps: int  # from its start
     finish_ps: int
     # At the source.
     connection: Connection

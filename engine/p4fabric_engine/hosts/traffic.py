@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from p4fabric_engine.hosts import frames, roce
+from p4fabric_engine.hosts import frames, hints, roce
 from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.hosts.nic import set_timer
 from p4fabric_engine.hosts.records import UNFINISHED, Flow, Nic, SharedByHosts, Turn
@@ -41,6 +41,8 @@ class FlowPlan:
     stop_ps: NDArray[np.int64]
     priority: NDArray[np.int64] | int = LOW
     follows: NDArray[np.int64] | int = 0
+    hint: NDArray[np.int64] | int = hints.NO_HINT
+    deadline_ps: NDArray[np.int64] | int = 0
 
 
 class Traffic:
@@ -139,6 +141,7 @@ class Traffic:
         flows["start_ps"], flows["stop_ps"] = plan.start_ps, plan.stop_ps
         flows["size_bytes"], flows["finish_ps"] = plan.size_bytes, UNFINISHED
         flows["rate_bps"], flows["priority"] = plan.rate_bps, plan.priority
+        flows["hint"], flows["deadline_ps"] = plan.hint, plan.deadline_ps
         followers = np.flatnonzero(self._follows)
         flows["follower"][followers - 1] = self._flows.address + followers * Flow.size()
         flows["skips_handshake"][followers] = plan.dst[followers] == plan.src[followers - 1]

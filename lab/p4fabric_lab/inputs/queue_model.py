@@ -4,8 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from p4fabric.features import Features
 from p4fabric.settings import Settings
 from p4fabric_lab.inputs.fields import Count
+from p4fabric_lab.inputs.place import Place
 
 TITLES = {
     "ideal_fq": "ideal bit-by-bit fair queueing",
@@ -28,3 +30,15 @@ class QueueModel(Settings):
         if "queues" in self.model_fields_set and self.kind != "sfq":
             raise ValueError("only sfq has `queues`")
         return self
+
+
+def check_queue_model(
+    model: QueueModel | None, records_ranks: bool, features: Features, place: Place
+) -> None:
+    has_ranks = dict(features).get("scheduler") is not None
+    if model and model.kind != "exact_rank" and has_ranks:
+        cause = f"{model.kind} takes the place of `features.scheduler`; remove one of them"
+        raise place.at("queue_model").error(cause)
+    if not has_ranks and (records_ranks or (model and model.kind == "exact_rank")):
+        key = "record" if records_ranks else "queue_model"
+        raise place.at(key).error("there are no ranks without `features.scheduler`")

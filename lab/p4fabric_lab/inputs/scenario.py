@@ -31,6 +31,7 @@ from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
 from p4fabric_lab.inputs.meters import deploy_meters
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.programs import check_app_file, load_program
+from p4fabric_lab.inputs.queue_model import QueueModel, check_queue_model
 from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
 from p4fabric_lab.inputs.topologies import load_topology
 from p4fabric_lab.inputs.traffic import Flows, TrafficContext, load_traffic
@@ -67,6 +68,7 @@ class _File(Settings):
     seed: Whole = 1
     buffer: _Buffer = 32 * 10**6
     pfc: Pfc = None
+    queue_model: QueueModel | None = None
     transport: Transport = Transport()
     control_latency: Delay = 50_000
     threads: Annotated[Count, Field(le=limits.MAX_THREADS)] = 1
@@ -75,7 +77,7 @@ class _File(Settings):
     program: Any = None
     apps: list[str] = Field(default_factory=list)
     acl: list[Any] = Field(default_factory=list)
-    record: list[Literal["queues", "throughput", "fct.txt", "pfc.txt"]] = Field(
+    record: list[Literal["queues", "throughput", "ranks", "fct.txt", "pfc.txt"]] = Field(
         default_factory=list
     )
     queue_interval: Period | None = None
@@ -222,6 +224,8 @@ def _resolve(
         queue_sample_ns=sample_ns if "queues" in record else None,
         throughput_sample_ns=sample_ns if "throughput" in record else None,
         ends_early=file.end_early,
+        queue_model=file.queue_model,
+        records_ranks="ranks" in record,
         slowdown=file.slowdown,
         threads=file.threads,
         program=None
@@ -234,6 +238,7 @@ def _resolve(
     )
     _check_program_suffices(experiment, place)
     check_conflicts(experiment, place)
+    check_queue_model(file.queue_model, experiment.records_ranks, features, place)
     ideal_ns = _ideal_times(topology, workload, transport, place.at("traffic"))
     exports = tuple(sorted(name for name in record if name.endswith(".txt")))
     return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes), workload, exports)

@@ -16,6 +16,9 @@ def check_emulation(target: str, scenario: Scenario) -> None:
     experiment, place = scenario.experiment, Place.of(scenario.path)
     if experiment.pfc:
         raise place.at("pfc").error(f"{target} has no PFC; only sim does")
+    if experiment.needs_models:
+        key = "queue_model" if experiment.queue_model else "record"
+        raise place.at(key).error(f"{target} has no models of queues or ranks; only sim does")
     if target == "bmv2" and any(isinstance(fault, DegradedLink) for fault in experiment.faults):
         raise place.at("faults").error("BMv2's queues keep their rates, so no link can be degraded")
     if advice := too_fast(target, experiment):

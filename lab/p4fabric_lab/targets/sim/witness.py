@@ -11,6 +11,7 @@ from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.course import step_ns
 from p4fabric_lab.targets.queues import QueueSampler
 from p4fabric_lab.targets.sim.fabric import SimulatedFabric
+from p4fabric_lab.targets.sim.models import QueueModels
 from p4fabric_lab.targets.sim.pauses import PauseMonitor
 from p4fabric_lab.targets.truth import PACKET, true_losses_table
 
@@ -19,6 +20,7 @@ class SimulatorWitness:
     def __init__(self, experiment: Experiment, fabric: SimulatedFabric, clock: Clock) -> None:
         self._experiment, self._fabric, self._clock = experiment, fabric, clock
         self._sampler = QueueSampler(experiment, fabric.switches, clock)
+        self._models = QueueModels(experiment, fabric.switches) if experiment.needs_models else None
         self._pauses = [PauseMonitor(fabric, clock, n) for n in range(len(fabric.lossless_classes))]
 
     @property
@@ -51,4 +53,5 @@ class SimulatorWitness:
             name: pa.concat_tables(each[name] for each in by_priority).sort_by("time_ns")
             for name in (by_priority[0] if by_priority else ())
         }
-        return {**self._sampler.tables(), **pauses, "true_losses": true_losses}
+        ranks = self._models.tables() if self._models else {}
+        return {**self._sampler.tables(), **pauses, **ranks, "true_losses": true_losses}
