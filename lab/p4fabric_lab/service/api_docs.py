@@ -36,7 +36,11 @@ def _operation(operation: Schema) -> list[Part]:
     if body := operation.get("requestBody"):
         rows.append(("body", _content(body), "As application/json."))
     rows += [
-        (f"answer {status}", _content(response), response["description"])
+        (
+            f"answer {status}",
+            _content(response),
+            response["description"].replace("Successful Response", ""),
+        )
         for status, response in operation["responses"].items()
     ]
     needs = [Line("It needs `Authorization: Bearer TOKEN`.")] if "security" in operation else []

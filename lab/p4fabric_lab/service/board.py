@@ -18,7 +18,7 @@ from p4fabric_lab.service.summary import health_tiles, problem_lines, trouble_se
 from p4fabric_lab.store.window import recent
 from p4fabric_lab.views import TERMINAL_ROWS, Scene, views_of
 
-_CARDS_BEFORE_ALERTS = 2  # the map and the findings, which then keep their place
+_CARDS_BEFORE_ALERTS = 1  # the map, which then keeps its place
 
 
 @dataclass(frozen=True)

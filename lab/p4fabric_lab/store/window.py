@@ -11,6 +11,7 @@ from p4fabric_lab.store.manifest import INSTANTS
 from p4fabric_lab.store.reader import read_store
 
 _LIMITS = {"memory_limit": "256MB", "threads": "1"}
+_MAX_HELD_ROWS = 100_000
 
 
 @contextmanager
@@ -26,6 +27,9 @@ def recent(
     database = Database({}, _LIMITS)
     with closing(database.connection) as connection:
         for name, table in read_store(folder, since_ns, only).tables.items():
+            # Reading many small files once is quicker than doing so for each query.
+            if table.count_rows(use_threads=False) <= _MAX_HELD_ROWS:
+                table = table.to_table(use_threads=False)
             database.add(
                 name, connection.from_arrow(table).select(*map(shifted, table.schema.names))
             )

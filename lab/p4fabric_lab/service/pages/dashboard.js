@@ -3,12 +3,16 @@ const PERIOD_MS = 2000;
 const TIMEOUT_MS = 60000;
 // The controller spends at most a fifth of its time on one reader.
 const REST_PER_WORK = 4;
+const GAP_PX = 14;
 
 const main = document.querySelector("main");
 const form = document.querySelector("#choices");
 const pulse = document.querySelector("#pulse");
 const pause = document.querySelector("#pause");
 const sources = new WeakMap();
+const packing = new ResizeObserver(cards => {
+  for (const {target} of cards) fit(target);
+});
 let timer, latest, answeredAt;
 
 function show(html) {
@@ -25,6 +29,7 @@ function show(html) {
     const source = card.outerHTML;
     if (old && sources.get(old) === source) return;
     sources.set(card, source);
+    if (old) card.style.cssText = old.style.cssText;
     main.insertBefore(card, old ?? main.children[index] ?? null);
     if (old) {
       keepCharts(old, card);
@@ -32,7 +37,15 @@ function show(html) {
     }
     changed.push(card);
   });
-  changed.forEach(drawCharts);
+  for (const card of changed) {
+    drawCharts(card);
+    fit(card);
+    packing.observe(card);
+  }
+}
+
+function fit(card) {
+  card.style.setProperty("--rows", card.offsetHeight + GAP_PX);
 }
 
 function keepCharts(old, card) {
@@ -46,6 +59,7 @@ function keepCharts(old, card) {
 
 function discard(card) {
   card.querySelectorAll(".chart").forEach(chart => Plotly.purge(chart));
+  packing.unobserve(card);
   card.remove();
 }
 
