@@ -36,7 +36,7 @@ class DecodingSettings(Settings):
     scheduler: str | None = None
     threads: Annotated[int, Field(ge=1, le=256, strict=True)] | None = None
     backlog: Annotated[SizeBytes, Field(gt=0)] = 512_000_000
-    patience: Annotated[PeriodNs, Field(ge=10**8)] = 10 * 10**9
+    patience: Annotated[PeriodNs, Field(ge=10**8)] = 30 * 10**9
 
 
 class FallenBehindError(Exception):
@@ -57,6 +57,10 @@ class Decoder:
     def holding(self, size_bytes: int) -> Iterator[None]:
         """Around the time that work waits in memory. It may raise `FallenBehindError`."""
         yield
+
+    def gives_up_after(self, waited_ns: int) -> bool:
+        """Whether work that has waited this long is to be shed. If so, that is counted."""
+        return False
 
     async def decode(self, job: Callable[[], T]) -> T:
         """`job` is pure, and can be pickled. This may raise `FallenBehindError`."""
@@ -84,6 +88,11 @@ class RealTimeDecoder(Decoder):
             yield
         finally:
             self.backlog_bytes -= size_bytes
+
+    def gives_up_after(self, waited_ns: int) -> bool:
+        if is_late := waited_ns > self._settings.patience:
+            self._shed("an epoch waited too long")
+        return is_late
 
     async def decode(self, job: Callable[[], T]) -> T:
         try:

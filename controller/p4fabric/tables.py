@@ -47,8 +47,8 @@ SCHEMAS: dict[str, pa.Schema] = {
         ]
     ),
     # What is missing from `table_name`. The reason is "unreachable" (a switch did not answer),
-    # "undecoded" (a sketch did not decode in full) or "queued" (a port was still paused at the
-    # end). `packets` is null if their number is unknown.
+    # "undecoded" (a sketch did not decode in full), "behind" (there was no time to decode it) or
+    # "queued" (a port was still paused at the end). `packets` is null if their number is unknown.
     "gaps": pa.schema(
         [
             ("time_ns", pa.int64()),
@@ -105,6 +105,11 @@ class Recorder:
         self._batches = {name: [] for name in rows}
         self._revised = {name: {} for name in rows}
         return rows
+
+    def take_over(self, other: "Recorder") -> None:
+        for name, rows in other.drain().items():
+            self._batches[name] += rows.batches
+            self._revised[name] |= rows.revised
 
     def tables(self) -> dict[str, pa.Table]:
         """Every table, in the order of its first column."""

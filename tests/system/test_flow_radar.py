@@ -111,9 +111,9 @@ def test_the_switches_registers_are_what_the_library_encodes(monkeypatch):
     seen = {}
     decode = flow_radar.FlowRadar._decode
 
-    async def watch(self, switch, readout, table, base, expired):
+    async def watch(self, fabric, switch, readout, table, base, expired):
         seen[switch.name] = table, await flow_radar.FILTER.read(switch, base, 256)
-        return await decode(self, switch, readout, table, base, expired)
+        return await decode(self, fabric, switch, readout, table, base, expired)
 
     monkeypatch.setattr(flow_radar.FlowRadar, "_decode", watch)
     run({"cells": 256}, traffic=burst(200))

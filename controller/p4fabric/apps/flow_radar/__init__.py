@@ -1,5 +1,6 @@
 """Each epoch, swaps every switch's two flowsets, then reads, decodes and clears the idle one."""
 
+import asyncio
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -9,13 +10,16 @@ import numpy as np
 from p4fabric.app import App, Fabric
 from p4fabric.apps.drops import DROP_COUNTER, DropReason
 from p4fabric.apps.flow_radar.analyzer import FLOW_LOSSES, Analyzer
-from p4fabric.apps.flow_radar.collector import Collector, Readout
+from p4fabric.apps.flow_radar.collector import Collector
+from p4fabric.apps.flow_radar.records import Readout
 from p4fabric.commands import Target
 from p4fabric.connection import SwitchUnreachableError
+from p4fabric.decoding import FallenBehindError
+from p4fabric.desk import Desk
 from p4fabric.entries import default_entry
 from p4fabric.epochs import usual_epoch_ns
 from p4fabric.features.flow_radar import FlowRadarSettings
-from p4fabric.flows.flowset import ROWS, Decoded, Flowset, decode_flowset
+from p4fabric.flows.flowset import ROWS, Decoded, Flowset, decode_flowset, total_packets
 from p4fabric.flows.sizing import cells_for, expected_flows
 from p4fabric.registers import RegisterGroup
 from p4fabric.salts import salt
@@ -54,15 +58,20 @@ class FlowRadar(App):
         decode_flowset(np.zeros((ROWS, 1, CELL_WORDS), np.uint32), 0)
 
     async def collect(self, fabric: Fabric) -> None:
+        desk = Desk(fabric, self.tables)
         analyzer = Analyzer(
-            fabric,
+            desk,
             self._epoch_ns,
             loss_findings=self._settings.loss_findings is not False,
             sees_whole_flows=bool(self._workload),
         )
-        with closing(Collector(fabric, analyzer, self._settings.ipfix)) as collector:
+
+        async def read_all() -> None:
             await fabric.on_each_switch(partial(self._collect, fabric, collector))
             collector.finish()
+
+        with closing(Collector(fabric, desk, analyzer, self._settings.ipfix)) as collector:
+            await asyncio.gather(read_all(), collector.run())
 
     async def _open(self, switch: Switch, bank: int) -> None:
         await switch.set_default(
@@ -102,7 +111,7 @@ class FlowRadar(App):
                 readout = Readout(switch.name, epoch, start_ns, asked_ns, end_ns, nothing)
                 if len(used):
                     readout = await fabric.insist(
-                        switch, partial(self._decode, switch, readout, table, base, expired)
+                        switch, partial(self._decode, fabric, switch, readout, table, base, expired)
                     )
                     expired += readout.expired_packets
                 if lapses != switch.lapses:
@@ -135,17 +144,29 @@ class FlowRadar(App):
         return opened_ns, drops[DropReason.TTL_EXPIRED]
 
     async def _decode(
-        self, switch: Switch, readout: Readout, table: Words, base: int, expired_before: int
+        self,
+        fabric: Fabric,
+        switch: Switch,
+        readout: Readout,
+        table: Words,
+        base: int,
+        expired_before: int,
     ) -> Readout:
         """The filter is read only if neighbours will have to help."""
         own_salt = salt("flow_radar", switch.name)
-        decoded, flowset = decode_flowset(table, own_salt), None
-        if not decoded.exact:
-            words = await FILTER.read(switch, base, self._cells)
-            flowset = Flowset(table, words[..., 0], own_salt)
+        try:
+            with fabric.decoder.holding(table.nbytes):
+                decoded = await fabric.decoder.decode(partial(decode_flowset, table, own_salt))
+        except FallenBehindError:
+            readout = readout.shed(total_packets(table))
+        else:
+            readout = replace(readout, decoded=decoded)
+            if not decoded.exact:
+                words = await FILTER.read(switch, base, self._cells)
+                readout = replace(readout, flowset=Flowset(table, words[..., 0], own_salt))
         drops = await switch.read_counter(DROP_COUNTER, [DropReason.TTL_EXPIRED])
         expired = drops[DropReason.TTL_EXPIRED] - expired_before
-        return replace(readout, decoded=decoded, flowset=flowset, expired_packets=expired)
+        return replace(readout, expired_packets=expired)
 
     async def _clear(self, switch: Switch, indexes: list[int]) -> None:
         await TABLE.clear(switch, indexes)

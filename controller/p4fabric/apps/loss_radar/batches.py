@@ -16,6 +16,7 @@ from p4fabric.apps.loss_radar.meters import Meters, open_bank, slot
 from p4fabric.apps.loss_radar.reporter import Batch, Reporter
 from p4fabric.apps.loss_radar.watch import NOTHING, Bank, Snapshots, Stretch, Watch
 from p4fabric.connection import SwitchUnreachableError
+from p4fabric.decoding import BEHIND, FallenBehindError
 from p4fabric.epochs import epoch_end_ns
 from p4fabric.loss.digest import Counts, LostPackets, decode_losses
 from p4fabric.loss.plan import Plan, flight_ns
@@ -172,12 +173,17 @@ class BatchCollector:
         lost = [(watch.queue, counts.lost_in_queue), (watch.onward, counts.lost_onward)]
         new = await watch.new_losses([s for s, count in lost if count], self._meters, self._bank)
 
-        def named(stretch: Stretch, count: int) -> LostPackets:
-            return (
-                decode_losses(new[stretch], count) if count and counts.consistent else _NO_PACKETS
-            )
+        async def named(stretch: Stretch, count: int) -> LostPackets:
+            if not (count and counts.consistent):
+                return _NO_PACKETS
+            return await self._fabric.decoder.decode(partial(decode_losses, new[stretch], count))
 
-        in_queue, onward = (named(*each) for each in lost)
+        try:
+            with self._fabric.decoder.holding(sum(digest.nbytes for digest in new.values())):
+                in_queue, onward = [await named(*each) for each in lost]
+            why_unnamed = "undecoded"
+        except FallenBehindError:
+            in_queue, onward, why_unnamed = _NO_PACKETS, _NO_PACKETS, BEHIND
         if self._lapses(watch) != watch.banks[self._bank].lapses:
             raise SwitchUnreachableError("a switch restarted while it was being read")
         self._reporter.add(
@@ -192,5 +198,6 @@ class BatchCollector:
                 clock=clock,
                 dropper=dropper,
                 wrong_denials=denials,
+                why_unnamed=why_unnamed,
             )
         )

@@ -35,6 +35,7 @@ class Batch:
     clock: Clock
     dropper: str  # the switch that `counts.lost_in_switch` were lost in
     wrong_denials: int  # that its ACL has made so far
+    why_unnamed: str  # if the counts show more losses than are named
 
 
 @dataclass
@@ -186,7 +187,7 @@ class Reporter:
             return
         unnamed = in_queue + onward if counts.consistent else None
         place = self._deployment.place(batch.link)
-        self._fabric.mark_gap("losses", place, batch.opened_ns, "undecoded", unnamed)
+        self._fabric.mark_gap("losses", place, batch.opened_ns, batch.why_unnamed, unnamed)
         was_silent = _overlaps(self._silences(batch.link), *span_ns)
         in_box = bool(self._box_of(batch)) and not was_silent
         onward_cause = (
