@@ -26,7 +26,7 @@ def measure(request: Request) -> Iterator[Benchmark]:
     job = partial(decode_network, trial.flowsets, trial.neighbours)
     job()  # compiles
     patient = DecodingSettings.model_validate({"patience": "600s"})
-    measures = {}
+    measures: dict[str, float] = {}
     for name, decoder in (("in_line", Decoder()), ("on_threads", RealTimeDecoder(patient))):
         epoch_ms, stall_ms = asyncio.run(_time(decoder, [job] * _EPOCHS))
         measures |= {f"{name}_epoch_ms": epoch_ms, f"{name}_longest_stall_ms": stall_ms}
