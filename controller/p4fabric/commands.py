@@ -16,6 +16,7 @@ class Op(IntEnum):
     READ = 2
     CLEAR = 3
     TICK = 4
+    READ_REST = 6
 
 
 class Target(IntEnum):

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
+import numpy as np
 from finsy.proto import p4r
+from numpy.typing import NDArray
 
 from p4fabric.pipeline import Pipeline
 
@@ -51,11 +53,12 @@ class Capabilities:
     buffer_bytes: int
     reads_registers: bool
     control_latency_ns: int  # one way, typical
+    cell_bytes: int = 80
 
     @property
     def queue_unit_bytes(self) -> int:
         """A packet is taken to be a full one."""
-        return 80 if self.queue_unit == "cells" else 1500
+        return self.cell_bytes if self.queue_unit == "cells" else 1500
 
 
 class Driver(Protocol):
@@ -122,6 +125,15 @@ class QueueShaping(Protocol):
         """Hold a queue to a rate, or with None set it free."""
 
 
+class RegisterAccess(Protocol):
+    """Registers in bulk, by another way than P4Runtime. A row goes by its name on v1model."""
+
+    async def read(self, row: str, start: int, count: int) -> NDArray[np.uint32]:
+        """32-bit words by cell and word, the least significant first."""
+
+    async def clear(self, row: str, indexes: Sequence[int]) -> None: ...
+
+
 @dataclass(frozen=True)
 class Connection:
     channel: Channel
@@ -130,3 +142,4 @@ class Connection:
     pipeline: Pipeline | None = None  # if it differs from the other switches'
     queues: QueueControl | None = None
     shaping: QueueShaping | None = None
+    registers: RegisterAccess | None = None

@@ -9,7 +9,7 @@ from finsy.proto import p4r, p4r_grpc, rpc_code, rpc_status
 
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 
-_OPTIONS = [
+OPTIONS = [
     ("grpc.max_receive_message_length", 2**28),
     ("grpc.max_metadata_size", 2**20),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -60,9 +60,9 @@ class GrpcChannel:
         self._timeout_s = timeout_s
         if credentials:
             names = [("grpc.ssl_target_name_override", server_name)] if server_name else []
-            self._channel = grpc.aio.secure_channel(address, credentials, [*_OPTIONS, *names])
+            self._channel = grpc.aio.secure_channel(address, credentials, [*OPTIONS, *names])
         else:
-            self._channel = grpc.aio.insecure_channel(address, _OPTIONS)
+            self._channel = grpc.aio.insecure_channel(address, OPTIONS)
         self._stub: p4r_grpc.P4RuntimeAsyncStub = p4r_grpc.P4RuntimeStub(self._channel)
         self._stream: Stream | None = None
         self._stream_lock = asyncio.Lock()

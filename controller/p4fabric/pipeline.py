@@ -67,6 +67,16 @@ class Pipeline:
     def _id_of(self, kind: Kind, name: str) -> int:
         return _find(name, (item.preamble for item in getattr(self._info, kind)))
 
+    def has(self, kind: Kind, name: str) -> bool:
+        return any(f".{x.preamble.name}".endswith(f".{name}") for x in getattr(self._info, kind))
+
+    def register_size(self, control: str) -> int:
+        """Of the registers in that control, which have other names on each architecture."""
+        sizes = (r.size for r in self._info.registers if f".{control}." in r.preamble.name)
+        if not (size := min(sizes, default=0)):
+            raise LookupError(f"{control!r} is not among the program's controls")
+        return size
+
     def has_tables_of(self, other: "Pipeline") -> bool:
         names = [{table.preamble.name for table in each._info.tables} for each in (self, other)]
         return names[0] >= names[1]

@@ -23,20 +23,39 @@ class RegisterGroup:
 
     async def read(self, switch: Switch, start: int, count: int) -> NDArray[np.uint32]:
         """32-bit words by row, cell and word, the least significant first."""
+        if access := switch.registers:
+            with switch.session():
+                return np.array([await access.read(row, start, count) for row in self.rows])
         if switch.capabilities.reads_registers:
             with switch.session() as client:
                 rows = await client.read_registers(self.rows, start, count)
-            words = np.frombuffer(bytearray().join(rows), "<u4")
-            return words.reshape(len(self.rows), count, self.cell_words)
-        size = len(self.rows) * self.cell_words * _WORD_BYTES
-        replies = await switch.command(Op.READ, self.target, range(start, start + count), size)
+            cells = np.frombuffer(bytearray().join(rows), "<u4")
+            return cells.reshape(len(self.rows), count, self.cell_words)
+        indexes = range(start, start + count)
+        if not switch.pipeline.has("registers", self.rows[0].replace(".cells", ".sums.cells")):
+            words = (await self._ask(switch, Op.READ, indexes, self.cell_words))[:, :, ::-1]
+        else:
+            # Tofino keeps a cell as pairs of words, and gives one word of each pair at a time.
+            pairs, ops = self.cell_words // 2, (Op.READ, Op.READ_REST)
+            words = np.stack([await self._ask(switch, op, indexes, pairs) for op in ops], axis=3)
+        return np.ascontiguousarray(words, np.uint32).reshape(len(self.rows), count, -1)
+
+    async def _ask(
+        self, switch: Switch, op: Op, indexes: range, row_words: int
+    ) -> NDArray[np.uint32]:
+        """By row, cell and word, in a reply's order."""
+        size = len(self.rows) * row_words * _WORD_BYTES
+        replies = await switch.command(op, self.target, indexes, size)
         words = np.frombuffer(b"".join(reply.data[:size] for reply in replies), ">u4")
-        by_cell = words.reshape(count, len(self.rows), self.cell_words)
-        return np.ascontiguousarray(by_cell.transpose(1, 0, 2)[:, :, ::-1], np.uint32)
+        return words.reshape(len(indexes), len(self.rows), row_words).transpose(1, 0, 2)
 
     async def clear(self, switch: Switch, indexes: Sequence[int]) -> None:
         """Zero the cells at these ascending indexes. Those between must be zero already."""
-        if switch.capabilities.reads_registers:
+        if access := switch.registers:
+            with switch.session():
+                for row in self.rows + self.cleared_too:
+                    await access.clear(row, indexes)
+        elif switch.capabilities.reads_registers:
             with switch.session() as client:
                 count = indexes[-1] - indexes[0] + 1
                 await client.clear_registers(self.rows + self.cleared_too, indexes[0], count)

@@ -37,6 +37,8 @@ class Switch:
     def __init__(self, name: str, connection: Connection, pipeline: Pipeline) -> None:
         self.name = name
         self.driver = connection.driver
+        self.registers = connection.registers
+        self.pipeline = pipeline
         self.queues = connection.queues
         self._read_backlogs = connection.read_backlogs
         self.reads_backlogs = connection.read_backlogs is not None

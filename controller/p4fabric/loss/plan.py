@@ -77,7 +77,10 @@ def flight_ns(link: Port, deployment: Deployment, capabilities: Capabilities) ->
 
 
 def make_plan(
-    deployment: Deployment, capabilities: Capabilities, workload: Workload | None
+    deployment: Deployment,
+    capabilities: Capabilities,
+    workload: Workload | None,
+    row_cells: int = ROW_CELLS,
 ) -> Plan:
     topology, settings = deployment.topology, deployment.settings
     links = [link for link in deployment.links if link.node not in deployment.boxes]
@@ -99,7 +102,7 @@ def make_plan(
     while (
         not (settings.epoch or settings.cells)
         and epoch_ns // 2 >= shortest_epoch_ns(capabilities)
-        and any(_used(cells, sharers) > ROW_CELLS for sharers in users.values())
+        and any(_used(cells, sharers) > row_cells for sharers in users.values())
     ):
         epoch_ns //= 2
         cells = steady_cells(epoch_ns)
@@ -123,8 +126,8 @@ def make_plan(
     for sharers in users.values():
         # Ports that are expected to overflow may have half of the meter, however many others.
         others = [link for link in sharers if link not in hot]
-        while _used(cells, sharers) > ROW_CELLS:
-            givers = others if _used(cells, others) > ROW_CELLS // 2 else sharers
+        while _used(cells, sharers) > row_cells:
+            givers = others if _used(cells, others) > row_cells // 2 else sharers
             cells[max(givers, key=cells.__getitem__)] //= 2
     return Plan(deployment, epoch_ns, _place(deployment, cells))
 

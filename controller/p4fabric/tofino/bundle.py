@@ -7,8 +7,7 @@ from typing import Literal
 from p4fabric.settings import Settings
 from p4fabric.tofino.chips import CHIPS, Chip, Generation
 from p4fabric.tofino.messages import MESSAGES
-
-Server = Literal["bf_switchd", "stratum"]
+from p4fabric.tofino.settings import Server
 
 PROGRAM_NAME = "p4fabric"
 PIPELINE_NAME = "pipe"  # as in p4src/tna/main.p4

@@ -16,12 +16,13 @@ class Chip:
     front_ports: range  # in a pipe
     generator_port: int  # as in p4src/tna/generator.p4
     generator_apps: int
-    buffer_bytes: int
+    cell_bytes: int
+    buffer_cells: int
 
 
 CHIPS: dict[Generation, Chip] = {
-    1: Chip("tofino", "tna", 12, {2: 192, 4: 320}, range(64), 68, 8, 22 * 10**6),
-    2: Chip("tofino2", "t2na", 20, {2: 0, 4: 0}, range(8, 72), 6, 16, 64 * 10**6),
+    1: Chip("tofino", "tna", 12, {2: 192, 4: 320}, range(64), 68, 8, 80, 280 * 1024),
+    2: Chip("tofino2", "t2na", 20, {2: 0, 4: 0}, range(8, 72), 6, 16, 176, 384 * 1024),
 }
 
 

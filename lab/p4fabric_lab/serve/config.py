@@ -2,11 +2,12 @@
 
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from p4fabric.app import App
 from p4fabric.elected_channel import Endpoint, Tls
+from p4fabric.tofino.driver import Tofino
 from p4fabric.topology import Topology
 from p4fabric_lab.algorithms import algorithm_of
 from p4fabric_lab.experiment import Experiment
@@ -18,6 +19,7 @@ from p4fabric_lab.inputs.scenario import load_fabric
 from p4fabric_lab.serve.settings import FABRIC_KEYS, ServeSettings, SwitchSettings, TlsSettings
 from p4fabric_lab.service.plan import ServicePlan, plan_service
 from p4fabric_lab.targets.apps import experiment_apps
+from p4fabric_lab.tofino.switches import load_tofinos
 
 _NAMES_LISTED = 5
 
@@ -31,6 +33,7 @@ class Config:
     endpoints: Mapping[str, Endpoint]
     service: ServicePlan
     notes: tuple[str, ...]
+    tofinos: Mapping[str, Tofino]
 
     def new_apps(self) -> list[App]:
         return _apps(self.settings, self.fabric)
@@ -46,11 +49,15 @@ def load_config(path: Path) -> Config:
     place = document.place
     settings = validate(ServeSettings, document.value, place)
     keys = {key: value for key in FABRIC_KEYS if (value := getattr(settings, key)) is not None}
-    if not settings.program and isinstance(features := keys.get("features", {}), dict):
+    has_all = not (settings.program or any(each.tofino for each in settings.switches.values()))
+    if has_all and isinstance(features := keys.get("features", {}), dict):
         keys["features"] = {"link_load": {}} | features  # which the dashboard's map shows
     scenario = load_fabric(Document(keys, place), path)
     fabric = scenario.experiment
     switches = _switches(settings, fabric.topology, place.at("switches"))
+    wanted = {name: each.tofino for name, each in switches.items() if each.tofino}
+    topology, tofinos = load_tofinos(wanted, fabric.topology, path.parent, place.at("switches"))
+    fabric = replace(fabric, topology=topology)
     tls = _read_tls(settings.tls, path.parent, place.at("tls")) if settings.tls else None
     endpoints = {
         name: Endpoint(each.address, each.device_id, tls, each.server_name)
@@ -58,7 +65,7 @@ def load_config(path: Path) -> Config:
     }
     tables = [app.tables for app in _apps(settings, fabric)]
     service = plan_service(settings, path.parent, place, tables)
-    return Config(path, settings, fabric, switches, endpoints, service, scenario.notes)
+    return Config(path, settings, fabric, switches, endpoints, service, scenario.notes, tofinos)
 
 
 def _switches(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from p4fabric.connection import Capabilities, Channel, Connection
 from p4fabric.packet_out_driver import PacketOutDriver
+from p4fabric.tofino.driver import connect_tofino
 from p4fabric_lab.commands.switch.shaping import default_buffer_bytes
 from p4fabric_lab.serve.config import Config
 from p4fabric_lab.ticker import client
@@ -32,12 +33,16 @@ def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) 
     rates_bps = [port.rate_bps for port in fabric.topology.ports[name].values()]
     usual_buffer_bytes = default_buffer_bytes(rates_bps) if is_engine else _BMV2_QUEUE_BYTES
     usual_latency_ns = max(_LEAST_LATENCY_NS, _LATENCY_PER_SWITCH_NS * len(config.switches))
+    latency_ns = fabric.control_latency_ns if given.control_latency else usual_latency_ns
+    if tofino := config.tofinos.get(name):
+        endpoint, timeout_s = config.endpoints[name], given.timeout / 1e9
+        return connect_tofino(tofino, channel, endpoint, latency_ns, timeout_s, stack)
     capabilities = Capabilities(
         clock_tick_ns=_TICK_NS,
         queue_unit="packets",
         buffer_bytes=fabric.buffer_bytes if given.buffer else usual_buffer_bytes,
         reads_registers=is_engine,
-        control_latency_ns=fabric.control_latency_ns if given.control_latency else usual_latency_ns,
+        control_latency_ns=latency_ns,
     )
     if switch.ticker:
         return Connection(channel, _TickerDriver(capabilities, switch.ticker))

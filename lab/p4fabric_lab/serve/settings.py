@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from p4fabric.settings import Settings
+from p4fabric.tofino.settings import TofinoSettings
 from p4fabric.units import PeriodNs, format_period
 from p4fabric_lab.inputs.fields import Name, within
 from p4fabric_lab.service.settings import ServiceSettings
@@ -52,6 +53,7 @@ class SwitchDefaults(Settings):
 
 class SwitchSettings(SwitchDefaults):
     address: Address
+    tofino: TofinoSettings | None = None  # in place of `kind` and `ticks`
     ticker: str | None = None  # the socket of `p4fabric ticker`, which then sends its ticks
 
     @model_validator(mode="before")

@@ -16,6 +16,7 @@ from p4fabric_lab.serve.config import Config
 from p4fabric_lab.serve.drivers import connect
 from p4fabric_lab.service.service import Service
 from p4fabric_lab.targets.blame import blaming_users_files
+from p4fabric_lab.tofino.switches import blaming_bundles
 
 _LOG = logging.getLogger(__name__)
 _PINGS_PER_S = 100  # in the whole fabric, and at most one to each switch
@@ -35,7 +36,7 @@ async def rehearse(config: Config) -> None:
         nowhere = ElectedChannel(next(iter(config.endpoints.values())), Ballot(0), 0)
         stack.push_async_callback(nowhere.close)
         controller = new_controller(config, dict.fromkeys(config.endpoints, nowhere), stack)
-        with blaming_users_files(config.fabric):
+        with blaming_bundles(config.tofinos, config.path), blaming_users_files(config.fabric):
             await controller.declare()
 
 

@@ -40,15 +40,22 @@ class LossRadar(App):
             (switch.capabilities for switch in switches),
             key=lambda target: (not target.reads_registers, target.control_latency_ns),
         )
-        self._plan = make_plan(deployment, farthest, self._workload)
+        row_cells = min(switch.pipeline.register_size("upstream.row0") for switch in switches)
+        self._plan = make_plan(deployment, farthest, self._workload, row_cells)
         entries: dict[str, list[Entry]] = defaultdict(list)
         for name, each in meter_entries(self._plan):
             entries[name].append(each)
         audit = list(acl_entries(fabric.acl, "acl_audit.rules", "intended", "unintended"))
 
         async def install(switch: Switch) -> None:
-            await switch.install("loss radar", entries[switch.name] + audit)
-            await switch.set_default(default_entry("acl_audit.rules", "unintended"))
+            # Tofino has no stage to spare for p4src/diagnosis.p4.
+            if switch.pipeline.has("tables", "acl_audit.rules"):
+                await switch.install("loss radar", entries[switch.name] + audit)
+                await switch.set_default(default_entry("acl_audit.rules", "unintended"))
+            elif self._settings.mitigate or self._settings.black_boxes:
+                raise LookupError(f"{switch.name} can neither mitigate nor meter black boxes")
+            else:
+                await switch.install("loss radar", entries[switch.name])
             await switch.set_default(default_entry("departure.loss_radar.mode", "on"))
 
         # Every switch must be ready to count and remove tags before any adds one.

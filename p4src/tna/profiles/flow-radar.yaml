@@ -1,0 +1,4 @@
+about: FlowRadar, two banks of 50,000 flows in each pipe
+tofino: 1
+features: [flow_radar]
+stages: 12
