@@ -50,9 +50,11 @@ class FlowRadar(App):
         self._epoch_ns = self._settings.epoch or max(
             usual_epoch_ns(switch.capabilities) for switch in fabric.switches.values()
         )
-        self._cells = self._settings.cells or cells_for(
+        wanted = self._settings.cells or cells_for(
             self._settings.flows or expected_flows(fabric.topology, self._workload, self._epoch_ns)
         )
+        rows = (s.pipeline.register_size("flow_radar.row0") for s in fabric.switches.values())
+        self._cells = min(wanted, min(rows) // 2)  # a row holds two banks
         await fabric.on_each_switch(partial(self._open, bank=0))
         # Loading the decoder holds up the event loop, which must not happen once time runs.
         decode_flowset(np.zeros((ROWS, 1, CELL_WORDS), np.uint32), 0)
