@@ -10,6 +10,7 @@ from p4fabric.elected_channel import Endpoint, Tls
 from p4fabric.tofino.driver import Tofino
 from p4fabric.topology import Topology
 from p4fabric_lab.algorithms import algorithm_of
+from p4fabric_lab.dask_client import check_scheduler
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.document import Document, parse_document
 from p4fabric_lab.inputs.fields import validate
@@ -63,6 +64,11 @@ def load_config(path: Path) -> Config:
         name: Endpoint(each.address, each.device_id, tls, each.server_name)
         for name, each in switches.items()
     }
+    if address := settings.decoding.scheduler:
+        try:
+            check_scheduler(address)
+        except ValueError as error:
+            raise place.at("decoding", "scheduler").error(str(error)) from None
     tables = [app.tables for app in _apps(settings, fabric)]
     service = plan_service(settings, path.parent, place, tables)
     return Config(path, settings, fabric, switches, endpoints, service, scenario.notes, tofinos)

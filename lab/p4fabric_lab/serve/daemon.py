@@ -10,21 +10,17 @@ from pathlib import Path
 from p4fabric.app import Fabric, first_of
 from p4fabric.election import Election
 from p4fabric.topology import Topology
+from p4fabric_lab.decoding_cluster import open_decoder
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.serve.config import Config, load_config
-from p4fabric_lab.serve.status import switch_measures, switch_status
+from p4fabric_lab.serve.status import own_measures, switch_measures, switch_status
 from p4fabric_lab.serve.term import hold_term, new_controller, rehearse
 from p4fabric_lab.service.logs import configure_logging
 from p4fabric_lab.service.service import Service
-from p4fabric_lab.service.status import Measure, Status
+from p4fabric_lab.service.status import Status
 
 _LOG = logging.getLogger(__name__)
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30  # after an app has crashed
-_EVENTS = {
-    "terms": "Terms begun as the primary: one for each takeover, reload or crash.",
-    "app_crashes": "Terms that an app ended by raising an exception.",
-    "refused_reloads": "Reloads in which the config was bad, and the old one was kept.",
-}
 
 
 def check_config(path: Path) -> Config:
@@ -128,11 +124,14 @@ class Daemon:
         self._events["terms"] += 1
         async with AsyncExitStack() as stack:
             controller = new_controller(config, channels, stack)
+            decoding = open_decoder(config.settings.decoding)
+            controller.fabric.decoder = await stack.enter_async_context(decoding)
             self._fabric, self._has_apps_loaded = controller.fabric, True
             try:
                 await hold_term(controller, config, self._service, self._interrupted)
             finally:
                 self._fabric = None
+                self._events += controller.fabric.decoder.counts
                 for name, switch in controller.fabric.switches.items():
                     self._former_counts[name] += switch.counts
 
@@ -167,11 +166,10 @@ class Daemon:
             for each in (channel, switch):
                 counts[name].update(each.counts if each else ())
         down = self._fabric.links.down if self._fabric else ()
-        events = [Measure(n, text, "counter", {"": self._events[n]}) for n, text in _EVENTS.items()]
         return Status(
             role="primary" if self._fabric else "standby",
             switches=states,
             down_links=sorted((port.node, port.peer) for port in down if port.node < port.peer),
             config_error=self._config_error,
-            measures=[*switch_measures(counts), *events],
+            measures=[*switch_measures(counts), *own_measures(self._events, self._fabric)],
         )

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from p4fabric.decoding import DecodingSettings
 from p4fabric.settings import Settings
 from p4fabric.tofino.settings import TofinoSettings
 from p4fabric.units import PeriodNs, format_period
@@ -74,6 +75,7 @@ class ServeSettings(ServiceSettings):
     switches: dict[Name, SwitchSettings]
     switch_defaults: SwitchDefaults = SwitchDefaults()
     tls: TlsSettings | None = None
+    decoding: DecodingSettings = DecodingSettings()
     timeout: _Wait = 5 * _SECOND_NS
     lease: _Wait = 5 * _SECOND_NS
     audit_interval: _Wait = 60 * _SECOND_NS
