@@ -93,8 +93,11 @@ class Liveness(App):
         await switch.install("liveness", known)
 
     async def collect(self, fabric: Fabric) -> None:
-        down: frozenset[Port] = frozenset()
-        failures: dict[str | Port, int] = {}  # since when
+        # What is down already was reported by the controller that found it so.
+        down = fabric.links.down
+        failures = dict.fromkeys(
+            await self._failures(fabric, down) if down else (), 0
+        )  # since when
         while await fabric.wait_for(fabric.links.differs_from(down)):
             noticed_ns = fabric.now_ns()
             await asyncio.sleep(_AGREEMENT_PERIODS * self._period_ns / 1e9)

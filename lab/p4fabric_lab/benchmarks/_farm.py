@@ -25,6 +25,8 @@ from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 from p4fabric_lab.targets.transport import start_traffic
 
+Switches = Mapping[str, Mapping[str, object]]  # as in a daemon's config
+
 _HEARTBEAT_PS = PS_PER_S // 10
 
 
@@ -77,11 +79,6 @@ class Farm:
             return self.hosts[port.node].port
         return self.switches[port.node].ports[port.number].link
 
-    def set_loss(self, port: Port, probability: float) -> None:
-        with self.network.paused():
-            for end in (port, port.reverse()):
-                self.link_at(end).loss_probability = probability
-
     def start_traffic(self) -> Traffic:
         with self.network.paused(stop_clock=True):
             return start_traffic(self._experiment, cast(Fabric, self), Clock(self.network))
@@ -98,8 +95,7 @@ class Farm:
                 self.switches[name].generate(ticks, _HEARTBEAT_PS, self.network.now_ps)
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[Mapping[str, object]]:
-        """Yields the `switches` of a daemon's config."""
+    async def serving(self) -> AsyncIterator[Switches]:
         async with self.network.running(), GrpcServer(self.services.values()) as server:
             yield {
                 name: {"address": server.address, "device_id": each.device_id, "kind": "engine"}

@@ -6,18 +6,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
+from p4fabric.pipeline import fabric_pipeline
+from p4fabric.topology import Port
 from p4fabric_lab.benchmarks import Benchmark, Request
+from p4fabric_lab.benchmarks._daemon_process import DaemonProcess, daemon_process, write_config
+from p4fabric_lab.benchmarks._farm import Farm
+from p4fabric_lab.benchmarks._rig import set_loss
+from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.document import Document, override
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.scenario import scenario_from
-
-if TYPE_CHECKING:
-    from p4fabric.topology import Port
-    from p4fabric_lab.benchmarks._daemon_process import DaemonProcess
-    from p4fabric_lab.benchmarks._farm import Farm
-    from p4fabric_lab.experiment import Experiment
 
 _SIZES = (16, 32)
 _FAILURES = 3
@@ -39,16 +38,13 @@ def measure(request: Request) -> Iterator[Benchmark]:
 
 
 async def _measure(
-    experiment: "Experiment", keys: dict[str, object], folder: Path
+    experiment: Experiment, keys: dict[str, object], folder: Path
 ) -> dict[str, float]:
-    from p4fabric.pipeline import fabric_pipeline
-    from p4fabric_lab.benchmarks._daemon_process import daemon_process, write_config
-    from p4fabric_lab.benchmarks._farm import Farm
 
     farm, config = Farm(experiment), folder / "serve.json"
     # The engine compiles a program that it has never seen, which a switch would not.
     next(iter(farm.switches.values())).load(fabric_pipeline().config.p4_device_config)
-    async with farm.running() as switches:
+    async with farm.serving() as switches:
         write_config(
             config, {**keys, "switches": switches, "switch_defaults": {"ticks": "external"}}
         )
@@ -79,15 +75,15 @@ async def _measure(
             }
 
 
-def _entries_written(farm: "Farm") -> int:
+def _entries_written(farm: Farm) -> int:
     return sum(each.written.total() for each in farm.services.values())
 
 
-def _last_route_s(farm: "Farm") -> float:
+def _last_route_s(farm: Farm) -> float:
     return max(each.routed_s for each in farm.services.values())
 
 
-async def _until_quiet(farm: "Farm") -> None:
+async def _until_quiet(farm: Farm) -> None:
     while True:
         written = _entries_written(farm)
         await asyncio.sleep(_QUIET_S)
@@ -95,7 +91,7 @@ async def _until_quiet(farm: "Farm") -> None:
             return
 
 
-async def _fail(farm: "Farm", daemon: "DaemonProcess", link: "Port") -> tuple[float, float, int]:
+async def _fail(farm: Farm, daemon: DaemonProcess, link: Port) -> tuple[float, float, int]:
     """From a switch's first report of the failure to the last route: time, CPU and entries."""
     entries, reported = _entries_written(farm), asyncio.Future[tuple[float, float]]()
     routed: list[tuple[float, float]] = []
@@ -107,12 +103,12 @@ async def _fail(farm: "Farm", daemon: "DaemonProcess", link: "Port") -> tuple[fl
     for service in farm.services.values():
         service.on_digest = on_digest
         service.on_route = lambda: routed.append((time.monotonic(), daemon.cpu_s()))
-    farm.set_loss(link, 1)
+    set_loss(farm, link, 1)
     began_s, began_cpu_s = await reported
     await daemon.until(lambda: routed)
     await _until_quiet(farm)
     result = routed[-1][0] - began_s, routed[-1][1] - began_cpu_s, _entries_written(farm) - entries
-    farm.set_loss(link, 0)
+    set_loss(farm, link, 0)
     await asyncio.sleep(1)
     await _until_quiet(farm)
     return result

@@ -8,15 +8,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from p4fabric_lab.benchmarks import Benchmark, Request
+from p4fabric_lab.benchmarks._daemon_process import DaemonProcess, daemon_process, write_config
+from p4fabric_lab.benchmarks._farm import Farm
+from p4fabric_lab.benchmarks._rig import set_loss
+from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.scenario import scenario_from
-
-if TYPE_CHECKING:
-    from p4fabric_lab.benchmarks._daemon_process import DaemonProcess
-    from p4fabric_lab.benchmarks._farm import Farm
-    from p4fabric_lab.experiment import Experiment
 
 _SCENARIO = {
     "topology": {
@@ -46,12 +44,10 @@ def measure(request: Request) -> Iterator[Benchmark]:
     yield Benchmark("soak", " --set ".join(("four switches", *request.overrides)), measures)
 
 
-async def _soak(experiment: "Experiment", folder: Path) -> dict[str, float]:
-    from p4fabric_lab.benchmarks._daemon_process import daemon_process, write_config
-    from p4fabric_lab.benchmarks._farm import Farm
+async def _soak(experiment: Experiment, folder: Path) -> dict[str, float]:
 
     farm, config = Farm(experiment), folder / "serve.json"
-    async with farm.running() as switches:
+    async with farm.serving() as switches:
         keys = {key: _SCENARIO[key] for key in ("topology", "features")}
         write_config(config, {**keys, "switches": switches, "storage": {"retention": "5min"}})
         async with daemon_process(config, folder / "log") as daemon:
@@ -77,13 +73,13 @@ async def _soak(experiment: "Experiment", folder: Path) -> dict[str, float]:
             }
 
 
-async def _make_trouble(farm: "Farm", daemon: "DaemonProcess") -> None:
+async def _make_trouble(farm: Farm, daemon: DaemonProcess) -> None:
     """Each round has a gray link, a dead link and a restart."""
     links = [link for link in farm.topology.links if link.node in farm.switches]
     rounds = zip(itertools.cycle(links), itertools.cycle(farm.switches))
     for number, (link, switch) in enumerate(rounds, 1):
         for loss in (0.05, 0, 1, 0):
-            farm.set_loss(link, loss)
+            set_loss(farm, link, loss)
             await asyncio.sleep(_STEP_S)
         farm.restart(switch)
         await asyncio.sleep(2 * _STEP_S)

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from p4fabric.app import Fabric, first_of
+from p4fabric.decoding import RealTimeDecoder
 from p4fabric.election import Election
 from p4fabric.topology import Topology
 from p4fabric_lab.decoding_cluster import open_decoder
@@ -50,6 +51,7 @@ class Daemon:
         self._election = Election()
         self._service = Service(config.service, self)
         self._fabric: Fabric | None = None  # during a term
+        self._decoder: RealTimeDecoder | None = None
         self._config_error: str | None = None
         self._events = Counter[str]()
         self._former_counts = defaultdict[str, Counter[str]](Counter)  # by switch
@@ -125,13 +127,14 @@ class Daemon:
         async with AsyncExitStack() as stack:
             controller = new_controller(config, channels, stack)
             decoding = open_decoder(config.settings.decoding)
-            controller.fabric.decoder = await stack.enter_async_context(decoding)
+            decoder = await stack.enter_async_context(decoding)
+            self._decoder = controller.fabric.decoder = decoder
             self._fabric, self._has_apps_loaded = controller.fabric, True
             try:
                 await hold_term(controller, config, self._service, self._interrupted)
             finally:
-                self._fabric = None
-                self._events += controller.fabric.decoder.counts
+                self._fabric = self._decoder = None
+                self._events += decoder.counts
                 for name, switch in controller.fabric.switches.items():
                     self._former_counts[name] += switch.counts
 
@@ -171,5 +174,5 @@ class Daemon:
             switches=states,
             down_links=sorted((port.node, port.peer) for port in down if port.node < port.peer),
             config_error=self._config_error,
-            measures=[*switch_measures(counts), *own_measures(self._events, self._fabric)],
+            measures=[*switch_measures(counts), *own_measures(self._events, self._decoder)],
         )

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from p4fabric import decoding
-from p4fabric.app import Fabric
+from p4fabric.decoding import COUNTS, RealTimeDecoder
 from p4fabric.elected_channel import ElectedChannel
 from p4fabric.switch import Switch
 from p4fabric_lab.service.status import Measure, SwitchState, SwitchStatus
@@ -24,14 +23,14 @@ _OWN_HELP = {
     "terms": "Terms begun as the primary: one for each takeover, reload or crash.",
     "app_crashes": "Terms that an app ended by raising an exception.",
     "refused_reloads": "Reloads in which the config was bad, and the old one was kept.",
-    **decoding.COUNTS,
+    **COUNTS,
 }
 
 
-def own_measures(events: Counter[str], fabric: Fabric | None) -> list[Measure]:
-    """There is a `fabric` only during a term."""
-    counts = events + fabric.decoder.counts if fabric else events
-    backlog = {"": fabric.decoder.backlog_bytes if fabric else 0}
+def own_measures(events: Counter[str], decoder: RealTimeDecoder | None) -> list[Measure]:
+    """There is a `decoder` only during a term."""
+    counts = events + decoder.counts if decoder else events
+    backlog = {"": decoder.backlog_bytes if decoder else 0}
     return [
         *(Measure(name, text, "counter", {"": counts[name]}) for name, text in _OWN_HELP.items()),
         Measure("decoding_backlog_bytes", "Sketches that wait to be decoded.", "gauge", backlog),

@@ -26,7 +26,7 @@ from p4fabric_lab.ticker.process import ticker_process
 _TICK_REAL_NS = 1000
 
 
-def _ticker_socket(device_id: int) -> str:
+def ticker_socket(device_id: int) -> str:
     return f"@p4fabric-ticker-{device_id}"
 
 
@@ -57,7 +57,7 @@ class Bmv2Fabric(EmulatedFabric):
             for device_id, name in enumerate(self.topology.switches, 1):
                 interfaces = {n: self.testbed.interface(port) for n, port in ports[name].items()}
                 interfaces[TICKER_PORT], far_end = self.testbed.add_ticker_port(name)
-                ticker_sockets[far_end] = _ticker_socket(device_id)
+                ticker_sockets[far_end] = ticker_socket(device_id)
                 self._switches.append(SimpleSwitch(name, device_id, interfaces))
                 stack.callback(self._switches[-1].stop)
             ticker = stack.enter_context(ticker_process(ticker_sockets))
@@ -85,7 +85,7 @@ class Bmv2Fabric(EmulatedFabric):
     def _fixed_functions(self, switch: SimpleSwitch, backdoor: grpc.Channel) -> FixedFunctions:
         async def generate(packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
             real_ns = round(period_ns * self.experiment.slowdown)
-            await client.generate(_ticker_socket(switch.device_id), packets, real_ns, stream)
+            await client.generate(ticker_socket(switch.device_id), packets, real_ns, stream)
 
         def restart() -> None:
             switch.restart()
