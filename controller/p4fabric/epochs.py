@@ -4,6 +4,8 @@ import math
 
 from p4fabric.connection import Capabilities
 
+LAG_EPOCHS = 3  # one to fill a bank, one to read it, and one to decode it
+
 _BULK_EPOCH_NS = 10_000_000  # as in both papers
 _LATENCIES_PER_EPOCH = 16  # a collection takes several round trips
 _LATENCIES_PER_IN_BAND_EPOCH = 100  # and this one many

@@ -82,6 +82,11 @@ class Recorder:
         }
         self._batches: dict[str, list[pa.RecordBatch]] = {name: [] for name in self._schemas}
         self._revised: dict[str, dict[Hashable, object]] = {name: {} for name in self._schemas}
+        self.lag_ns = 0
+
+    def expect_lag(self, lag_ns: int) -> None:
+        """Rows come this long after what they tell of, so a crash leaves a gap from before it."""
+        self.lag_ns = max(self.lag_ns, lag_ns)
 
     def revise(self, table: str, key: Hashable, /, **row: object) -> None:
         """Add a row, in place of the last that was given the same key.

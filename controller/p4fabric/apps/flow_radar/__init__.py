@@ -17,7 +17,7 @@ from p4fabric.connection import SwitchUnreachableError
 from p4fabric.decoding import FallenBehindError
 from p4fabric.desk import Desk
 from p4fabric.entries import default_entry
-from p4fabric.epochs import usual_epoch_ns
+from p4fabric.epochs import LAG_EPOCHS, usual_epoch_ns
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.flows.flowset import ROWS, Decoded, Flowset, decode_flowset, total_packets
 from p4fabric.flows.sizing import cells_for, expected_flows
@@ -55,6 +55,7 @@ class FlowRadar(App):
         )
         rows = (s.pipeline.register_size("flow_radar.row0") for s in fabric.switches.values())
         self._cells = min(wanted, min(rows) // 2)  # a row holds two banks
+        fabric.recorder.expect_lag(LAG_EPOCHS * self._epoch_ns)
         await fabric.on_each_switch(partial(self._open, bank=0))
         # Loading the decoder holds up the event loop, which must not happen once time runs.
         decode_flowset(np.zeros((ROWS, 1, CELL_WORDS), np.uint32), 0)

@@ -14,6 +14,7 @@ from p4fabric.apps.loss_radar.mitigation import Mitigator
 from p4fabric.apps.loss_radar.reporter import Reporter
 from p4fabric.apps.loss_radar.tables import TABLES
 from p4fabric.entries import Entry, default_entry
+from p4fabric.epochs import LAG_EPOCHS
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.loss.deployment import Deployment
 from p4fabric.loss.digest import decode_losses
@@ -42,6 +43,7 @@ class LossRadar(App):
         )
         row_cells = min(switch.pipeline.register_size("upstream.row0") for switch in switches)
         self._plan = make_plan(deployment, farthest, self._workload, row_cells)
+        fabric.recorder.expect_lag(LAG_EPOCHS * self._plan.epoch_ns + fabric.links.detection_ns)
         entries: dict[str, list[Entry]] = defaultdict(list)
         for name, each in meter_entries(self._plan):
             entries[name].append(each)
