@@ -10,18 +10,20 @@ control LinkLoad(in metadata_t meta) {
     PortCounter() sent;
     bool is_on = false;
 
-    action enable() {
+    action off() {}
+
+    action on() {
         is_on = true;
     }
 
-    table settings {
-        actions = { enable; NoAction; }
-        default_action = NoAction;
+    table mode {
+        actions = { on; off; }
+        default_action = off;
         size = 1;
     }
 
     apply {
-        settings.apply();
+        mode.apply();
         if (is_on) {
             sent.apply(meta.egress_port);
         }

@@ -77,7 +77,9 @@ def test_the_dashboard_follows_the_store_and_says_when_the_daemon_is_gone(browse
         for dst, switches in (("h2", ["edge1"]), ("h3", ["edge2", "edge1", "agg2"])):
             for switch in switches:
                 flow = {"src_ip": ips["h1"], "dst_ip": ips[dst], "src_port": 7, "dst_port": 9}
-                daemon.add("flow_counts", epoch=0, end_ns=0, switch=switch, packets=1, **flow)
+                daemon.add(
+                    "flow_counts", epoch=0, end_ns=0, proto=6, switch=switch, packets=1, **flow
+                )
         browser.find_element("name", "dst").send_keys("h3", Keys.TAB)
 
         path = "h1:7 to h3:9 h1 > edge1 > agg2 > edge2 > h3"

@@ -1,5 +1,6 @@
 """Reads how many bytes have left each port, once a period."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 
@@ -14,6 +15,8 @@ from p4fabric.switch import Switch
 _COUNTER = "link_load.sent.bytes"
 _LATENCIES_PER_PERIOD = 1000
 _LONGEST_PERIOD_NS = 10**9
+# A large fabric is read less often, or its rows would crowd all others out of a store.
+_PORTS_PER_PERIOD, _LONGEST_STRETCH = 500, 20
 
 _SCHEMA = pa.schema(
     {
@@ -33,15 +36,17 @@ class LinkLoad(App):
         self._period_ns = period_ns
 
     async def install(self, fabric: Fabric) -> None:
-        enable = default_entry("link_load.settings", "enable")
+        enable = default_entry("link_load.mode", "on")
         await fabric.on_each_switch(lambda switch: switch.set_default(enable))
 
     async def collect(self, fabric: Fabric) -> None:
-        await fabric.on_each_switch(partial(self._poll, fabric))
+        ports = sum(len(fabric.topology.ports[name]) for name in fabric.switches)
+        stretch = min(math.ceil(ports / _PORTS_PER_PERIOD), _LONGEST_STRETCH)
+        await fabric.on_each_switch(partial(self._poll, fabric, stretch))
 
-    async def _poll(self, fabric: Fabric, switch: Switch) -> None:
+    async def _poll(self, fabric: Fabric, stretch: int, switch: Switch) -> None:
         """The first reading is only a base, as the switch may have counted for long before."""
-        period_ns = self._period_ns or min(
+        period_ns = self._period_ns or stretch * min(
             _LATENCIES_PER_PERIOD * switch.capabilities.control_latency_ns, _LONGEST_PERIOD_NS
         )
         ports = fabric.topology.ports[switch.name]

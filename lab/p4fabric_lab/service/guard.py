@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from p4fabric_lab.service.limits import BODY_TIMEOUT_S, MAX_BODY_BYTES, MAX_HEAD_BYTES
+from p4fabric_lab.service.limits import ARRIVAL_TIMEOUT_S, MAX_BODY_BYTES, MAX_HEAD_BYTES
 from p4fabric_lab.service.plan import ServicePlan
 
 QUERY_PATH = "/api/v1/query"
@@ -124,12 +124,12 @@ def _check_site(scope: Scope, headers: Headers) -> None:
 async def _read_body(receive: Receive) -> bytes:
     body, has_more = b"", True
     try:
-        async with asyncio.timeout(BODY_TIMEOUT_S):
+        async with asyncio.timeout(ARRIVAL_TIMEOUT_S):
             while has_more:
                 message = await receive()
                 body += message.get("body", b"")
                 _check_body_size(len(body))
                 has_more = message.get("more_body", False)
     except TimeoutError:
-        raise HTTPException(408, f"the body took over {BODY_TIMEOUT_S} s to arrive") from None
+        raise HTTPException(408, f"the body took over {ARRIVAL_TIMEOUT_S} s to arrive") from None
     return body

@@ -10,13 +10,14 @@ import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from p4fabric_lab.console import printable
 from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.service import limits
 from p4fabric_lab.service.api import control_routes, fabric_routes, probe_routes
 from p4fabric_lab.service.dashboard import page_routes
 from p4fabric_lab.service.guard import Guard
-from p4fabric_lab.service.limits import MAX_CONNECTIONS, MAX_HEAD_BYTES
 from p4fabric_lab.service.state import State
 
 
@@ -25,6 +26,27 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """Signals are the daemon's."""
         yield
+
+
+class _Connection(H11Protocol):
+    """uvicorn would wait for ever for a request's headers, while holding a connection's place."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self) -> None:
+        self._timer = self.loop.call_later(limits.ARRIVAL_TIMEOUT_S, self._check, self.cycle)
+
+    def _check(self, former_request: object) -> None:
+        if self.cycle is former_request and (not self.cycle or self.cycle.response_complete):
+            self.transport.close()
+        else:
+            self._watch()
 
 
 def _application(state: State) -> FastAPI:
@@ -69,15 +91,15 @@ async def serving(state: State) -> AsyncIterator[str]:
     config = uvicorn.Config(
         Guard(_application(state), lambda: state.plan),
         interface="asgi3",
-        http="h11",
+        http=_Connection,
         ws="none",
         lifespan="off",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        limit_concurrency=MAX_CONNECTIONS,
-        h11_max_incomplete_event_size=MAX_HEAD_BYTES,
+        limit_concurrency=limits.MAX_CONNECTIONS,
+        h11_max_incomplete_event_size=limits.MAX_HEAD_BYTES,
         timeout_graceful_shutdown=1,
         ssl_certfile=tls[0] if tls else None,
         ssl_keyfile=tls[1] if tls else None,

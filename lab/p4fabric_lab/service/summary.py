@@ -12,13 +12,17 @@ def health_tiles(health: Health) -> list[Tile]:
     good = sum(switch.state == wanted for switch in health.switches)
     up = links - len(health.down_links)
     tiles = [
-        Tile(health.role, f"up for {format_period(round(health.uptime_ns, -9))}"),
+        Tile(health.role, f"up for {format_period(max(round(health.uptime_ns, -9), 10**9))}"),
         Tile(f"{good:,} of {switches:,}", f"switches {wanted}", _tone(good == switches)),
     ]
     if health.role == "primary":
         tiles += [
             Tile(f"{up:,} of {links:,}", "links up", _tone(up == links)),
-            Tile(f"{len(health.alerts):,}", "alerts firing", _tone(not health.alerts)),
+            Tile(
+                f"{len(health.alerts):,}",
+                "alert firing" if len(health.alerts) == 1 else "alerts firing",
+                _tone(not health.alerts),
+            ),
         ]
     return tiles
 

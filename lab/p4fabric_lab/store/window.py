@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import pyarrow as pa
 from duckdb import ColumnExpression, ConstantExpression, Expression
 
 from p4fabric_lab.results.database import Database
@@ -34,3 +35,4 @@ def recent(
                 name, connection.from_arrow(table).select(*map(shifted, table.schema.names))
             )
         yield database
+    pa.default_memory_pool().release_unused()

@@ -13,6 +13,7 @@ ORDER = 8
 TABLES = ("losses",)
 
 _MAPPED_LINKS = 1000
+_COLOURED_DIRECTIONS = 200  # more would hide one another
 _LOAD_STEPS = (0.01, 0.1, 0.3, 0.6, 0.85)
 _LOAD_NAMES = ("load 1-10%", "10-30%", "30-60%", "60-85%", "over 85%")
 _LOAD_COLOURS = ("#9ccbea", "#4d9fdb", "#1c62b9", "#40278f", "#a3128c")
@@ -34,7 +35,12 @@ def view(scene: Scene) -> Section | None:
     caption = "Red surrounds a link that lost packets. Hover for details; drag to zoom."
     if has_load:
         caption = f"A link has the colour of its busier direction's mean load. {caption}"
-    figure = topology_map(scene.topology, [*losses, *_load_overlays(loads), down])
+    coloured = _load_overlays(loads[-_COLOURED_DIRECTIONS:])
+    overlays = [*losses, *coloured, down]
+    if len(loads) > _COLOURED_DIRECTIONS:
+        overlays = [*coloured, *losses, down]
+        caption = f"Only the busiest links are coloured. {caption}"
+    figure = topology_map(scene.topology, overlays)
     parts: list[Part] = [Chart(figure, caption)]
     if loads:
         load, mark = loads[-1]
@@ -86,7 +92,7 @@ def _loss_overlays(scene: Scene) -> list[Overlay]:
                 )
                 for row in group
             ],
-            _LOSS_COLOUR.format(opacity=round(0.3 + 0.12 * power, 2)),
+            _LOSS_COLOUR.format(opacity=round(0.45 + 0.1 * power, 2)),
             7 + 2 * power,
         )
         for power, group in groupby(rows, itemgetter("power"))

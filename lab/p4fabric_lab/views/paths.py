@@ -19,11 +19,15 @@ _STROKES = tuple(zip((COLOURS[0], COLOURS[1], COLOURS[3], COLOURS[4]), (8, 6, 4,
 _CAPTION = "Each flow's latest path, from {source}. Click a name in the legend to hide it."
 
 _COUNTED = f"""
-    SELECT {_FLOW}, max(packets) AS weight, list(switch ORDER BY last DESC, packets DESC) AS seen,
-           NULL AS path
-    FROM (SELECT {_FLOW}, switch, sum(packets) AS packets, max(epoch) AS last FROM flow_counts
-          WHERE {{chosen}} GROUP BY ALL)
-    GROUP BY {_FLOW}"""
+    WITH largest AS (
+        SELECT {_FLOW}, sum(packets) AS weight FROM flow_counts
+        SEMI JOIN hosts ON ip = src_ip AND hosts.switch = flow_counts.switch
+        WHERE {{chosen}} AND dst_ip IN (SELECT ip FROM hosts)
+        GROUP BY ALL ORDER BY weight DESC, {_FLOW} LIMIT {len(_STROKES)})
+    SELECT {_FLOW}, weight, list(switch ORDER BY last DESC, packets DESC) AS seen, NULL AS path
+    FROM (SELECT {_FLOW}, weight, switch, sum(packets) AS packets, max(epoch) AS last
+          FROM flow_counts JOIN largest USING ({_FLOW}) GROUP BY ALL)
+    GROUP BY {_FLOW}, weight"""
 _REPORTED = f"""
     SELECT {_FLOW}, count(*) AS weight, arg_max(path, time_ns) AS path FROM int_paths
     WHERE {{chosen}} AND NOT (hops_exceeded OR mtu_exceeded) GROUP BY ALL"""

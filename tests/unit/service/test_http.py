@@ -149,6 +149,13 @@ def test_a_request_past_the_limits_is_refused(daemon, request_, status):
     assert daemon.http.post("/api/v1/query", headers=headers, **request_).status_code == status
 
 
+def test_a_connection_that_never_finishes_its_headers_is_closed(daemon, monkeypatch):
+    monkeypatch.setattr(limits, "ARRIVAL_TIMEOUT_S", 0.05)
+    with socket.create_connection(("127.0.0.1", daemon.http.base_url.port), 60) as slow:
+        slow.sendall(b"GET / HTTP/1.1\r\n")
+        assert slow.recv(100) == b""
+
+
 def metrics_text(daemon):
     measures = [
         Measure("malformed_messages", "Those that did not parse.", "counter", {ODD_NAME: 3}),
