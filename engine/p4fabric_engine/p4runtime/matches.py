@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from finsy.proto import p4i, p4r
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
@@ -83,10 +84,15 @@ class MatchFormat:
         self.fields = [_field(owner, field) for field in fields]
         self._owner = owner
         self._positions = {field.id: position for position, field in enumerate(self.fields)}
+        # The switches of a fabric share this, and are sent much the same matches.
+        self._remembered = lru_cache(4096)(self._decode)
 
     def decode(self, messages: Iterable[p4r.FieldMatch]) -> Match:
+        return self._remembered(*[message.SerializeToString() for message in messages])
+
+    def _decode(self, *encoded: bytes) -> Match:
         given: dict[int, Masked | Range] = {}
-        for message in messages:
+        for message in map(p4r.FieldMatch.FromString, encoded):
             position = self._positions.get(message.field_id)
             if position is None:
                 raise invalid(f"{self._owner} has no match field with the id {message.field_id}")

@@ -75,7 +75,7 @@ class KeySpec:
     mask: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TableSpec:
     """A table, or a parser's value set, which is a table without actions."""
 
@@ -103,7 +103,7 @@ class TableSpec:
         name: str | None = self.source.get("action_profile")
         return name
 
-    @property
+    @cached_property
     def fixed_action(self) -> str | None:
         """The action that every packet gets, if the control plane cannot change that."""
         default = self.source.get("default_entry", {})
@@ -111,7 +111,7 @@ class TableSpec:
             return None
         return self.action_named_by(default)
 
-    @property
+    @cached_property
     def has_state(self) -> bool:
         """Most tables have none, being p4c's wrappers around plain statements."""
         if not self.fixed_action or self.source["with_counters"]:

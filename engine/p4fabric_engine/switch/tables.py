@@ -3,6 +3,7 @@
 import ctypes
 from array import array
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from p4fabric_engine.native.records import NULL, Array
@@ -22,6 +23,7 @@ from p4fabric_engine.switch.calls import ActionCall, as_words, call_bytes, encod
 _WORD_MASK = (1 << 64) - 1
 _FIRST_BUCKET_BITS = 4
 _ORDER_BITS = 31
+_REMEMBERED = 4096
 # A fabric has millions of entries, and a word of an array is far quicker to set than a field.
 _NEXT, _MASK, _RANK = (
     Entry.layout().fields[name].offset // WORD_BYTES for name in ("next", "mask", "rank")
@@ -54,23 +56,44 @@ def exactly(value: int, width: int) -> Masked:
 
 
 class _EntryFormat:
-    """What the entries of one table have in common."""
+    """What the entries of one table have in common, on every switch that runs its program."""
 
     def __init__(self, spec: TableSpec) -> None:
         self.spec = spec
         self.has_meter = bool(spec.source.get("direct_meters"))
         self.first_call_word = call_offset(spec) // WORD_BYTES
         self._call_bytes = call_bytes(spec.actions.values())
+        # The switches of a fabric hold much the same matches and actions.
+        self.head = lru_cache(_REMEMBERED)(self._head)
+        self._encode_call = lru_cache(_REMEMBERED)(
+            lambda action: encode_call(spec.actions[action.name], action.arguments)
+        )
+
+    def _head(self, match: Match) -> tuple[int, int, bytes]:
+        """An entry's key, its mask, and its memory up to the call."""
+        key = mask = 0
+        ends = b""
+        for spec, field in zip(self.spec.keys, match, strict=False):
+            key, mask = key << spec.width, mask << spec.width
+            if isinstance(field, Range):
+                ends += as_words(field.low, spec.width) + as_words(field.high, spec.width)
+            else:
+                key, mask = key | field.value & field.mask, mask | field.mask
+        start = _BLANK_ENTRY + as_words(key, self.spec.key_bits) + ends
+        return key, mask, start.ljust(WORD_BYTES * self.first_call_word, b"\0")
 
     def call(self, action: Action | None) -> bytes:
         """None is no action at all, as a table with an action profile has by default."""
         if isinstance(action, ActionCall):
-            call = encode_call(self.spec.actions[action.name], action.arguments)
+            call = self._encode_call(action)
         elif self.spec.action_profile:
             call = as_words(action.choices.address if action else NULL, 64)
         else:
             call = as_words(_WORD_MASK, 64)
         return call.ljust(self._call_bytes, b"\0")
+
+
+_format_of = lru_cache(256)(_EntryFormat)
 
 
 class TableEntry:
@@ -82,17 +105,7 @@ class TableEntry:
         self, entry_format: _EntryFormat, match: Match, priority: int, action: Action | None
     ) -> None:
         self._format, self.match, self.priority, self.action = entry_format, match, priority, action
-        key = mask = 0
-        ends = b""
-        for spec, field in zip(entry_format.spec.keys, match, strict=False):
-            key, mask = key << spec.width, mask << spec.width
-            if isinstance(field, Range):
-                ends += as_words(field.low, spec.width) + as_words(field.high, spec.width)
-            else:
-                key, mask = key | field.value & field.mask, mask | field.mask
-        self.key, self.mask = key, mask
-        start = _BLANK_ENTRY + as_words(key, entry_format.spec.key_bits) + ends
-        start = start.ljust(WORD_BYTES * entry_format.first_call_word, b"\0")
+        self.key, self.mask, start = entry_format.head(match)
         self.words = array("Q", start + entry_format.call(action))
         if entry_format.has_meter:
             self._meter = self.record.meter = Meter.allocate()
@@ -126,7 +139,7 @@ class Table:
     ) -> None:
         self.spec = spec
         self.entries: dict[tuple[Match, int], TableEntry] = {}
-        self._format = _EntryFormat(spec)
+        self._format = _format_of(spec)
         self._lookup = lookup
         self._on_new_default = on_new_default
         self._masks: dict[int, _UsedMask] = {}

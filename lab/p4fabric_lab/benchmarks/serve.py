@@ -17,6 +17,7 @@ from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.document import Document, override
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.scenario import scenario_from
+from p4fabric_lab.serve.daemon import collect_garbage_seldom
 
 _SIZES = (16, 32)
 _FAILURES = 3
@@ -44,9 +45,16 @@ async def _measure(
     farm, config = Farm(experiment), folder / "serve.json"
     # The engine compiles a program that it has never seen, which a switch would not.
     next(iter(farm.switches.values())).load(fabric_pipeline().config.p4_device_config)
+    collect_garbage_seldom()
     async with farm.serving() as switches:
         write_config(
-            config, {**keys, "switches": switches, "switch_defaults": {"ticks": "external"}}
+            config,
+            {
+                **keys,
+                "features": {"link_load": False},
+                "switches": switches,
+                "switch_defaults": {"ticks": "external"},
+            },
         )
         launched_s = time.monotonic()
         async with daemon_process(config, folder / "log") as daemon:

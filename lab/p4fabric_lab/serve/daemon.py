@@ -1,6 +1,7 @@
 """The daemon's life: stand by, hold a term as the primary, reload, and stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections import Counter, defaultdict
@@ -21,6 +22,7 @@ from p4fabric_lab.service.service import Service
 from p4fabric_lab.service.status import Status
 
 _LOG = logging.getLogger(__name__)
+_OBJECTS_PER_COLLECTION = 20_000
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30  # after an app has crashed
 
 
@@ -29,6 +31,12 @@ def check_config(path: Path) -> Config:
     config = load_config(path)
     asyncio.run(rehearse(config))
     return config
+
+
+def collect_garbage_seldom() -> None:
+    """A full collection walks every entry of every switch, and would hold up a reroute."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def serve(path: Path) -> None:
@@ -42,6 +50,7 @@ def serve(path: Path) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     config = load_config(path)
     configure_logging()
+    collect_garbage_seldom()
     asyncio.run(run())
 
 
