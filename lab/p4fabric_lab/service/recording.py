@@ -163,7 +163,9 @@ class Recording:
     async def _open(self) -> Store:
         self.store = store = await self._in_thread(Store, self._folder, self.retention)
         if (until_ns := store.manifest.until_ns) is not None:
-            self._mark_gap("all", (min(until_ns, self._began_ns), self._began_ns), "no_controller")
+            # The epochs that were still open at the last commit are missing too.
+            since_ns = min(until_ns, self._began_ns) - self._recorder.lag_ns
+            self._mark_gap("all", (since_ns, self._began_ns), "no_controller")
         return store
 
     def _mark_gap(self, table: str, span_ns: tuple[int, int], reason: str) -> None:
