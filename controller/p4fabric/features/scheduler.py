@@ -1,0 +1,141 @@
+"""The scheduler's settings."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
+
+from p4fabric.features.feature import Feature, RowCells
+from p4fabric.features.guarantees import CHOICE_OF_QUEUE, Guarantee, Terms
+from p4fabric.flow_match import FlowMatch
+from p4fabric.settings import Settings
+from p4fabric.topology import Topology
+from p4fabric.units import RateBps, SizeBytes, TimeNs
+
+if TYPE_CHECKING:
+    from p4fabric.app import App
+    from p4fabric.workload import Workload
+
+NO_REFUSALS = Guarantee("switches to drop nothing that they have room for")
+URGENT_QUEUE = Guarantee("a queue of its own for urgent packets")
+
+Kind = Literal["afq", "edf", "leaky_bucket", "shortest_first"]
+Rotation = Literal["data_plane", "controller", "two_groups"]
+
+_MAX_MATCHES = 1000
+_Rate = Annotated[RateBps, Field(ge=1000, le=10**13)]
+_Bucket = Annotated[SizeBytes, Field(ge=1)]
+_Matches = Annotated[
+    tuple[FlowMatch, ...],
+    Field(min_length=1),
+    BeforeValidator(lambda given: [given] if isinstance(given, dict) else given),
+]
+
+
+class TrafficClass(Settings):
+    """How some flows are ranked. With a `tenant`, they and any others of that name are one flow."""
+
+    match: _Matches = (FlowMatch(),)
+    kind: Literal[Kind, "background"] | None = None  # the scheduler's, unless given
+    weight: Annotated[float, Field(ge=1, le=1000, strict=True)] = 1
+    tenant: Annotated[str, Field(min_length=1)] | None = None
+    rate: _Rate | None = None
+    bucket: _Bucket | None = None
+
+
+class SchedulerSettings(Feature):
+    kind: Kind = "afq"
+    classes: tuple[TrafficClass, ...] = ()  # the first that matches decides
+    unmarked: Literal["background", "afq"] = "background"  # packets without the kind's hint
+    rate: _Rate | None = None  # of each flow in a leaky bucket
+    bucket: _Bucket | None = None
+    quantum: Annotated[SizeBytes, Field(ge=64, le=10**7)] | None = None  # a flow's, in a round
+    day: Annotated[TimeNs, Field(ge=1000, le=10**9)] | None = None
+    mark_rounds: Annotated[int, Field(ge=1, le=64, strict=True)] | None = None
+    queues: Literal[4, 8, 16, 32] | None = None
+    hierarchical: StrictBool = False
+    rotation: Rotation | None = None
+    cells: RowCells = 1024  # in each row of each port's sketch, as far as memory allows
+
+    @property
+    def all_classes(self) -> list[TrafficClass]:
+        """Each with its kind, and then those that take the rest of the traffic."""
+        rest = [TrafficClass(kind=self.kind, rate=self.rate, bucket=self.bucket)]
+        if self.kind in ("edf", "shortest_first"):
+            rest.append(TrafficClass(kind=self.unmarked))
+        elif self.kind == "leaky_bucket" and self.rate is None:
+            rest = [TrafficClass(kind="background")]
+        inherited = {"kind": self.kind, "rate": self.rate, "bucket": self.bucket}
+        given = [
+            each.model_copy(update={k: v for k, v in inherited.items() if not getattr(each, k)})
+            for each in self.classes
+        ]
+        return [*given, *rest]
+
+    @property
+    def kinds(self) -> set[str]:
+        """Of the policies that share the calendar."""
+        return {each.kind for each in self.all_classes if each.kind} - {"background"}
+
+    @property
+    def needs_data_plane(self) -> bool:
+        return self.hierarchical or self.kind == "leaky_bucket"
+
+    @model_validator(mode="after")
+    def _check_calendar(self) -> Self:
+        if "leaky_bucket" in {self.kind, *self.kinds} and self.kinds != {"leaky_bucket"}:
+            raise ValueError(
+                "a leaky bucket's days go by the clock, so no other policy can share its calendar"
+                if self.kinds
+                else "a leaky bucket needs a `rate`, or classes that have one"
+            )
+        if self.needs_data_plane and self.rotation not in (None, "data_plane"):
+            raise ValueError(
+                "this calendar pauses queues, which a dead controller would leave paused; "
+                "it needs `rotation: data_plane`"
+            )
+        if self.hierarchical and not self.kinds & {"afq", "edf"}:
+            raise ValueError("a hierarchical calendar is for afq and edf")
+        if self.hierarchical and self.queues not in (None, 16):
+            raise ValueError("a hierarchical calendar has 16 queues for days, and 8 for months")
+        if self.queues == 32 and any(each.kind == "background" for each in self.all_classes):
+            raise ValueError("32 queues leave none for background traffic")
+        return self
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        if sum(len(each.match) for each in self.classes) > _MAX_MATCHES:
+            raise ValueError(f"the classes have more than {_MAX_MATCHES} matches in all")
+        uses = {
+            "weight": {"afq"},
+            "tenant": {"afq", "leaky_bucket"},
+            "rate": {"leaky_bucket"},
+            "bucket": {"leaky_bucket"},
+        }
+        shares: dict[str, object] = {}
+        for index, (given, each) in enumerate(zip(self.classes, self.all_classes, strict=False)):
+            for key, kinds in uses.items():
+                if key in given.model_fields_set and each.kind not in kinds:
+                    raise ValueError(f"classes[{index}]: `{key}` has no meaning for {each.kind}")
+            if each.kind == "leaky_bucket" and each.rate is None:
+                raise ValueError(f"classes[{index}]: a leaky bucket needs a `rate`")
+            share = each.weight, each.rate, each.bucket
+            if each.tenant and shares.setdefault(each.tenant, share) != share:
+                raise ValueError(f"classes[{index}]: an earlier class gives its tenant another share")
+        if self.kind != "leaky_bucket" and (self.rate or self.bucket):
+            raise ValueError(f"`rate` and `bucket` have no meaning for {self.kind}")
+        return self
+
+    def terms(self) -> Terms:
+        breaks = {CHOICE_OF_QUEUE: "the scheduler puts each packet in the queue of its day"}
+        if self.kinds & {"afq", "leaky_bucket"}:
+            breaks[NO_REFUSALS] = "the scheduler drops what a flow sends beyond its share"
+        if self.hierarchical:
+            breaks[NO_REFUSALS] = "packets that go round a hierarchical calendar may be dropped"
+        if self.queues == 32:
+            breaks[URGENT_QUEUE] = "a calendar of 32 queues takes them all"
+        return Terms(breaks=breaks)
+
+    def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
+        from p4fabric.apps.scheduler import Scheduler
+
+        return [Scheduler(self)]

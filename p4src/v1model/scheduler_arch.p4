@@ -1,0 +1,131 @@
+// The scheduler's registers and arithmetic on v1model. Each register is touched once in a pass.
+
+#ifndef SCHEDULER_ARCH_P4
+#define SCHEDULER_ARCH_P4
+
+#include <arch.p4>
+#include "../scheduler/types.p4"
+#include "traffic_manager.p4"
+
+// `factor` has 16 bits after the point. The product is rounded, and wraps.
+control Scale(in bit<48> value, in bit<32> factor, out bit<32> product) {
+    apply {
+        product = ((bit<64>)value * (bit<64>)factor + 0x8000)[47:16];
+    }
+}
+
+// What waits at a port, but for the background's queue if the ring leaves room for one.
+control RingDepth(in port_t port, in bit<5> first_queue, out bit<32> depth) {
+    apply {
+        bit<32> background = 0;
+        traffic_manager_port_depths.read(depth, (bit<32>)port);
+        if (depth != 0 && first_queue != 0) {
+            traffic_manager_queue_depths.read(background, (bit<32>)(port ++ 5w0));
+        }
+        depth = depth - background;
+    }
+}
+
+// A day for each port, which never goes back. With `steps`, it goes one day towards `wanted`.
+control LatestDay(in port_t port, in bool moves, in bool steps, in day_t wanted, out day_t day,
+                  out bool moved) {
+    register<day_t>(512) days;
+
+    action advance() {
+        days.read(day, (bit<32>)port);
+        moved = moves && IS_AFTER(wanted, day);
+        day = !moved ? day : steps ? day + 1 : wanted;
+        days.write((bit<32>)port, day);
+    }
+
+    apply {
+        advance();
+    }
+}
+
+control DayChange(in port_t port, in day_t day, out bool changed) {
+    register<day_t>(512) days;
+
+    action exchange() {
+        day_t former;
+        days.read(former, (bit<32>)port);
+        days.write((bit<32>)port, day);
+        changed = former != day;
+    }
+
+    apply {
+        exchange();
+    }
+}
+
+// Whether `period` has passed since the timer was last set. It is set by `restarts`, or on expiry
+// if it `repeats`.
+control Timer(in port_t port, in coarse_time_t now, in coarse_time_t period, in bool restarts,
+              out bool expired)(bool repeats) {
+    register<coarse_time_t>(512) starts;
+
+    action check() {
+        coarse_time_t start;
+        starts.read(start, (bit<32>)port);
+        expired = now - start >= period;
+        starts.write((bit<32>)port, restarts || repeats && expired ? now : start);
+    }
+
+    apply {
+        check();
+    }
+}
+
+// How far the clock has gained on a calendar, held between 0 and `most`. `lead` is their difference.
+control ClockLag(in port_t port, in bid_t lead, in bid_t most, out bid_t lag) {
+    register<bid_t>(512) origins;
+
+    action follow() {
+        bid_t origin;
+        origins.read(origin, (bit<32>)port);
+        lag = lead - origin;
+        lag = (int<32>)lag < 0 ? 0 : lag > most ? most : lag;
+        origins.write((bit<32>)port, lead - lag);
+    }
+
+    apply {
+        follow();
+    }
+}
+
+// A row of a count-min sketch of bids. `ahead` is how far the cell was past `floor`, or 0 if that is
+// `memory` or more: such a cell is in the past. A cell within `reach` then moves on by `cost`.
+control BidRow(in cell_index_t index, in bid_t floor, in bid_t cost, in bid_t reach,
+               in bid_t memory, out bid_t ahead) {
+    register<bid_t>(65536) bids;
+
+    action bid() {
+        bids.read(ahead, (bit<32>)index);
+        ahead = ahead - floor;
+        ahead = ahead < memory ? ahead : 0;
+        bids.write((bit<32>)index, floor + ahead + (ahead < reach ? cost : 0));
+    }
+
+    apply {
+        bid();
+    }
+}
+
+// The packets that are away in each month's queue. ADD joins them if there are any, or if it `must`.
+// READ is a packet's return.
+control AwayCount(in bit<12> month, in Op op, in bool must, out bool joins) {
+    register<bit<32>>(4096) counts;
+
+    action update() {
+        bit<32> away;
+        counts.read(away, (bit<32>)month);
+        joins = op == Op.ADD && (must || away != 0);
+        counts.write((bit<32>)month, joins ? away + 1 : op == Op.READ ? away |-| 1 : 0);
+    }
+
+    apply {
+        update();
+    }
+}
+
+#endif
