@@ -220,6 +220,9 @@ control Departure(inout headers_t hdr, inout metadata_t meta) {
         if (hdr.ipv4.isValid()) {
             hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
         }
+#ifdef WITH_SCHEDULER
+        if (!meta.booking.marks_itself)
+#endif
         ecn.apply(hdr, meta);
 #ifdef WITH_CONGA
         conga_meter.apply(hdr, meta);

@@ -8,6 +8,9 @@
 #include "int/headers.p4"
 #endif
 #include "lib/types.p4"
+#ifdef WITH_SCHEDULER
+#include <scheduler_arch.p4>
+#endif
 #ifdef WITH_SUNDIAL
 #include "sundial/types.p4"
 #endif
@@ -101,7 +104,8 @@ enum bit<8> Target {
     EGRESS_METER = 4,
     FLOWSET = 5,
     FLOW_FILTER = 6,
-    CLOCK = 16
+    CLOCK = 16,
+    CALENDAR = 24
 }
 
 // The controller's packets, and heartbeats. A reply is the request, with `time` filled in and
@@ -218,8 +222,15 @@ struct metadata_t {
 #ifdef WITH_SUNDIAL
     bit<48> clock_offset;
     bit<48> fabric_clock;  // in each gress
+    bool to_children;  // to the shell
+#endif
+#if defined(WITH_SUNDIAL) || defined(WITH_SCHEDULER)
     bool recirculated;  // from the shell
-    bool to_children;  // to it
+#endif
+#ifdef WITH_SCHEDULER
+    scheduling_t scheduling;
+    @field_list(BOOKING) booking_t booking;
+    SCHEDULER_ARCH_METADATA
 #endif
 #ifdef WITH_INT
     @field_list(INT_NOTE) int_note_t int_note;

@@ -17,6 +17,10 @@ class Op(IntEnum):
     CLEAR = 3
     TICK = 4
     READ_REST = 6
+    ROTATE = 24
+    MARKER = 25
+    REOPEN = 26
+    DAY_TICK = 27
 
 
 class Target(IntEnum):
@@ -27,6 +31,7 @@ class Target(IntEnum):
     EGRESS_METER = 4
     FLOWSET = 5
     FLOW_FILTER = 6
+    CALENDAR = 24
 
 
 class Reply(NamedTuple):

@@ -37,6 +37,7 @@ class Switch:
     def __init__(self, name: str, connection: Connection, pipeline: Pipeline) -> None:
         self.name = name
         self.driver = connection.driver
+        self.queues, self.shaping = connection.queues, connection.shaping
         self.registers = connection.registers
         self.pipeline = pipeline
         self.queues = connection.queues

@@ -27,7 +27,12 @@ enum bit<8> Op {
     CLOCK_TICK = 19,
     CLOCK_CHECK = 20,  // a tick that also tells the controller of a new mode
     DELAY_TICK = 21,
-    CLOCK_COMMIT = 22
+    CLOCK_COMMIT = 22,
+    // A calendar's three steps of rotation, and its packet from the generator.
+    ROTATE = 24,
+    MARKER = 25,
+    REOPEN = 26,
+    DAY_TICK = 27
 }
 
 header filter_word_h {

@@ -22,11 +22,14 @@
 const day_t MONTH_DAYS = 8;
 
 // Comes before Forwarding, which may write over the hint.
-control SchedulerEntry(in headers_t hdr, inout metadata_t meta, inout calendar_t calendar) {
-    action off() {}
+control SchedulerEntry(in headers_t hdr, inout metadata_t meta, out bool enabled,
+                       inout calendar_t calendar) {
+    action off() {
+        enabled = false;
+    }
 
     action on(bit<5> first_queue, day_t ring_mask, day_t group_mask, day_t span, bit<1> depths) {
-        meta.scheduling.enabled = true;
+        enabled = true;
         calendar.first_queue = first_queue;
         calendar.ring_mask = ring_mask;
         calendar.group_mask = group_mask;
@@ -42,7 +45,7 @@ control SchedulerEntry(in headers_t hdr, inout metadata_t meta, inout calendar_t
 
     apply {
         mode.apply();
-        if (meta.scheduling.enabled) {
+        if (enabled) {
             meta.scheduling.hint_kind = hdr.ethernet.dst[47:32];
             meta.scheduling.hint = hdr.ethernet.dst[31:0];
             if (meta.booking.deferred || hdr.command.isValid() && IS_CALENDAR_OP(hdr.command.op)
@@ -54,6 +57,7 @@ control SchedulerEntry(in headers_t hdr, inout metadata_t meta, inout calendar_t
 }
 
 // Reads a port's days, and moves them as the calendar's own packets say.
+@noWarn("invalid-header")  // a packet that has an `op` is a command
 control Rotation(inout headers_t hdr, inout metadata_t meta, in calendar_t calendar, in Op op,
                  in bit<32> depth, out days_t days, out bool reopened) {
     LatestDay() opened;
@@ -150,6 +154,7 @@ control Rotation(inout headers_t hdr, inout metadata_t meta, in calendar_t calen
 }
 
 // Comes after Telemetry, so that to LossRadar a packet refused here was lost in the queue.
+@noWarn("invalid-header")  // one of its own that is not deferred is a command
 control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t calendar) {
     RingDepth() ring_depth;
     Rotation() rotation;
@@ -237,7 +242,7 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
                 bool is_idle = is_fifo || depth == 0 && calendar.pace == Pace.LOGICAL;
                 bool too_far;
                 meta.scheduling.now = DAWN_OF(days.head);
-                ranks.apply(hdr, meta, calendar.pace, is_idle, meta.booking.in_ring, too_far);
+                ranks.apply(hdr, meta, calendar.pace, is_idle, too_far);
                 meta.booking.day = DAY_OF(meta.scheduling.bid);
                 if (IS_AFTER(meta.booking.day, days.last)) {
                     meta.booking.day = days.last;
@@ -259,7 +264,7 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
         if (calendar.has_months && (meta.booking.in_ring || reopened)) {
             day_t day = reopened ? days.opened - MONTH_DAYS : meta.booking.day;
             away.apply(meta.booking.port ++ MONTH_OF(day),
-                       reopened ? Op.CLEAR : returns ? Op.READ : Op.ADD,
+                       reopened ? Op.CLEAR : (returns ? Op.READ : Op.ADD),
                        IS_AFTER(day, (days.opened + calendar.ring_mask)), meta.booking.deferred);
         }
         if (meta.booking.deferred) {

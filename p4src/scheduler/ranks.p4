@@ -20,7 +20,7 @@ enum bit<2> Policy { BACKGROUND = 0, BY_SHARE = 1, BY_SLACK = 2, BY_SIZE = 3 }
 
 // `is_idle` says that no flow has anything queued. `too_far` says that this one has too much.
 control Ranks(inout headers_t hdr, inout metadata_t meta, in Pace pace, in bool is_idle,
-              out bool is_ranked, out bool too_far) {
+              out bool too_far) {
     Crc32OfFive() flow_crc;
     Scale() scale_length;
     Scale() scale_slack;
@@ -111,9 +111,9 @@ control Ranks(inout headers_t hdr, inout metadata_t meta, in Pace pace, in bool 
     apply {
         classes.apply();
         regions.apply();
-        is_ranked = policy != Policy.BACKGROUND;
         too_far = false;
-        if (is_ranked) {
+        if (policy != Policy.BACKGROUND) {
+            meta.booking.in_ring = true;
             if (class_tenant == 0) {
                 flow_crc.apply(hdr.ipv4.src, hdr.ipv4.dst, meta.ports, (bit<32>)hdr.ipv4.proto, 0,
                                meta.scheduling.flow);
@@ -161,6 +161,7 @@ control Ranks(inout headers_t hdr, inout metadata_t meta, in Pace pace, in bool 
                 ahead = other;
             }
             meta.scheduling.bid = floor + ahead;
+            meta.scheduling.cost = cost;
 
             if (policy == Policy.BY_SHARE) {
                 too_far = ahead >= class_reach;

@@ -17,6 +17,7 @@ typedef bit<32> bid_t;
 const bit<16> HINT_SLACK_NS = 0x0651;
 
 const bit<16> ROTATE_SESSION = 24;
+const bit<8> BOOKING = 24;  // a field list
 
 // What moves a calendar on to its next day.
 enum bit<2> Pace {
@@ -76,12 +77,12 @@ struct queue_orders_t {
 }
 
 struct scheduling_t {
-    bool enabled;
     bool is_own;  // the packet is a calendar's, or has been deferred: nothing else need see it
     bit<16> hint_kind;
     bit<32> hint;
     bid_t bid;
     bid_t now;
+    bid_t cost;
     bit<32> flow;
     queue_orders_t orders;
 }

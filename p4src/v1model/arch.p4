@@ -10,6 +10,7 @@
 
 const port_t CPU_PORT = 510;
 const port_t TICKER_PORT = 0;
+const bit<8> NO_FIELDS = 0;  // a field list
 const bit<32> FLOW_ROW_CELLS = 65536;
 const bit<32> LOSS_ROW_CELLS = 65536;
 

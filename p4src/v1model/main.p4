@@ -9,20 +9,22 @@
 #define WITH_LINK_LOAD
 #define WITH_LOSS_RADAR
 #define WITH_PRIORITIES
+#define WITH_SCHEDULER
 #define WITH_SUNDIAL
 
 #include <arch.p4>
 #include "../fabric.p4"
 #include "../diagnosis.p4"
 #include "../faults.p4"
+#include "scheduler_shell.p4"
 
 const bit<3> TOP_PRIORITY = 7;
 #define IS_GENERATED(op) \
-    (op == Op.TICK || op == Op.CLOCK_TICK || op == Op.CLOCK_CHECK || op == Op.DELAY_TICK)
+    (op == Op.TICK || op == Op.CLOCK_TICK || op == Op.CLOCK_CHECK || op == Op.DELAY_TICK \
+     || op == Op.DAY_TICK)
 const bit<32> INGRESS_CLONE = 1;
 const bit<32> EGRESS_CLONE = 2;
 const bit<32> RECIRCULATED = 4;
-const bit<8> NO_FIELDS = 0;
 
 @noWarn("uninitialized-use")  // headers start invalid
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta,
@@ -52,6 +54,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
     Telemetry() telemetry;
     BlackBoxEntrance() box_entrance;
     QueueSignals(false) arrivals;
+    @name("scheduler") SchedulerEntry() scheduler_entry;
+    Scheduler() scheduler;
+    QueueOrders() queue_orders;
 
     apply {
         meta.ingress_port = standard_metadata.ingress_port;
@@ -66,19 +71,28 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         meta.bad_checksum = standard_metadata.checksum_error == 1;
         meta.recirculated = standard_metadata.instance_type == RECIRCULATED;
 
-        bool is_probe;
-        port_t probe_port;
-        probes.apply(hdr, meta, is_probe, probe_port);
-        box_exit.apply(hdr, meta);
-        forwarding.apply(hdr, meta);
-        faults.apply(hdr, meta);
-        if (is_probe) {
-            meta.egress_port = probe_port;
-            meta.urgent = true;
-        } else {
-            acl_audit.apply(hdr, meta);
-            telemetry.apply(hdr, meta);
-            box_entrance.apply(hdr, meta);
+        calendar_t calendar = { 0, 0, 0, 0, false, false, Pace.STILL };
+        bool schedules;
+        scheduler_entry.apply(hdr, meta, schedules, calendar);
+        if (!(schedules && meta.scheduling.is_own)) {
+            bool is_probe;
+            port_t probe_port;
+            probes.apply(hdr, meta, is_probe, probe_port);
+            box_exit.apply(hdr, meta);
+            forwarding.apply(hdr, meta);
+            faults.apply(hdr, meta);
+            if (is_probe) {
+                meta.egress_port = probe_port;
+                meta.urgent = true;
+            } else {
+                acl_audit.apply(hdr, meta);
+                telemetry.apply(hdr, meta);
+                box_entrance.apply(hdr, meta);
+            }
+        }
+        if (schedules) {
+            scheduler.apply(hdr, meta, calendar);
+            queue_orders.apply(meta);
         }
 
         if (meta.link_changed) {
@@ -109,13 +123,21 @@ control egress(inout headers_t hdr, inout metadata_t meta,
     Departure() departure;
     QueueSignals(true) departures;
     IntReport() int_report;
+    @name("scheduler") SchedulerExit() scheduler_exit;
+    RotationStart() rotation_start;
+    GoRound() go_round;
 
     apply {
         meta.clock = standard_metadata.egress_global_timestamp;
         meta.queue_id = (bit<5>)standard_metadata.priority;
         meta.queue_depth = (bit<32>)standard_metadata.deq_qdepth;
         meta.frame_bytes = (bit<16>)standard_metadata.packet_length;
-        if (standard_metadata.instance_type == INGRESS_CLONE
+        bool goes_round;
+        bool watches_days;
+        scheduler_exit.apply(hdr, meta, goes_round, watches_days);
+        if (goes_round) {
+            go_round.apply(meta);
+        } else if (standard_metadata.instance_type == INGRESS_CLONE
                 || standard_metadata.instance_type == EGRESS_CLONE) {
             bool withheld;
             int_report.apply(hdr, meta, withheld);
@@ -131,6 +153,12 @@ control egress(inout headers_t hdr, inout metadata_t meta,
             }
             if (meta.int_note.report != Report.NONE) {
                 clone_preserving_field_list(CloneType.E2E, (bit<32>)REPORT_SESSION, INT_NOTE);
+            } else if (watches_days && meta.booking.in_ring) {
+                // A packet can be cloned only once, so after a report the next one does this.
+                rotation_start.apply(meta);
+                if (meta.booking.is_rotate) {
+                    clone_preserving_field_list(CloneType.E2E, (bit<32>)ROTATE_SESSION, BOOKING);
+                }
             }
         }
     }

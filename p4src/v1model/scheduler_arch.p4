@@ -7,6 +7,8 @@
 #include "../scheduler/types.p4"
 #include "traffic_manager.p4"
 
+#define SCHEDULER_ARCH_METADATA traffic_manager_t traffic_manager;
+
 // `factor` has 16 bits after the point. The product is rounded, and wraps.
 control Scale(in bit<48> value, in bit<32> factor, out bit<32> product) {
     apply {
@@ -34,7 +36,7 @@ control LatestDay(in port_t port, in bool moves, in bool steps, in day_t wanted,
     action advance() {
         days.read(day, (bit<32>)port);
         moved = moves && IS_AFTER(wanted, day);
-        day = !moved ? day : steps ? day + 1 : wanted;
+        day = !moved ? day : (steps ? day + 1 : wanted);
         days.write((bit<32>)port, day);
     }
 
@@ -84,7 +86,7 @@ control ClockLag(in port_t port, in bid_t lead, in bid_t most, out bid_t lag) {
         bid_t origin;
         origins.read(origin, (bit<32>)port);
         lag = lead - origin;
-        lag = (int<32>)lag < 0 ? 0 : lag > most ? most : lag;
+        lag = (int<32>)lag < 0 ? 0 : (lag > most ? most : lag);
         origins.write((bit<32>)port, lead - lag);
     }
 
@@ -120,7 +122,7 @@ control AwayCount(in bit<12> month, in Op op, in bool must, out bool joins) {
         bit<32> away;
         counts.read(away, (bit<32>)month);
         joins = op == Op.ADD && (must || away != 0);
-        counts.write((bit<32>)month, joins ? away + 1 : op == Op.READ ? away |-| 1 : 0);
+        counts.write((bit<32>)month, joins ? away + 1 : (op == Op.READ ? away |-| 1 : 0));
     }
 
     apply {

@@ -1,5 +1,6 @@
 """Reads the counters of packets that the program dropped on purpose."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import IntEnum
 
@@ -27,12 +28,18 @@ class DropReason(IntEnum):
 class Drops(App):
     """A run reads them at its end. A daemon keeps showing each switch's own totals."""
 
+    def __init__(
+        self, counter: str = DROP_COUNTER, reasons: Mapping[int, str] | None = None
+    ) -> None:
+        self._counter = counter
+        self._reasons = reasons or {reason: reason.name.lower() for reason in DropReason}
+
     async def collect(self, fabric: Fabric) -> None:
         async def read(switch: Switch) -> None:
-            counts = await switch.read_counter(DROP_COUNTER, DropReason)
-            for reason in DropReason:
-                if packets := counts[reason]:
-                    key = {"switch": switch.name, "reason": reason.name.lower()}
+            counts = await switch.read_counter(self._counter, self._reasons)
+            for index, reason in self._reasons.items():
+                if packets := counts[index]:
+                    key = {"switch": switch.name, "reason": reason}
                     fabric.recorder.revise("drops", (switch.name, reason), **key, packets=packets)
 
         async def collect(switch: Switch) -> None:

@@ -14,6 +14,7 @@ from p4fabric.features.link_load import LinkLoadSettings
 from p4fabric.features.load_balancer import LoadBalancerSettings
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.features.priorities import PrioritySettings
+from p4fabric.features.scheduler import SchedulerSettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 
@@ -31,6 +32,20 @@ class Features(Settings):
     load_balancer: LoadBalancerSettings | None = None
     priorities: PrioritySettings | None = None
     link_load: LinkLoadSettings | None = None
+    scheduler: SchedulerSettings | None = None
+
+    @field_validator("scheduler")
+    @classmethod
+    def _keep_to_one_pass(
+        cls, settings: SchedulerSettings | None, others: ValidationInfo
+    ) -> SchedulerSettings | None:
+        for name, other in others.data.items():
+            if settings and settings.hierarchical and other and name != "flow_radar":
+                raise ValueError(
+                    "a hierarchical calendar sends packets round again, "
+                    f"and they lose what {name} noted of them"
+                )
+        return settings
 
     @field_validator("flow_radar")
     @classmethod

@@ -120,10 +120,18 @@ class SchedulerSettings(Feature):
                 raise ValueError(f"classes[{index}]: a leaky bucket needs a `rate`")
             share = each.weight, each.rate, each.bucket
             if each.tenant and shares.setdefault(each.tenant, share) != share:
-                raise ValueError(f"classes[{index}]: an earlier class gives its tenant another share")
+                raise ValueError(
+                    f"classes[{index}]: an earlier class gives its tenant another share"
+                )
         if self.kind != "leaky_bucket" and (self.rate or self.bucket):
             raise ValueError(f"`rate` and `bucket` have no meaning for {self.kind}")
         return self
+
+    def check(self, topology: Topology) -> None:
+        for index, each in enumerate(self.classes):
+            for name in (name for match in each.match for name in match.host_names.values()):
+                if name not in topology.host_by_name:
+                    raise ValueError(f"classes[{index}]: the topology has no host {name!r}")
 
     def terms(self) -> Terms:
         breaks = {CHOICE_OF_QUEUE: "the scheduler puts each packet in the queue of its day"}
@@ -136,6 +144,7 @@ class SchedulerSettings(Feature):
         return Terms(breaks=breaks)
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
+        from p4fabric.apps.drops import Drops
         from p4fabric.apps.scheduler import Scheduler
 
-        return [Scheduler(self)]
+        return [Scheduler(self), Drops("refusals.packets", {0: "over_share"})]

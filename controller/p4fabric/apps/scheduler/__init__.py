@@ -9,7 +9,7 @@ from p4fabric.apps.scheduler.calendar import flight_bytes, plan_calendar
 from p4fabric.apps.scheduler.entries import CalendarEntries
 from p4fabric.apps.scheduler.rotation import rotate_on_reports
 from p4fabric.commands import Op, Target, encode_command
-from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
+from p4fabric.connection import RequestRefusedError
 from p4fabric.features.scheduler import SchedulerSettings
 from p4fabric.switch import Switch
 from p4fabric.topology import CPU_PORT
@@ -54,17 +54,3 @@ class Scheduler(App):
 
     async def serve(self, fabric: Fabric) -> None:
         await asyncio.gather(*(rotation() for rotation in self._rotations.values()))
-
-    async def collect(self, fabric: Fabric) -> None:
-        async def read(switch: Switch) -> None:
-            try:
-                [packets] = (await switch.read_counter("refusals.packets", [0])).values()
-            except SwitchUnreachableError:
-                return  # `Drops` marks the gap
-            if packets:
-                fabric.recorder.add(
-                    "drops", switch=switch.name, reason="over_share", packets=packets
-                )
-
-        await fabric.stopping.wait()
-        await fabric.on_each_switch(read)

@@ -90,7 +90,9 @@ def plan_calendar(
         raise RequestRefusedError("P4 can neither rotate nor pause this target's queues")
     queues = settings.queues or min(16, 1 << abilities.priorities.bit_length() - 1)
     if queues > abilities.priorities:
-        raise RequestRefusedError(f"this target keeps at most {abilities.priorities} queues in order")
+        raise RequestRefusedError(
+            f"this target keeps at most {abilities.priorities} queues in order"
+        )
     pace = _pace(settings, abilities)
     by_controller = not abilities.obeys_data_plane or settings.rotation not in (None, "data_plane")
     in_halves = pace in ("polled", "hierarchical") or settings.rotation == "two_groups"
