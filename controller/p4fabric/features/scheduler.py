@@ -74,7 +74,7 @@ class SchedulerSettings(Feature):
     @property
     def kinds(self) -> set[str]:
         """Of the policies that share the calendar."""
-        return {each.kind for each in self.all_classes if each.kind} - {"background"}
+        return {str(each.kind) for each in self.all_classes} - {"background"}
 
     @property
     def needs_data_plane(self) -> bool:

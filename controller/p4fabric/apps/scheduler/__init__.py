@@ -49,7 +49,7 @@ class Scheduler(App):
             await switch.set_default(default)
         if self._settings.needs_data_plane:
             ticks = [encode_command(Op.DAY_TICK, Target.NONE, port) for port in sorted(ports)]
-            generate = partial(switch.driver.generate, ticks, calendar.day_ns, "calendar")
+            generate = partial(switch.driver.generate, ticks, calendar.day_ns)
             await switch.keep("calendar ticks", generate)
 
     async def serve(self, fabric: Fabric) -> None:
