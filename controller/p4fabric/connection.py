@@ -54,6 +54,7 @@ class Capabilities:
     reads_registers: bool
     control_latency_ns: int  # one way, typical
     cell_bytes: int = 80
+    orders_batches: bool = False  # P4Runtime lets a switch apply one write's updates in any order
 
     @property
     def queue_unit_bytes(self) -> int:

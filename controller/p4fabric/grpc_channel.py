@@ -14,6 +14,15 @@ OPTIONS = [
     ("grpc.max_metadata_size", 2**20),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.min_reconnect_backoff_ms", 2000),  # which is how long one attempt may take
+    # A server refuses more frequent pings. The time-out also ends a connection whose data goes
+    # unacknowledged, which TCP would keep retrying for minutes after its switch had rebooted.
+    ("grpc.keepalive_time_ms", 360_000),
+    ("grpc.keepalive_timeout_ms", 5000),
+    # Each of these costs time in every call.
+    ("grpc.enable_retries", 0),
+    ("grpc.enable_channelz", 0),
+    ("grpc.http2.bdp_probe", 0),
     ("grpc.enable_http_proxy", 0),
 ]
 NO_ANSWER = frozenset(

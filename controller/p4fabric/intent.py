@@ -8,6 +8,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain, starmap
 
 from finsy.proto import p4r
 
@@ -44,21 +45,31 @@ class Intent:
 
     async def replace(self, owner: Hashable, entries: EntrySet) -> None:
         async with self._turnstile:
-            before = self._wanted.get(owner)
-            self.declare(owner, entries)
-        if before is None:
-            await self._write(owner, _insertions(self._pipeline, entries))
-        else:
-            gone = [entry for key, entry in before.items() if key not in entries.by_key]
-            await self._write(owner, self._changes(before, entries, gone))
+            updates = self._replace(owner, entries)
+        await self._write([owner], updates)
 
-    async def amend(self, owner: Hashable, entries: EntrySet, gone: Iterable[Entry]) -> None:
+    async def amend(
+        self,
+        owner: Hashable,
+        entries: EntrySet,
+        gone: Iterable[Entry],
+        first: Mapping[Hashable, EntrySet],
+    ) -> None:
         async with self._turnstile:
-            before = self._wanted.get(owner, {})
-            after = self._wanted[owner] = dict(before)  # a copy keeps its keys' hashes
-            after.update(entries.by_key)
+            updates = list(chain.from_iterable(starmap(self._replace, first.items())))
+            # Moved to the end, so that an audit also writes it after `first`.
+            before = self._wanted.pop(owner, {})
+            after = self._wanted[owner] = {**before, **entries.by_key}
             gone = [entry for entry in gone if after.pop(entry.key, None)]
-        await self._write(owner, self._changes(before, entries, gone))
+        await self._write([*first, owner], updates + self._changes(before, entries, gone))
+
+    def _replace(self, owner: Hashable, entries: EntrySet) -> list[p4r.Update]:
+        before = self._wanted.get(owner)
+        self.declare(owner, entries)
+        if before is None:
+            return _insertions(self._pipeline, entries)
+        gone = [entry for key, entry in before.items() if key not in entries.by_key]
+        return self._changes(before, entries, gone)
 
     def _changes(
         self, before: Mapping[object, Entry], entries: EntrySet, gone: Iterable[Entry]
@@ -71,27 +82,29 @@ class Intent:
         ]
         return changes + [update("DELETE", entry) for entry in gone]
 
-    async def _write(self, owner: Hashable, updates: Sequence[p4r.Update]) -> None:
+    async def _write(self, owners: Sequence[Hashable], updates: Sequence[p4r.Update]) -> None:
         done = asyncio.Future[None]()
         try:
-            if owner in self._doubtful_tables:
-                self._doubt(owner, updates)
-                await self._audit(self._doubtful_tables[owner])
-                self._doubtful_tables.pop(owner, None)
+            if any(owner in self._doubtful_tables for owner in owners):
+                await self._audit(self._doubt(owners, updates))
+                for owner in owners:
+                    self._doubtful_tables.pop(owner, None)
             elif updates:
                 self._writes.add(done)
                 await self._client.write_updates(updates)
                 self._counts["entries_written"] += len(updates)
         except BaseException:
-            self._doubt(owner, updates)
+            self._doubt(owners, updates)
             raise
         finally:
             self._writes.discard(done)
             done.set_result(None)
 
-    def _doubt(self, owner: Hashable, updates: Sequence[p4r.Update]) -> None:
-        tables = self._doubtful_tables.setdefault(owner, set())
-        tables.update(update.entity.table_entry.table_id for update in updates)
+    def _doubt(self, owners: Sequence[Hashable], updates: Sequence[p4r.Update]) -> set[int]:
+        tables = {update.entity.table_entry.table_id for update in updates}
+        tables.update(*(self._doubtful_tables.get(owner, ()) for owner in owners))
+        self._doubtful_tables.update(dict.fromkeys(owners, tables))
+        return tables
 
     async def audit(self, *, is_empty: bool = False) -> None:
         """Read every table, unless the switch has just been given its program, and put it right."""

@@ -40,7 +40,6 @@ class Switch:
         self.queues, self.shaping = connection.queues, connection.shaping
         self.registers = connection.registers
         self.pipeline = pipeline
-        self.queues = connection.queues
         self._read_backlogs = connection.read_backlogs
         self.reads_backlogs = connection.read_backlogs is not None
         self.capabilities = connection.driver.capabilities
@@ -53,7 +52,7 @@ class Switch:
         self._latency_s = max(self.capabilities.control_latency_ns, 1) / 1e9
         self.reachable = asyncio.Event()
         self.reachable.set()
-        self._lost = asyncio.Event()
+        self.lost = asyncio.Event()
         self._kept: dict[Hashable, Callable[[], Awaitable[object]]] = {}
         # The lapse after which the tables were last put right, and each kept call last made.
         self._audited_lapse = 0
@@ -98,9 +97,22 @@ class Switch:
         else:
             await self._write(partial(self._intent.replace, owner, wanted))
 
-    async def amend(self, owner: Hashable, entries: Iterable[Entry], gone: Iterable[Entry]) -> None:
-        """After time 0, change a few of an owner's many entries. Of `gone`, only keys matter."""
-        await self._write(partial(self._intent.amend, owner, EntrySet(entries), gone))
+    async def amend(
+        self,
+        owner: Hashable,
+        entries: Iterable[Entry],
+        gone: Iterable[Entry],
+        first: Mapping[Hashable, EntrySet],
+    ) -> None:
+        """After time 0, change a few of an owner's many entries. Of `gone`, only keys matter.
+
+        `first` has other owners' entries, to be installed before those, in one write if possible.
+        """
+        if not self.capabilities.orders_batches:
+            for other, its_entries in first.items():
+                await self.install(other, its_entries)
+            first = {}
+        await self._write(partial(self._intent.amend, owner, EntrySet(entries), gone, first))
 
     async def _write(self, write: Callable[[], Awaitable[None]]) -> None:
         with self.session():
@@ -230,7 +242,7 @@ class Switch:
         while True:
             if self.is_programmed:
                 failures = 0
-                await self._lost.wait()
+                await self.lost.wait()
             if failures or self._audited_lapse == self.lapses:
                 pauses = _PROBE_PAUSES_LATENCIES
                 pause_s = pauses[min(failures, len(pauses) - 1)] * self._latency_s
@@ -269,7 +281,7 @@ class Switch:
         self._set_reachable(False)
 
     def _set_reachable(self, reachable: bool) -> None:
-        (self.reachable if reachable else self._lost).set()
-        (self._lost if reachable else self.reachable).clear()
+        (self.reachable if reachable else self.lost).set()
+        (self.lost if reachable else self.reachable).clear()
         if reachable:
             self.failure = None

@@ -1,7 +1,7 @@
 """Shortest-path routing over all equal paths, around whatever is down."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
@@ -115,10 +115,14 @@ class Routing(App):
         state.is_stale.clear()
         groups = self._weighed.get(switch.name) or self._finder.groups(switch.name, state.ways)
         routed, state.routed = state.routed, None
-        for ports in groups:
-            if len(ports) > 1 and not (routed and ports in routed):
-                await switch.install(("group", ports), _buckets(ports, state.id_of(ports)))
+        new: dict[Hashable, EntrySet] = {
+            ("group", ports): _buckets(ports, state.id_of(ports))
+            for ports in groups
+            if len(ports) > 1 and not (routed and ports in routed)
+        }
         if routed is None:
+            for owner, buckets in new.items():
+                await switch.install(owner, buckets)
             routes = [*self._host_routes(switch.name), *self._leaf_routes(switch.name, groups)]
             await switch.install("routes", routes)
         else:
@@ -126,7 +130,7 @@ class Routing(App):
             cut_off = ~sum(groups.values())
             gone = {ports: leaves & cut_off for ports, leaves in routed.items()}
             routes_of = partial(self._leaf_routes, switch.name)
-            await switch.amend("routes", routes_of(moved), routes_of(gone))
+            await switch.amend("routes", routes_of(moved), routes_of(gone), first=new)
         for ports in [ports for ports in state.group_ids if ports not in groups]:
             await switch.install(("group", ports), ())
             del state.group_ids[ports]

@@ -43,6 +43,7 @@ def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) 
         buffer_bytes=fabric.buffer_bytes if given.buffer else usual_buffer_bytes,
         reads_registers=is_engine,
         control_latency_ns=latency_ns,
+        orders_batches=True,
     )
     if switch.ticker:
         return Connection(channel, _TickerDriver(capabilities, switch.ticker))

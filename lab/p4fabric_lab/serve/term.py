@@ -5,8 +5,9 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 
-from p4fabric.app import all_but_stragglers, first_of
+from p4fabric.app import Fabric, all_but_stragglers, first_of
 from p4fabric.connection import Channel, SwitchUnreachableError
 from p4fabric.controller import Controller
 from p4fabric.elected_channel import Ballot, ElectedChannel
@@ -19,7 +20,9 @@ from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.tofino.switches import blaming_bundles
 
 _LOG = logging.getLogger(__name__)
-_PINGS_PER_S = 100  # in the whole fabric, and at most one to each switch
+_LAST_EPOCH_S = 2
+_BLIP_S = 1
+_PINGS_PER_S = 20  # in the whole fabric, and at most one to each switch
 
 
 def new_controller(
@@ -51,7 +54,9 @@ async def hold_term(
     async with service.recording(controller.fabric.recorder, time.time_ns()):
         controller.start()
         watchers = [
-            asyncio.create_task(_watch(switch, config, (index + 1) / len(switches)))
+            asyncio.create_task(
+                _watch(controller.fabric, switch, config, (index + 1) / len(switches))
+            )
             for index, switch in enumerate(switches)
         ]
         try:
@@ -59,15 +64,15 @@ async def hold_term(
         finally:
             for watcher in watchers:
                 watcher.cancel()
-            await _finish(controller, config.settings.timeout / 1e9)
+            await _finish(controller)
     if not ended.is_set():
         raise RunError("an app gave up on a switch that did not answer")
 
 
-async def _finish(controller: Controller, timeout_s: float) -> None:
+async def _finish(controller: Controller) -> None:
     """What is not collected in time falls in the gap before the next term."""
     try:
-        async with asyncio.timeout(timeout_s):
+        async with asyncio.timeout(_LAST_EPOCH_S):
             await controller.finish()
     except TimeoutError:
         _LOG.warning("gave up on the last epoch")
@@ -77,19 +82,39 @@ async def _finish(controller: Controller, timeout_s: float) -> None:
             switch.reachable.clear()
 
 
-async def _watch(switch: Switch, config: Config, turn: float) -> None:
+async def _is_set_within(event: asyncio.Event, duration_s: float) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), duration_s)
+    return event.is_set()
+
+
+async def _watch(fabric: Fabric, switch: Switch, config: Config, turn: float) -> None:
     """A switch that hangs or reboots may close no connection. Each has its turn in a period."""
     ping_s = max(1, len(config.switches) / _PINGS_PER_S)
     audit_s = config.settings.audit_interval / 1e9
-    next_audit_s = time.monotonic() + audit_s * (0.5 + turn)
-    await asyncio.sleep(ping_s * turn)
+    next_audit_s, pause_s = time.monotonic() + audit_s * (0.5 + turn), ping_s * turn
     while True:
-        await asyncio.sleep(ping_s)
-        if not await switch.answers():
-            _LOG.warning("lost a switch", extra={"switch": switch.name, "error": switch.failure})
-            await switch.reachable.wait()
-            _LOG.info("regained a switch", extra={"switch": switch.name})
-        elif time.monotonic() >= next_audit_s:
+        if await _is_set_within(switch.lost, pause_s):
+            await _follow_outage(fabric, switch)
+        elif time.monotonic() < next_audit_s:
+            await switch.answers()
+        else:
             with suppress(SwitchUnreachableError):
                 await switch.audit()
                 next_audit_s = time.monotonic() + audit_s
+        pause_s = ping_s
+
+
+async def _follow_outage(fabric: Fabric, switch: Switch) -> None:
+    """Apps mark their gaps once a switch is back. This one shows while it is away."""
+    since_ns, fields = fabric.now_ns(), {"switch": switch.name}
+    if await _is_set_within(switch.reachable, _BLIP_S):
+        return
+    _LOG.warning("lost a switch", extra={**fields, "error": switch.failure})
+    gap = {"table_name": "all", "place": switch.name, "reason": "unreachable"}
+    mark = partial(fabric.recorder.revise, "gaps", (switch.name, since_ns), time_ns=since_ns, **gap)
+    while not switch.reachable.is_set():
+        mark(until_ns=fabric.now_ns())
+        await _is_set_within(switch.reachable, _BLIP_S)
+    mark(until_ns=fabric.now_ns())
+    _LOG.info("regained a switch", extra=fields)
