@@ -1,0 +1,100 @@
+"""What one switch may do with each packet, whichever way its hash or its balancer chooses."""
+
+import struct
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from p4fabric.verify.packets import Packet, Packets, PacketSpace
+from p4fabric.verify.snapshot import DEFAULT_RANK, Row, Tables
+
+# A port, and the MAC that is written there. No port means that the packet goes nowhere.
+Way = tuple[int | None, int | None]
+NOWHERE: Way = (None, None)
+
+
+def outcomes(space: PacketSpace, rows: Iterable[Row]) -> Iterator[tuple[Row, Packets]]:
+    """The packets that each call gets. Those that no row matches come last, as `NoAction`."""
+    left = space.any
+    ranked = sorted([*rows, Row("NoAction", rank=DEFAULT_RANK - 1)], key=lambda row: -row.rank)
+    for _, alike in groupby(ranked, lambda row: row.rank):
+        by_call: dict[object, list[Row]] = defaultdict(list)
+        for row in alike:
+            by_call[row.action, *row.params.values()].append(row)
+        # Rows of one rank that overlap each get the packet, as a switch may pick either.
+        matched = [
+            (same[0], space.union(space.matching(row.match) for row in same))
+            for same in by_call.values()
+        ]
+        yield from ((row, packets & left) for row, packets in matched)
+        left &= ~space.union(packets for _, packets in matched)
+
+
+def permitted_by(space: PacketSpace, rules: Iterable[Row]) -> Packets:
+    return ~space.union(packets for row, packets in outcomes(space, rules) if row.action == "deny")
+
+
+class Forwarding:
+    """`ways` leaves out what the switch's ACL denies."""
+
+    def __init__(self, space: PacketSpace, tables: Tables) -> None:
+        self._space = space
+        self._tables: defaultdict[str, Sequence[Row]] = defaultdict(tuple, tables)
+        self._buckets = {
+            (row.match["group"][0], row.match["bucket"][0]): row.params.get("port")
+            for row in self._tables["routing.buckets"]
+            if row.match
+        }
+        self._routes = list(outcomes(space, self._tables["routing.routes"]))
+        self.is_hashed = all(row.action == "off" for row in self._tables["balancer.mode"])
+        self.permitted = permitted_by(space, self._tables["acl.rules"])
+        self.ways: defaultdict[Way, Packets] = defaultdict(lambda: space.none)
+        for route, packets in self._routes:
+            for way in self._ways_of(route):
+                self.ways[way] |= packets & self.permitted
+        self._add_conga()
+        self._faulty = space.none
+        self._add_faults()
+
+    def _ways_of(self, route: Row) -> set[Way]:
+        if route.action != "to_group":
+            return {(route.params.get("port"), route.params.get("mac"))}
+        group, mask = route.params["id"], route.params["mask"]
+        ports = {self._buckets.get((group, bucket & mask)) for bucket in range(mask + 1)}
+        orders = self._tables["detail.orders"]
+        ports |= {r.params["port"] for r in orders if r.params and r.match["group"][0] == group}
+        return {(port, None) for port in ports}
+
+    def _add_conga(self) -> None:
+        forwarded = self._space.union(p for way, p in self.ways.items() if way != NOWHERE)
+        uplinks: defaultdict[int, set[int]] = defaultdict(set)
+        for row in self._tables["conga.uplinks"]:
+            if row.action == "send":
+                uplinks[row.match["leaf"][0]].add(row.params["port"])
+        for leaf, packets in outcomes(self._space, self._tables["conga.leaves"]):
+            for port in uplinks[leaf.params["leaf"]] if leaf.action == "remote" else ():
+                self.ways[port, None] |= packets & forwarded
+
+    def _add_faults(self) -> None:
+        for fault, packets in outcomes(self._space, self._tables["faults.destinations"]):
+            if fault.action == "NoAction":
+                continue
+            self._faulty |= packets
+            for way, held in list(self.ways.items()):
+                if way != NOWHERE:
+                    self.ways[way] &= ~packets
+                    instead = (fault.params["port"], way[1]) if fault.params else NOWHERE
+                    self.ways[instead] |= held & packets
+
+    def would_choose(self, packet: Packet, port: int | None) -> bool:
+        """Whether the hash in routing.p4 takes a port that this packet may take."""
+        if self._space.contains(self._faulty, packet):
+            return True
+        route = next(row for row, packets in self._routes if self._space.contains(packets, packet))
+        if route.action != "to_group":
+            return True
+        words = 0, packet.src, packet.dst, packet.ports, packet.proto
+        flow = zlib.crc32(struct.pack(">5I", *words)) + route.params["switch_salt"]
+        bucket = zlib.crc32((flow % 2**32).to_bytes(4)) & route.params["mask"]
+        return self._buckets.get((route.params["id"], bucket)) == port

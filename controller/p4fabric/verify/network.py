@@ -1,0 +1,111 @@
+"""Follows sets of packets from switch to switch, until nothing more is learnt."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from p4fabric.topology import Host
+from p4fabric.verify.forwarding import Forwarding
+from p4fabric.verify.packets import Packets, PacketSpace
+from p4fabric.verify.snapshot import Snapshot
+
+BySwitch = Mapping[str, Packets]
+
+
+class Hop(NamedTuple):
+    switch: str
+    port: int
+    peer: str
+    packets: Packets
+
+
+class Delivery(NamedTuple):
+    switch: str
+    port: int
+    host: Host
+    packets: Packets
+    has_its_mac: bool
+
+
+class Network:
+    """A switch that was not read has no hops, and loses nothing."""
+
+    def __init__(self, space: PacketSpace, snapshot: Snapshot) -> None:
+        self.space, self.topology = space, snapshot.topology
+        self.switches = {n: Forwarding(space, tables) for n, tables in snapshot.switches.items()}
+        self.hops_from: defaultdict[str, list[Hop]] = defaultdict(list)
+        self._hops_to: defaultdict[str, list[Hop]] = defaultdict(list)
+        self.deliveries: list[Delivery] = []
+        # By switch and the port that leads nowhere, if there is a port.
+        self.lost: dict[tuple[str, int | None], Packets] = {}
+        self.hosts_at: defaultdict[str, list[Host]] = defaultdict(list)
+        for host in self.topology.hosts:
+            self.hosts_at[self.topology.uplink(host.name).peer].append(host)
+        self.to_hosts = space.union(self.addressed_to(host) for host in self.topology.hosts)
+        for name, switch in self.switches.items():
+            for (number, mac), packets in switch.ways.items():
+                if packets.satisfiable():
+                    self._add_way(name, number, mac, packets)
+
+    def addressed_to(self, host: Host) -> Packets:
+        return self.space.having(dst=int(host.ip))
+
+    def _add_way(self, name: str, number: int | None, mac: int | None, packets: Packets) -> None:
+        port = None if number is None else self.topology.ports[name].get(number)
+        if port is None:
+            self.lost[name, number] = self.lost.get((name, number), self.space.none) | packets
+        elif host := self.topology.host_by_name.get(port.peer):
+            self.deliveries.append(Delivery(name, port.number, host, packets, mac == host.mac))
+        else:
+            hop = Hop(name, port.number, port.peer, packets)
+            self.hops_from[name].append(hop)
+            self._hops_to[port.peer].append(hop)
+
+    def _nothing(self) -> defaultdict[str, Packets]:
+        return defaultdict(lambda: self.space.none)
+
+    def _spread(self, first: BySwitch, *, forwards: bool) -> Iterator[BySwitch]:
+        """What is first found at each switch after no hop, one hop, and so on."""
+        seen, fresh = self._nothing(), first
+        while fresh := {n: new for n, p in fresh.items() if (new := p & ~seen[n]).satisfiable()}:
+            yield fresh
+            onward = self._nothing()
+            for name, packets in fresh.items():
+                seen[name] |= packets
+                for hop in (self.hops_from if forwards else self._hops_to)[name]:
+                    onward[hop.peer if forwards else hop.switch] |= packets & hop.packets
+            fresh = onward
+
+    def _gather(self, layers: Iterator[BySwitch]) -> BySwitch:
+        found = self._nothing()
+        for layer in layers:
+            for name, packets in layer.items():
+                found[name] |= packets
+        return found
+
+    @cached_property
+    def arriving(self) -> BySwitch:
+        """What may come to each switch, if any host may send anything."""
+        sent = dict.fromkeys(self.hosts_at, self.space.real)
+        return self._gather(self._spread(sent, forwards=True))
+
+    def approaches(self, goal: BySwitch) -> list[BySwitch]:
+        """What may become one of the goal's packets in no hop, one hop, and so on."""
+        return list(self._spread(goal, forwards=False))
+
+    def leading_to(self, goal: BySwitch) -> BySwitch:
+        return self._gather(self._spread(goal, forwards=False))
+
+    @cached_property
+    def endless(self) -> BySwitch:
+        """What may go on for ever from each switch, but for its TTL."""
+        going = dict.fromkeys(self.topology.switches, self.space.any)
+        while True:
+            further = {
+                name: self.space.union(h.packets & going[h.peer] for h in self.hops_from[name])
+                for name in going
+            }
+            if further == going:
+                return going
+            going = further

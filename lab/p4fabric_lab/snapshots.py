@@ -1,0 +1,132 @@
+"""Where a snapshot of the tables comes from: real switches, a scenario, or a file."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from p4fabric.grpc_channel import GrpcChannel
+from p4fabric.p4runtime import Client
+from p4fabric.pipeline import fabric_pipeline
+from p4fabric.verify.snapshot import Snapshot, take_snapshot
+from p4fabric_lab.errors import BadInputError, RunError
+from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.inputs.document import parse_document
+from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.inputs.scenario import load_scenario
+
+if TYPE_CHECKING:
+    from p4fabric_lab.serve.config import Config
+
+FORMAT = "p4fabric-snapshot"
+_OPENING_CHARACTERS = 200
+# How long the controller gets to answer the last fault, in the times that it takes to hear of one.
+_SETTLING_DETECTIONS = 10
+
+
+@dataclass(frozen=True)
+class _File:
+    format: Literal["p4fabric-snapshot"]
+    version: Literal[1]
+    snapshot: Snapshot
+
+
+def snapshot_text(snapshot: Snapshot) -> bytes:
+    return TypeAdapter(_File).dump_json(_File("p4fabric-snapshot", 1, snapshot))
+
+
+def _is_snapshot(text: str) -> bool:
+    return f'"{FORMAT}"' in text[:_OPENING_CHARACTERS]
+
+
+def check_replaceable(path: Path) -> None:
+    if path.exists() and not _is_snapshot(read_text(path, Place.of("--save"))):
+        raise BadInputError(f"--save: {path} exists, and is not a snapshot")
+
+
+def open_source(source: str, overrides: Sequence[str]) -> Callable[[], Snapshot]:
+    """Checks it, and returns what takes its snapshot."""
+    path = Path(source)
+    text = read_text(path, Place.of("")) if path.suffix else ""
+    if not _is_snapshot(text) and not _is_config(text, path):
+        experiment = load_scenario(source, overrides).experiment
+        _check_program(experiment, source)
+        return partial(_simulate, experiment)
+    if overrides:
+        raise BadInputError(f"--set changes a scenario, and {source} is not one")
+    if _is_snapshot(text):
+        snapshot = _parse(text, path)
+        return lambda: snapshot
+    from p4fabric_lab.serve.config import load_config
+
+    config = load_config(path)
+    _check_program(config.fabric, source)
+    return lambda: asyncio.run(_read_switches(config))
+
+
+def _is_config(text: str, path: Path) -> bool:
+    value = parse_document(text, path).value if path.suffix in (".yaml", ".yml", ".json") else None
+    return isinstance(value, dict) and {"topology", "switches"} <= value.keys()
+
+
+def _check_program(experiment: Experiment, source: str) -> None:
+    if experiment.program:
+        raise BadInputError(f"{source}: program: verify knows the fabric's own program alone")
+
+
+def _parse(text: str, path: Path) -> Snapshot:
+    try:
+        return TypeAdapter(_File).validate_json(text).snapshot
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "the file"
+        raise Place.of(path).error(f"not a snapshot as we write it: {where}: {first['msg']}") from None
+
+
+async def _read_switches(config: "Config") -> Snapshot:
+    clients = {}
+    async with AsyncExitStack() as stack:
+        for name, endpoint in config.endpoints.items():
+            channel = GrpcChannel(
+                endpoint.address,
+                endpoint.device_id,
+                credentials=endpoint.tls.credentials() if endpoint.tls else None,
+                server_name=endpoint.server_name,
+            )
+            stack.push_async_callback(channel.close)
+            tofino = config.tofinos.get(name)
+            clients[name] = Client(channel, tofino.pipeline if tofino else fabric_pipeline())
+        snapshot = await take_snapshot(config.fabric.topology, config.fabric.acl, clients)
+    if not snapshot.switches:
+        raise RunError(f"no switch of {config.path} answers with the fabric's tables")
+    return snapshot
+
+
+def _simulate(experiment: Experiment) -> Snapshot:
+    """No traffic is sent. The tables are read once the last fault has come or gone."""
+    from p4fabric_engine.network.virtual_time import VirtualTimeLoop
+    from p4fabric_lab.targets.clock import Clock
+    from p4fabric_lab.targets.course import program_fabric
+    from p4fabric_lab.targets.faults import Injector, change_times_ns
+    from p4fabric_lab.targets.sim.fabric import SimulatedFabric
+
+    fabric = SimulatedFabric(experiment)
+
+    async def settle_and_read() -> Snapshot:
+        controller = await program_fabric(experiment, fabric, has_cables=False)
+        if changes_ns := change_times_ns(experiment.faults):
+            clock = Clock(fabric.network)
+            Injector(experiment.faults, fabric, clock)
+            controller.start()
+            answer_ns = controller.fabric.links.detection_ns + experiment.control_latency_ns
+            await clock.sleep_until(changes_ns[-1] + _SETTLING_DETECTIONS * answer_ns)
+        clients = {n: Client(each, fabric_pipeline()) for n, each in fabric.connections.items()}
+        return await take_snapshot(experiment.topology, experiment.acl, clients)
+
+    with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(fabric.network)) as runner:
+        return runner.run(settle_and_read())
