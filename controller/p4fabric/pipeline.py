@@ -110,6 +110,13 @@ class Pipeline:
                 action.params.add(param_id=param_ids[name], value=_bytes(param))
         return update
 
+    def call_by_name(self, call: p4r.Action) -> tuple[str, dict[str, int]]:
+        """The last part of its action's name, and its arguments."""
+        action = self._actions[call.action_id]
+        names = {param.id: param.name for param in action.params}
+        arguments = {names[param.param_id]: int.from_bytes(param.value) for param in call.params}
+        return action.preamble.name.rpartition(".")[2], arguments
+
     def packet_out(self, frame: bytes, metadata: Mapping[str, int]) -> p4r.PacketOut:
         packet = p4r.PacketOut(payload=frame)
         for name, value in metadata.items():

@@ -85,7 +85,9 @@ def _parse(text: str, path: Path) -> Snapshot:
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the file"
-        raise Place.of(path).error(f"not a snapshot as we write it: {where}: {first['msg']}") from None
+        raise Place.of(path).error(
+            f"not a snapshot as we write it: {where}: {first['msg']}"
+        ) from None
 
 
 async def _read_switches(config: "Config") -> Snapshot:

@@ -23,7 +23,7 @@ TABLES = (
 
 @dataclass(frozen=True)
 class Row:
-    """Each field that it matches has a value and a mask. Of two that match, the higher rank wins."""
+    """Each field has a value and a mask. Of two rows that match, the higher rank wins."""
 
     action: str
     params: Mapping[str, int] = field(default_factory=dict)

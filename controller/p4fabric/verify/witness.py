@@ -27,7 +27,7 @@ def find_witness(
 ) -> Witness:
     """One of those that may arrive at the switch. `last` holds the port that it takes there."""
     sender, packets, hops = _approach(network, switch, packets)
-    choices = [(hop.switch, hop.port) for hop in hops]
+    choices: list[tuple[str, int | None]] = [(hop.switch, hop.port) for hop in hops]
     return _steer(network, sender, packets, hops, [*choices, (switch, *last)] if last else choices)
 
 
@@ -37,7 +37,9 @@ def find_loop(network: Network, switch: str, packets: Packets) -> tuple[Witness,
     passed = [hop.switch for hop in hops]
     while switch not in passed:
         passed.append(switch)
-        onward = ((h, packets & h.packets & network.endless[h.peer]) for h in network.hops_from[switch])
+        onward = (
+            (h, packets & h.packets & network.endless[h.peer]) for h in network.hops_from[switch]
+        )
         hop, packets = next(each for each in onward if each[1].satisfiable())
         hops.append(hop)
         switch = hop.peer
@@ -94,12 +96,13 @@ def _steer(
     candidates = [first, *others] if first.has_ports else [first]
     steered = next(filter(is_steered, candidates), None) if is_hashed else None
     packet = steered or first
-    ports = divmod(packet.ports, 1 << 16) if packet.has_ports else (None, None)
+    src_port, dst_port = divmod(packet.ports, 1 << 16) if packet.has_ports else (None, None)
     return Witness(
         str(IPv4Address(packet.src)),
         str(IPv4Address(packet.dst)),
         packet.proto,
-        *ports,
+        src_port,
+        dst_port,
         path=(sender, network.topology.uplink(sender).peer, *(hop.peer for hop in hops)),
         is_certain=steered is not None,
     )

@@ -83,7 +83,9 @@ def _print_changes(changes: Changes) -> None:
     if not changes.reroutings:
         print_line("No next hop has changed.")
         return
-    moves = [(r.switch, _some(r.hosts), _some(r.before), _some(r.after)) for r in changes.reroutings]
+    moves = [
+        (r.switch, _some(r.hosts), _some(r.before), _some(r.after)) for r in changes.reroutings
+    ]
     print_grid(Grid(("at", "packets for", "went to", "now go to"), moves[:_REROUTINGS_LISTED]))
     if more := len(moves[_REROUTINGS_LISTED:]):
         print_line(f"and {more:,} more, which --format json lists")
