@@ -19,11 +19,13 @@ from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.document import parse_document
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.scenario import load_scenario
+from p4fabric_lab.limits import MAX_TIME_NS
 
 if TYPE_CHECKING:
     from p4fabric_lab.serve.config import Config
 
 FORMAT = "p4fabric-snapshot"
+_WITHOUT_TRAFFIC = ("traffic=[]", "record=[]", f"duration={MAX_TIME_NS}ns")
 _OPENING_CHARACTERS = 200
 # How long the controller gets to answer the last fault, in the times that it takes to hear of one.
 _SETTLING_DETECTIONS = 10
@@ -54,9 +56,9 @@ def open_source(source: str, overrides: Sequence[str]) -> Callable[[], Snapshot]
     path = Path(source)
     text = read_text(path, Place.of("")) if path.suffix else ""
     if not _is_snapshot(text) and not _is_config(text, path):
-        experiment = load_scenario(source, overrides).experiment
+        experiment = load_scenario(source, [*overrides, *_WITHOUT_TRAFFIC]).experiment
         _check_program(experiment, source)
-        return partial(_simulate, experiment)
+        return partial(simulated_snapshot, experiment)
     if overrides:
         raise BadInputError(f"--set changes a scenario, and {source} is not one")
     if _is_snapshot(text):
@@ -109,7 +111,7 @@ async def _read_switches(config: "Config") -> Snapshot:
     return snapshot
 
 
-def _simulate(experiment: Experiment) -> Snapshot:
+def simulated_snapshot(experiment: Experiment) -> Snapshot:
     """No traffic is sent. The tables are read once the last fault has come or gone."""
     from p4fabric_engine.network.virtual_time import VirtualTimeLoop
     from p4fabric_lab.targets.clock import Clock

@@ -49,7 +49,7 @@ def _next_hops(network: Network) -> Mapping[str, Mapping[str, Packets]]:
         lambda: defaultdict(lambda: network.space.none)
     )
     for hops in network.hops_from.values():
-        for hop in hops:
+        for hop in sorted(hops, key=lambda hop: hop.port):
             found[hop.switch][hop.peer] |= hop.packets
     for delivery in network.deliveries:
         found[delivery.switch][delivery.host.name] |= delivery.packets
