@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from threading import Event, Thread
 
 import pyarrow as pa
-from duckdb import ColumnExpression, ConstantExpression, Expression
+from duckdb import ColumnExpression, ConstantExpression, DuckDBPyConnection, Expression
 
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.store.manifest import INSTANTS
@@ -13,6 +14,7 @@ from p4fabric_lab.store.reader import read_store
 
 _LIMITS = {"memory_limit": "256MB", "threads": "1"}
 _MAX_HELD_ROWS = 100_000
+_TIMEOUT_S = 15
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def recent(
         return (column - ConstantExpression(origin_ns)).alias(name) if name in INSTANTS else column
 
     database = Database({}, _LIMITS)
-    with closing(database.connection) as connection:
+    with closing(database.connection) as connection, _time_limit(connection):
         for name, table in read_store(folder, since_ns, only).tables.items():
             # Reading many small files once is quicker than doing so for each query.
             if table.count_rows(use_threads=False) <= _MAX_HELD_ROWS:
@@ -36,3 +38,22 @@ def recent(
             )
         yield database
     pa.default_memory_pool().release_unused()
+
+
+@contextmanager
+def _time_limit(connection: DuckDBPyConnection) -> Iterator[None]:
+    """Once the time is up, each query that is not quick fails."""
+
+    def watch() -> None:
+        is_over = over.wait(_TIMEOUT_S)
+        while not is_over:
+            connection.interrupt()
+            is_over = over.wait(0.2)
+
+    over, watcher = Event(), Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()

@@ -5,12 +5,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import duckdb
 import pyarrow as pa
 import pytest
 
 from p4fabric.tables import SCHEMAS
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.results.stored import open_result
+from p4fabric_lab.store import window
 from p4fabric_lab.store.compaction import Retention, next_merge
 from p4fabric_lab.store.manifest import KEY, REVISED_NS, Part
 from p4fabric_lab.store.window import recent
@@ -154,6 +156,13 @@ def test_a_window_has_only_recent_rows_and_counts_from_its_origin(tmp_path):
     with recent(tmp_path, 3 * S, origin_ns=3 * S) as database:
         assert database.rows("FROM a") == [{"time_ns": 0, "n": 3}, {"time_ns": S, "n": 4}]
         assert database.rows("SELECT n FROM a WHERE n < 4") == [{"n": 3}]
+
+
+def test_a_query_of_a_window_is_ended_when_its_time_is_up(tmp_path, monkeypatch):
+    commit(Store(tmp_path, WEEK), 0)
+    monkeypatch.setattr(window, "_TIMEOUT_S", 0.3)
+    with pytest.raises(duckdb.InterruptException), recent(tmp_path, 0) as database:
+        database.rows("SELECT sum(range) FROM range(10000000000000)")
 
 
 def test_a_second_writer_numbers_epochs_on_from_the_first(tmp_path):
