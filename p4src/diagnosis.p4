@@ -68,7 +68,7 @@ control BlackBoxExit(in headers_t hdr, inout metadata_t meta) {
     table meters {
         key = {
             meta.ingress_port: exact @name("port");
-            hdr.ethernet.src: exact @name("mac");
+            hdr.ethernet.src[47:5]: exact @name("mac");  // the rest may name a queue
         }
         actions = { count_under; NoAction; }
         const default_action = NoAction;

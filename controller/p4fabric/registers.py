@@ -32,7 +32,8 @@ class RegisterGroup:
             cells = np.frombuffer(bytearray().join(rows), "<u4")
             return cells.reshape(len(self.rows), count, self.cell_words)
         indexes = range(start, start + count)
-        if not switch.pipeline.has("registers", self.rows[0].replace(".cells", ".sums.cells")):
+        paired = self.rows[0].replace(".cells", ".sums.cells")
+        if self.cell_words == 1 or not switch.pipeline.has("registers", paired):
             words = (await self._ask(switch, Op.READ, indexes, self.cell_words))[:, :, ::-1]
         else:
             # Tofino keeps a cell as pairs of words, and gives one word of each pair at a time.

@@ -16,6 +16,7 @@
 #include "../fabric.p4"
 #include "../diagnosis.p4"
 #include "../faults.p4"
+#include "qdisc.p4"
 #include "scheduler_shell.p4"
 
 const bit<3> TOP_PRIORITY = 7;
@@ -123,6 +124,8 @@ control egress(inout headers_t hdr, inout metadata_t meta,
     Departure() departure;
     QueueSignals(true) departures;
     IntReport() int_report;
+    Qdisc() qdisc;
+    QdiscHandOver() hand_over;
     @name("scheduler") SchedulerExit() scheduler_exit;
     RotationStart() rotation_start;
     GoRound() go_round;
@@ -132,11 +135,15 @@ control egress(inout headers_t hdr, inout metadata_t meta,
         meta.queue_id = (bit<5>)standard_metadata.priority;
         meta.queue_depth = (bit<32>)standard_metadata.deq_qdepth;
         meta.frame_bytes = (bit<16>)standard_metadata.packet_length;
+        qdisc_port_t kernel;
+        qdisc.apply(meta, standard_metadata.priority, kernel);
         bool goes_round;
         bool watches_days;
         scheduler_exit.apply(hdr, meta, goes_round, watches_days);
         if (goes_round) {
             go_round.apply(meta);
+        } else if (kernel.overflows) {
+            mark_to_drop(standard_metadata);
         } else if (standard_metadata.instance_type == INGRESS_CLONE
                 || standard_metadata.instance_type == EGRESS_CLONE) {
             bool withheld;
@@ -148,6 +155,7 @@ control egress(inout headers_t hdr, inout metadata_t meta,
         } else {
             departures.apply(meta.egress_port, meta.queue_id, meta.queue_depth);
             departure.apply(hdr, meta);
+            hand_over.apply(hdr, meta, standard_metadata.priority, kernel);
             if (hdr.sundial.isValid() && hdr.clock_state.isValid()) {
                 recirculate_preserving_field_list(NO_FIELDS);
             }

@@ -6,7 +6,7 @@ from support.radar_runs import simulate, udp
 
 
 def star(hosts):
-    return {"star": {"hosts": hosts, "rate": "10Gbps", "delay": "1us"}}
+    return {"star": {"hosts": hosts, "rate": "10Gbps", "delay": "2500ns"}}
 
 
 def wire_gbps(queue_model, rates_gbps):
@@ -33,7 +33,7 @@ def test_flows_that_hash_to_one_queue_share_it_as_they_would_a_fifo():
 
 
 def test_packet_pairs_find_the_fair_share_beside_flows_that_never_slow_down():
-    traffic = [udp("h2", "h1", "9Gbps"), udp("h3", "h1", "9Gbps")]
+    traffic = [udp("h2", "h1", "9Gbps"), udp("h3", "h1", "7Gbps")]
     traffic.append({"flow": {"src": "h4", "dst": "h1", "size": "1MB", "start": "100us"}})
     tables = simulate(
         topology=star(4),

@@ -78,12 +78,14 @@ def fabric_apps(
     from p4fabric.apps.ecn import Ecn
     from p4fabric.apps.hpcc import Hpcc
     from p4fabric.apps.liveness import Liveness
+    from p4fabric.apps.qdisc import Qdiscs
     from p4fabric.apps.routing import Routing
 
     optional = [app for _, each in features if each for app in each.apps(topology, workload)]
     balancer = next((app for app in optional if isinstance(app, Balancer)), None)
     # Liveness comes first, to say which links an earlier controller had found down.
     apps = [Acl(acl), Liveness(topology), Routing(topology, balancer), Ecn(ecn), Drops()]
+    apps.append(Qdiscs())
     if ack_priority:
         apps.append(AckPriority())
     if hpcc_stamps:

@@ -35,7 +35,7 @@ class QueueModel(Settings):
 def check_queue_model(
     model: QueueModel | None, records_ranks: bool, features: Features, place: Place
 ) -> None:
-    has_ranks = dict(features).get("scheduler") is not None
+    has_ranks = features.scheduler is not None
     if model and model.kind != "exact_rank" and has_ranks:
         cause = f"{model.kind} takes the place of `features.scheduler`; remove one of them"
         raise place.at("queue_model").error(cause)

@@ -23,7 +23,7 @@ from p4fabric_lab.paths import ROCE_FRAMES, TCP_FRAMES, FrameSizes
 
 _SHARED_KEYS = (
     *("base_rtt", "min_rate", "timeout", "payload", "recovery", "fast_retransmit"),
-    *("ack_priority", "ecn"),
+    *("ack_priority", "ecn", "size_hint"),
 )
 _INCREASES = ("additive_increase", "rate_increase")
 _RATE_KEYS = ("framing", "window", "g", "rate_increase", "hyper_increase")
@@ -82,6 +82,7 @@ class Transport(Settings):
     recovery: Literal["go_back_n", "irn"] | None = None
     fast_retransmit: bool | None = None
     ack_priority: bool = False
+    size_hint: Literal["remaining", "age"] | None = None
     ecn: list[EcnSettings] = Field(default_factory=list)
     parameters: dict[str, Any] = Field(default_factory=dict)
     # Each of the rest sets the algorithm's parameter of that name.

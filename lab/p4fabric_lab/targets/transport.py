@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from p4fabric.apps.hpcc import speed_classes
 from p4fabric.ecn import DCQCN_PROFILE, DCTCP_PROFILE, EcnProfile
 from p4fabric.features.guarantees import PACKET_ORDER
+from p4fabric_engine.hosts import hints
 from p4fabric_engine.hosts.traffic import FlowPlan, Traffic
 from p4fabric_engine.hosts.transport import Transport
 from p4fabric_engine.network.agenda import NEVER_PS
@@ -47,6 +48,8 @@ def start_traffic(experiment: Experiment, fabric: Fabric, clock: Clock) -> Traff
         stop_ps=clock.origin_ps + workload.stop_ns * np.int64(PS_PER_NS),
         priority=workload.priority,
         follows=workload.follows,
+        hint=_hints(experiment),
+        deadline_ps=workload.deadline_ns * np.int64(PS_PER_NS),
     )
     return Traffic(
         list(fabric.hosts.values()),
@@ -56,6 +59,16 @@ def start_traffic(experiment: Experiment, fabric: Fabric, clock: Clock) -> Traff
         seed=experiment.seed,
         shard_of=fabric.network.shard_of,
     )
+
+
+def _hints(experiment: Experiment) -> NDArray[np.int64]:
+    """Hosts tell only what a scheduler will read."""
+    workload, scheduler = experiment.workload, experiment.features.scheduler
+    kinds = scheduler.kinds if scheduler else set()
+    of_size = hints.AGE if experiment.transport.size_hint == "age" else hints.REMAINING
+    has_slack = (workload.deadline_ns > 0) & ("edf" in kinds)
+    has_size = (workload.rate_bps == 0) & ("shortest_first" in kinds)
+    return np.select([has_slack, has_size], [hints.SLACK, of_size], hints.NO_HINT)
 
 
 def _transport(experiment: Experiment, fabric: Fabric) -> Transport:

@@ -29,6 +29,7 @@ _DIGESTS = {
 
 
 _METER_MACS = 0x02FAB1 << 24  # as in p4src/diagnosis.p4
+_QUEUE_BITS = 5
 
 
 def slot(port: int, bank: int) -> int:
@@ -45,10 +46,12 @@ def meter_entries(plan: Plan) -> Iterator[tuple[str, Entry]]:
             yield region.meter.switch, entry(table, match, "region", **cells)
         if link.peer in deployment.topology.host_by_name:
             yield link.node, entry("loss_radar.host_ports", {"port": link.number})
-    for mac, (link, spares) in enumerate(deployment.spare_ports.items(), _METER_MACS):
+    for number, (link, spares) in enumerate(deployment.spare_ports.items()):
+        mac = _METER_MACS + (number << _QUEUE_BITS)
         yield link.node, entry("box_entrance.ports", {"port": link.number}, "name_meter", mac=mac)
         for way_out in deployment.boxes[link.peer].exits:
-            match, spare = {"port": way_out.peer_number, "mac": mac}, spares[way_out.peer]
+            match = {"port": way_out.peer_number, "mac": mac >> _QUEUE_BITS}
+            spare = spares[way_out.peer]
             yield way_out.peer, entry("box_exit.meters", match, "count_under", spare_port=spare)
 
 

@@ -1,7 +1,9 @@
 """A simple_switch_grpc for each switch, with the engine as the links between them.
 
 BMv2 can limit a queue only in packets a second. Each port gets its link's rate in full-size
-frames, so that the backlog stays inside the switch, where P4 sees it.
+frames, so that the backlog stays inside the switch, where P4 sees it. That gives each
+priority the whole rate, so HTB on the port's interface then makes them compete. A scheduler needs
+all of the backlog in HTB, and BMv2's own limit is then lifted.
 """
 
 from collections import Counter
@@ -12,6 +14,7 @@ import grpc
 from finsy.proto import p4r_grpc
 
 from p4fabric.connection import Capabilities
+from p4fabric.htb import Htb
 from p4fabric.topology import Port
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.errors import RunError
@@ -24,6 +27,7 @@ from p4fabric_lab.ticker import TICKER_PORT, client
 from p4fabric_lab.ticker.process import ticker_process
 
 _TICK_REAL_NS = 1000
+_UNLIMITED_QUEUE_PACKETS = 4096  # which only wait for a thread
 
 
 def ticker_socket(device_id: int) -> str:
@@ -80,7 +84,18 @@ class Bmv2Fabric(EmulatedFabric):
     def _limit_queues(self, switch: SimpleSwitch) -> None:
         ports = self.topology.ports[switch.name]
         rates = {number: self.real_packets_per_s(port) for number, port in ports.items()}
-        switch.limit_queues(rates, self.queue_packets)
+        if self.experiment.features.scheduler:
+            switch.limit_queues({}, max(self.queue_packets, _UNLIMITED_QUEUE_PACKETS))
+        else:
+            switch.limit_queues(rates, self.queue_packets)
+        switch.allow_backlog()
+
+    def _traffic_manager(self, name: str) -> Htb | None:
+        ports, slowdown = self.topology.ports[name], self.experiment.slowdown
+        return Htb(
+            {number: self.testbed.interface(port) for number, port in ports.items()},
+            {number: port.rate_bps / slowdown for number, port in ports.items()},
+        )
 
     def _fixed_functions(self, switch: SimpleSwitch, backdoor: grpc.Channel) -> FixedFunctions:
         async def generate(packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
@@ -98,9 +113,8 @@ class Bmv2Fabric(EmulatedFabric):
             reads_registers=False,
             control_latency_ns=self.control_latency_ns,
         )
-        return FixedFunctions(
-            capabilities, generate, p4r_grpc.P4RuntimeStub(backdoor).Write, restart
-        )
+        write, queues = p4r_grpc.P4RuntimeStub(backdoor).Write, self._traffic_manager(switch.name)
+        return FixedFunctions(capabilities, generate, write, restart, queues=queues)
 
     def specialise(self) -> None:
         """BMv2 interprets its program."""

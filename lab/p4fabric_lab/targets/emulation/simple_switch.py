@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _CPU_QUEUE_PACKETS = 4096  # replies to the controller come in bursts, whatever 
 _START_TIMEOUT_S, _START_POLL_S = 60, 0.02
 _LOG_TAIL_BYTES = 600
 _SYS_PIDFD_GETFD = 438  # on every architecture
+_SO_SNDBUFFORCE, _SEND_BUFFER_BYTES = 32, 2**29
 
 
 class SimpleSwitch:
@@ -101,6 +102,19 @@ class SimpleSwitch:
 
         It never asks the kernel for that count, so we do, on copies of its sockets.
         """
+        for each in self._packet_sockets():
+            counts = each.getsockopt(linux.SOL_PACKET, linux.PACKET_STATISTICS, 8)
+            self._overflows[each.getsockname()[0]] += struct.unpack("II", counts)[1]
+        return self._overflows
+
+    def allow_backlog(self) -> None:
+        """What waits in a qdisc counts against the socket that sent it. A full one would stop
+        BMv2's only sending thread, and with it every port and priority.
+        """
+        for each in self._packet_sockets():
+            each.setsockopt(socket.SOL_SOCKET, _SO_SNDBUFFORCE, _SEND_BUFFER_BYTES)
+
+    def _packet_sockets(self) -> Iterator[socket.socket]:
         self.check_alive()
         libc, process = ctypes.CDLL(None, use_errno=True), os.pidfd_open(self._process.pid)
         listed = Path("/proc/net/packet").read_text().splitlines()[1:]
@@ -111,13 +125,11 @@ class SimpleSwitch:
                     continue
                 if (copy := libc.syscall(_SYS_PIDFD_GETFD, process, int(entry.name), 0)) < 0:
                     cause = os.strerror(ctypes.get_errno())
-                    raise RunError(f"cannot count what {self.name} failed to read: {cause}")
+                    raise RunError(f"cannot reach the sockets of {self.name}: {cause}")
                 with closing(socket.socket(fileno=copy)) as each:
-                    counts = each.getsockopt(linux.SOL_PACKET, linux.PACKET_STATISTICS, 8)
-                    self._overflows[each.getsockname()[0]] += struct.unpack("II", counts)[1]
+                    yield each
         finally:
             os.close(process)
-        return self._overflows
 
 
 def _call(protocol: TBinaryProtocol, method: str, *arguments: tuple[int, int]) -> None:

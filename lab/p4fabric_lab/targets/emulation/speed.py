@@ -38,6 +38,9 @@ class _CabledBmv2(Bmv2Fabric):
     def _lay(self, end: Port) -> None:
         self.testbed.cable(end)
 
+    def _traffic_manager(self, name: str) -> None:
+        """Nor for HTB."""
+
 
 def measure(progress: Progress, target: str, experiment: Experiment) -> tuple[float, float]:
     """Loss-free packets a second, and TCP's bits a second."""
