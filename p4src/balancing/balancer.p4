@@ -84,7 +84,7 @@ control Balancer(inout headers_t hdr, inout metadata_t meta, in bit<48> arriving
             bool has_flowlet = by_flowlet && group.chosen;
 #ifdef WITH_CONGA
             conga_t conga = { false, 0, 0, 0, 0 };
-            conga_tables.apply(hdr, meta, arriving_mac, drawn, conga, proposal);
+            conga_tables.apply(hdr, meta, arriving_mac, conga, proposal);
             has_flowlet = has_flowlet || conga.is_leaving;
 #endif
             bit<32> flow = 0;

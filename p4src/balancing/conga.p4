@@ -6,6 +6,7 @@
 #ifndef CONGA_P4
 #define CONGA_P4
 
+#include <random.p4>
 #include "../headers.p4"
 #include "../lib/rate_meter.p4"
 
@@ -28,13 +29,15 @@ struct conga_t {
 
 // Learns from a packet that has crossed the fabric. For one that is about to, it finds what to
 // echo, and proposes an uplink: any, if the other leaf has not been heard from.
-control CongaTables(in headers_t hdr, in metadata_t meta, in bit<48> tag, in bit<16> drawn,
-                    inout conga_t conga, inout bit<8> proposal) {
+control CongaTables(in headers_t hdr, in metadata_t meta, in bit<48> tag, inout conga_t conga,
+                    inout bit<8> proposal) {
+    RandomDraw() draw;
     Latch(4096) from_leaf;
     Latch(256) heard;
     RunningMinimum() to_leaf;
 
     bool enabled;
+    bit<16> drawn;
     bit<32> max_age = 0;
     bool is_from_host = false;
     bool is_from_fabric = false;
@@ -82,7 +85,7 @@ control CongaTables(in headers_t hdr, in metadata_t meta, in bit<48> tag, in bit
     action remote(bit<8> leaf, bit<4> uplink_mask) {
         is_remote = true;
         conga.peer = leaf;
-        conga.echoed_uplink = drawn[15:12] & uplink_mask;
+        conga.echoed_uplink = drawn[3:0] & uplink_mask;
     }
 
     table leaves {
@@ -93,9 +96,11 @@ control CongaTables(in headers_t hdr, in metadata_t meta, in bit<48> tag, in bit
     }
 
     bool is_usable = false;
+    bit<8> usable_uplink = 0;
 
-    action heed() {
+    action heed(bit<8> uplink) {
         is_usable = true;
+        usable_uplink = uplink;
     }
 
     // An uplink that no longer leads to a leaf would seem idle to it.
@@ -109,9 +114,41 @@ control CongaTables(in headers_t hdr, in metadata_t meta, in bit<48> tag, in bit
         size = 4096;
     }
 
+    bit<32> congestion;
+    bit<32> report;
+    bit<32> now;
+
+    // Tofino can place only so many words that meet in sums, and a REPACK keeps these apart.
+    action take_time() {
+        REPACK(now, meta.clock[31:0]);
+    }
+
+    action take_congestion() {
+        REPACK(congestion, (bit<32>)tag[TAG_CONGESTION]);
+    }
+
+    // A level of congestion takes the place of the time's last bits.
+    action round_time() {
+        report = now & ~32w0xFF;
+        now = now | 0xFF;
+    }
+
+    action date_report() {
+        report = report | congestion;
+    }
+
+    bit<32> report_age;
+    bit<32> silence;
+
+    action allow_for_age() {
+        report_age = report_age |-| max_age;
+        silence = silence |-| max_age;
+    }
+
     apply {
         mode.apply();
         IDLE_UNLESS(enabled && hdr.ipv4.isValid()) {
+            draw.apply(drawn);
             sides.apply();
             leaves.apply();
             bool has_arrived = false;
@@ -123,28 +160,25 @@ control CongaTables(in headers_t hdr, in metadata_t meta, in bit<48> tag, in bit
                 conga.is_leaving = true;
             }
 
-            // A level of congestion takes the place of the time's last bits.
-            bit<32> now;
-            REPACK(now, meta.clock[31:8] ++ 8w0xFF);
-            bit<32> report;
-            REPACK(report, meta.clock[31:8] ++ tag[TAG_CONGESTION]);
-            cell_index_t path;
-            REPACK(path, 4w0 ++ conga.peer ++ conga.echoed_uplink);
+            take_time();
+            take_congestion();
+            round_time();
+            date_report();
+            cell_index_t path = 0;
+            path[11:4] = conga.peer;
+            path[3:0] = conga.echoed_uplink;
             bit<32> last_report;
             from_leaf.apply(path, has_arrived, report, last_report);
             bit<32> last_heard;
             heard.apply((cell_index_t)conga.peer, is_usable, now, last_heard);
-            bit<8> echoed;
-            REPACK(echoed, 4w0 ++ tag[TAG_ECHOED_UPLINK]);
             bit<8> best;
-            to_leaf.apply(conga.peer, is_usable, echoed, tag[TAG_ECHOED_CONGESTION], best);
+            to_leaf.apply(conga.peer, is_usable, usable_uplink, tag[TAG_ECHOED_CONGESTION], best);
 
-            bit<32> report_age = now - last_report;
-            bit<32> silence = now - last_heard;
-            report_age = report_age |-| max_age;
-            silence = silence |-| max_age;
+            report_age = now - last_report;
+            silence = now - last_heard;
+            allow_for_age();
             if (report_age == 0) {
-                conga.echoed_congestion = last_report[7:0];
+                REPACK(conga.echoed_congestion, last_report[7:0]);
             }
             if (silence == 0) {
                 if (last_heard != 0 && conga.is_leaving) {
@@ -175,7 +209,8 @@ control CongaUplink(inout headers_t hdr, inout metadata_t meta, in conga_t conga
 
     apply {
         if (conga.is_leaving) {
-            REPACK(hdr.ethernet.src[47:32], CONGA_MARK ++ conga.own_leaf);
+            hdr.ethernet.src[TAG_MARK] = CONGA_MARK;
+            hdr.ethernet.src[TAG_LEAF] = conga.own_leaf;
             hdr.ethernet.src[TAG_ECHOED_UPLINK] = conga.echoed_uplink;
             hdr.ethernet.src[TAG_CONGESTION] = 0;
             hdr.ethernet.src[TAG_ECHOED_CONGESTION] = conga.echoed_congestion;

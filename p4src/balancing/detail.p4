@@ -13,7 +13,10 @@ control Detail(inout metadata_t meta, in bit<16> drawn, inout group_t group) {
 
     bool enabled;
     bit<32> acceptable = 0;
+    bit<32> busy;
+    bit<32> full;
     bit<32> selected;
+    bit<32> second_best;
 
     action off() {
         enabled = false;
@@ -40,6 +43,11 @@ control Detail(inout metadata_t meta, in bit<16> drawn, inout group_t group) {
         size = 1024;
     }
 
+    action sift() {
+        selected = acceptable & ~busy;
+        second_best = acceptable & ~full;
+    }
+
     action send(port_t port) {
         meta.forward = true;
         meta.egress_port = port;
@@ -62,12 +70,10 @@ control Detail(inout metadata_t meta, in bit<16> drawn, inout group_t group) {
         mode.apply();
         if (enabled && group.chosen) {
             groups.apply();
-            bit<32> busy;
-            bit<32> full;
             congested.apply(meta.queue_id != 0, busy, full);
-            selected = acceptable & ~busy;
+            sift();
             if (selected == 0) {
-                selected = acceptable & ~full;
+                selected = second_best;
             }
             // If none is, the packet is scattered.
             orders.apply();

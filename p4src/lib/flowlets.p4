@@ -1,6 +1,6 @@
 // The timestamp sketch and the flowlet sketch (Sharma et al., NSDI 2017). A flow has one cell in
 // each of two rows, given by the halves of its hash. `size` is a power of two, up to 65,536.
-// Time is in any unit, and may wrap.
+// Time is in any unit, and may wrap. Tofino needs what a condition tests computed in an action.
 
 #ifndef FLOWLETS_P4
 #define FLOWLETS_P4
@@ -9,11 +9,17 @@
 
 const bit<32> NEVER_SEEN = 0xFFFFFFFF;
 
-// How long a cell has been idle. It is then stamped.
-control IdleTime(in cell_index_t index, in bit<32> now, out bit<32> idle)(bit<32> size) {
+// Finds a flow's cell in one row, tells how long that has been idle, and stamps it.
+control IdleTime(in bit<16> hashed, in bit<32> now, out cell_index_t index, out bit<32> idle)(
+        bit<32> size) {
     Exchange(size) times;
 
+    action locate() {
+        index = hashed & (cell_index_t)(size - 1);
+    }
+
     apply {
+        locate();
         bit<32> last;
         times.apply(index, now, last);
         if (last == 0) {
@@ -33,8 +39,8 @@ control TimestampSketch(in bit<32> flow_hash, in bit<32> now, out bit<32> idle)(
     apply {
         bit<32> idle0;
         bit<32> idle1;
-        row0.apply(flow_hash[15:0] & (cell_index_t)(size - 1), now, idle0);
-        row1.apply(flow_hash[31:16] & (cell_index_t)(size - 1), now, idle1);
+        row0.apply(flow_hash[15:0], now, _, idle0);
+        row1.apply(flow_hash[31:16], now, _, idle1);
         bit<32> excess = idle1 |-| idle0;
         idle = idle0 + excess;
     }
@@ -46,11 +52,17 @@ control FlowletRow(in bit<16> hashed, in bit<32> now, in bit<32> gap, in bit<32>
     IdleTime(size) idleness;
     Latch(size) routes;
 
+    bit<32> idle;
+    bit<32> overdue;
+
+    action compare() {
+        overdue = idle |-| gap;
+    }
+
     apply {
-        cell_index_t index = hashed & (cell_index_t)(size - 1);
-        bit<32> idle;
-        idleness.apply(index, now, idle);
-        bit<32> overdue = idle |-| gap;
+        cell_index_t index;
+        idleness.apply(hashed, now, index, idle);
+        compare();
         routes.apply(index, overdue != 0, fresh, held);
     }
 }
@@ -66,14 +78,20 @@ control FlowletSketch(in bit<32> flow_hash, in bit<32> now, in bit<32> gap, in b
     FlowletRow(size) row0;
     FlowletRow(size) row1;
 
+    bit<32> held0;
+    bit<32> held1;
+    bit<32> lead;
+
+    action compare() {
+        lead = held0 - held1;
+    }
+
     apply {
-        bit<32> fresh;
-        REPACK(fresh, now[23:0] ++ proposal);
-        bit<32> held0;
-        bit<32> held1;
+        bit<32> fresh = now << 8;
+        fresh[7:0] = proposal;
         row0.apply(flow_hash[15:0], now, gap, fresh, held0);
         row1.apply(flow_hash[31:16], now, gap, fresh, held1);
-        bit<32> lead = held0 - held1;
+        compare();
         if (lead[31:31] == 0) {
             route = held0[7:0];
         } else {

@@ -20,9 +20,15 @@ control DrawTwo(in bit<8> mask, out bit<8> first, out bit<8> second) {
 
 control LessLoaded(in bit<8> first, in bit<32> first_load, in bit<8> second, in bit<32> second_load,
                    out bit<8> choice) {
+    bit<32> excess;
+
+    // Tofino compares wide values only with constants.
+    action compare() {
+        excess = first_load |-| second_load;
+    }
+
     apply {
-        // Tofino compares wide values only with constants.
-        bit<32> excess = first_load |-| second_load;
+        compare();
         if (excess == 0) {
             choice = first;
         } else {

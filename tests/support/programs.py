@@ -5,16 +5,24 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 from p4fabric.build import compile_v1model
 
 SOURCES = Path(__file__).parent.parent / "programs"
 COMPILED = SOURCES / "compiled"
+LIBRARY = Path(__file__).parents[2] / "p4src"
 
 
 def _source_hash(name):
-    return hashlib.sha256((SOURCES / f"{name}.p4").read_text(encoding="utf-8").encode()).hexdigest()
+    """With the building blocks that it includes."""
+    text = (SOURCES / f"{name}.p4").read_text(encoding="utf-8")
+    if blocks := re.findall(r"#include <(lib/.+)>", text):
+        text += "".join(
+            (LIBRARY / each).read_text("utf-8") for each in [*blocks, "v1model/cells.p4"]
+        )
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def config_of(name):
@@ -31,6 +39,6 @@ def p4info_of(name):
 
 if __name__ == "__main__":
     for source in sorted(SOURCES.glob("*.p4")):
-        compiled = compile_v1model(SOURCES, source.name)
+        compiled = compile_v1model(SOURCES, source.name, library=LIBRARY)
         compiled.program["source_sha256"] = _source_hash(source.stem)
         compiled.save(COMPILED / f"{source.stem}.json", COMPILED / f"{source.stem}.txtpb")

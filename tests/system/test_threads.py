@@ -28,6 +28,15 @@ SCENARIOS = {
         ],
     },
     "pauses": {"transport": "dcqcn", "pfc": True},
+    "flows": {
+        "transport": "reno",
+        "pfc": True,
+        "features": {"load_balancer": "detail"},
+        "traffic": [
+            *BUSY["traffic"],
+            {"request_response": {"per_second": 9000, "size": "32KB", "priority": "high"}},
+        ],
+    },
 }
 
 

@@ -1,10 +1,11 @@
 """DeTail's evaluation. Sections and figures are numbered as in the dissertation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 
-from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least
+from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.parts import Line
 
@@ -31,11 +32,18 @@ _LOSSLESS = {
     "pfc": {"threshold": _PAUSE_KB / _BUFFER_KB},
     "transport": {**_TCP, "timeout": "200ms"},
 }
+_LOSSY = {"transport": {**_TCP, "timeout": "10ms"}}
+_HASHING, _SCATTER, _DETAIL = "flow hashing", "packet scatter", "DeTail"
+_SHALLOW = "flow hashing with queues of at most 128 KB"  # which shows what drops cost; no claim
 _SYSTEMS: dict[str, ScenarioKeys] = {
-    "flow hashing": {"transport": {**_TCP, "timeout": "10ms"}},
-    "packet scatter": {**_LOSSLESS, "features": {"load_balancer": "scatter"}},
-    "DeTail": {**_LOSSLESS, "features": {"load_balancer": "detail"}},
+    _HASHING: _LOSSY,
+    _SHALLOW: {**_LOSSY, "buffer": "256KB"},
+    _SCATTER: {**_LOSSLESS, "features": {"load_balancer": "scatter"}},
+    _DETAIL: {**_LOSSLESS, "features": {"load_balancer": "detail"}},
 }
+_RESENT = """
+    SELECT avg((sent_packets > delivered_packets)::INT) AS share FROM flows
+    WHERE priority = 'high' AND size_bytes >= 1000"""
 
 
 def _topology(missing: Sequence[str] = ()) -> Mapping[str, object]:
@@ -71,15 +79,14 @@ def _scenario(system: str, kind: str, queries: ScenarioKeys, **keys: object) -> 
     }
 
 
-def _retrievals(system: str, per_second: int, **keys: object) -> ScenarioKeys:
-    queries = {"per_second": per_second, "size": [f"{size}KB" for size in _SIZES_KB]}
-    return _scenario(system, "request_response", queries, **keys)
+def _hashes(system: str) -> bool:
+    return system in (_HASHING, _SHALLOW)
 
 
 def _tail_ms(run: Database, system: str, where: str = "true") -> float:
     """The 99.9th percentile. What did not finish counts against all but flow hashing."""
     end_ns = (_WARM_UP_MS + _SPAN_MS + _DRAIN_MS) * 10**6
-    unfinished = f"{end_ns} - start_ns" if system == "flow hashing" else "'inf'::DOUBLE"
+    unfinished = f"{end_ns} - start_ns" if _hashes(system) else "'inf'::DOUBLE"
     sql = f"""
         SELECT quantile_disc(coalesce(completion_ns, {unfinished}), 0.999) / 1e6 AS tail FROM groups
         WHERE group_id IN (SELECT group_id FROM flows WHERE priority = 'high')
@@ -88,75 +95,79 @@ def _tail_ms(run: Database, system: str, where: str = "true") -> float:
 
 
 def _compare(
-    runs: Mapping[str, Database], parts: Mapping[str, str], paper_percent: float
+    scenario_of: Callable[[str], ScenarioKeys],
+    systems: Sequence[str],
+    parts: Mapping[str, str],
+    paper_percent: float,
+    simulate: Simulate,
 ) -> Iterator[Claim | Line]:
     """The paper's figures are the greatest of several reductions, and so are ours."""
+    runs = dict(zip(systems, simulate([scenario_of(system) for system in systems]), strict=True))
     reductions = []
     for part, where in parts.items():
         tails = {system: _tail_ms(run, system, where) for system, run in runs.items()}
-        reductions.append(100 * (1 - tails["DeTail"] / tails["flow hashing"]))
-        times = ", ".join(f"{system} {tail:.2f} ms" for system, tail in tails.items())
-        yield Line(f"99.9th percentile, {part}: {times} ({reductions[-1]:.0f}% less).")
+        reductions.append(100 * (1 - tails[_DETAIL] / tails[_HASHING]))
+        times = ", ".join(
+            f"{system} {f'{tail:.2f} ms' if math.isfinite(tail) else 'unfinished'}"
+            for system, tail in tails.items()
+        )
+        yield Line(f"99.9th percentile, {part}: {times}.")
     metric = "99.9th percentile completion time, % less than flow hashing at best"
     yield at_least(metric, paper_percent, max(reductions), _NEAR * paper_percent)
-    losses = {
-        name: run.row("SELECT count(*) AS n FROM true_losses")["n"] for name, run in runs.items()
-    }
-    yield Claim("packets that DeTail loses", 0, losses["DeTail"], not losses["DeTail"], "= 0")
-    yield Line(f"Flow hashing lost {losses['flow hashing']:,} packets.")
+    lost = runs[_DETAIL].row("SELECT count(*) AS packets FROM true_losses")["packets"]
+    yield at_most("packets that DeTail loses", 0, lost, 0)
+    for system in filter(_hashes, systems):
+        share = runs[system].row(_RESENT)["share"]
+        yield Line(f"Under {system}, {share:.2%} of responses had a packet sent again.")
 
 
-def _all_to_all(
-    paper_percent: float, systems: Sequence[str], keys: ScenarioKeys, simulate: Simulate
-) -> Iterator[Claim | Line]:
-    runs = simulate([_retrievals(system, 2000, **keys) for system in systems])
+def _retrievals(
+    paper_percent: float, systems: Sequence[str], **keys: object
+) -> Callable[[Simulate], Iterator[Claim | Line]]:
+    queries = {"per_second": 2000, "size": [f"{size}KB" for size in _SIZES_KB]}
+    scenario_of = partial(_scenario, kind="request_response", queries=queries, **keys)
     parts = {f"{size} KB": f"size_bytes // 1000 = {size}" for size in _SIZES_KB}
-    yield from _compare(dict(zip(systems, runs, strict=True)), parts, paper_percent)
+    return partial(_compare, scenario_of, systems, parts, paper_percent)
 
 
 def _workflows(
-    paper_percent: float,
-    kind: str,
-    queries: ScenarioKeys,
-    parts: Mapping[str, str],
-    simulate: Simulate,
-) -> Iterator[Claim | Line]:
+    paper_percent: float, kind: str, queries: ScenarioKeys, parts: Mapping[str, str]
+) -> Callable[[Simulate], Iterator[Claim | Line]]:
     halves = {**queries, "clients": _HOSTS[::2], "servers": _HOSTS[1::2]}
-    runs = simulate([_scenario(system, kind, halves) for system in _PAIR])
-    yield from _compare(dict(zip(_PAIR, runs, strict=True)), parts, paper_percent)
+    scenario_of = partial(_scenario, kind=kind, queries=halves)
+    return partial(_compare, scenario_of, _WITH_SHALLOW, parts, paper_percent)
 
 
-_PAIR = ("flow hashing", "DeTail")
-_DEGRADED = {"faults": [{"degraded_link": {"link": list(_FAULTY_LINK), "rate": "100Mbps"}}]}
+_WITH_SHALLOW, _WITH_SCATTER = (_HASHING, _DETAIL, _SHALLOW), (_HASHING, _DETAIL, _SCATTER)
+_DEGRADED = {"degraded_link": {"link": list(_FAULTY_LINK), "rate": "100Mbps"}}
 _WORKERS = (10, 20, 40)
 _SEQUENCES = {"per_second": 350, "sequence": 10, "size": ["2KB", "4KB", "8KB", "16KB", "32KB"]}
-_SCALED = f"{_SPAN_MS} ms of traffic, at the paper's highest rate."
+_PARTITIONS = {"per_second": 600, "workers": list(_WORKERS), "size": "2KB"}
+_BY_WORKERS = {f"{count} servers": f"flows = {2 * count}" for count in _WORKERS}
+_SCALED = (
+    f"{_SPAN_MS} ms of traffic, at the paper's highest rate. Our switch shares its buffer among "
+    "ports, and keeps room for each priority, so flow hashing loses fewer queries than the paper's."
+)
 
 STUDIES = (
-    Study("5.7", "All-to-all retrievals", _SCALED, partial(_all_to_all, 71, _PAIR, {})),
+    Study("5.7", "All-to-all retrievals", _SCALED, _retrievals(71, _WITH_SHALLOW)),
     Study(
         "5.10",
         "A disconnected link",
         _SCALED,
-        partial(_all_to_all, 89, list(_SYSTEMS), {"topology": _topology(_FAULTY_LINK)}),
+        _retrievals(89, _WITH_SCATTER, topology=_topology(_FAULTY_LINK)),
     ),
-    Study("5.11", "A degraded link", _SCALED, partial(_all_to_all, 91, list(_SYSTEMS), _DEGRADED)),
+    Study("5.11", "A degraded link", _SCALED, _retrievals(91, _WITH_SCATTER, faults=[_DEGRADED])),
     Study(
         "5.12",
         "Sequential workflows",
-        f"{_SPAN_MS} ms of traffic.",
-        partial(_workflows, 54, "request_response", _SEQUENCES, {"ten retrievals": "true"}),
+        _SCALED,
+        _workflows(54, "request_response", _SEQUENCES, {"ten retrievals": "true"}),
     ),
     Study(
         "5.13",
         "Partition-aggregate workflows",
-        f"{_SPAN_MS} ms of traffic.",
-        partial(
-            _workflows,
-            88,
-            "partition_aggregate",
-            {"per_second": 600, "workers": list(_WORKERS), "size": "2KB"},
-            {f"{count} servers": f"flows = {2 * count}" for count in _WORKERS},
-        ),
+        _SCALED,
+        _workflows(88, "partition_aggregate", _PARTITIONS, _BY_WORKERS),
     ),
 )

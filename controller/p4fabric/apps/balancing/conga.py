@@ -68,5 +68,6 @@ class Conga(Balancer):
                     match, way = {"leaf": leaf, "route": route}, ports[uplink]
                     entries.append(entry("conga.uplinks", match, "send", port=way, uplink=uplink))
                 for uplink in range(len(ports)):
-                    entries.append(entry("conga.echoes", {"leaf": leaf, "uplink": uplink}, "heed"))
+                    match = {"leaf": leaf, "uplink": uplink}
+                    entries.append(entry("conga.echoes", match, "heed", uplink=uplink))
         return entries

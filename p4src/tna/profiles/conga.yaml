@@ -1,0 +1,4 @@
+about: CONGA, and flowlet switching
+tofino: 2
+features: [conga]
+stages: 18
