@@ -96,7 +96,7 @@ class CongaEchoesEachPathsCongestionToTheLeafThatUsedIt(CongaTest):
 
 class CongaRaisesATagToTheLevelOfTheLink(BalancerTest):
     def runTest(self):
-        # At 100 Mb/s an eighth of the link is 2,560 bytes in this tau. The meter then all but stops.
+        # An eighth of 100 Mb/s is 2,560 bytes in this tau. Then the meter stops fading.
         self.balance(kind="conga", gap=HOUR, tau="1638400ns")
         self.modify(default_entry("conga_meter.mode", "on", decay=1))
         frame = to_h3() / bytes(940)

@@ -152,7 +152,7 @@ def test_pfc_loses_nothing_with_both_priorities_paused():
     assert len(tables["true_losses"]) == tables["flows"]["fct_ns"].null_count == 0
 
 
-QUERIES = {"per_second": 1000, "size": 1000, "clients": "h1", "stop": "3ms"}
+QUERIES = {"per_second": 1000, "size": "1KB", "clients": "h1", "stop": "3ms"}
 
 
 def test_each_flow_of_a_sequence_starts_as_the_one_before_it_arrives():

@@ -30,11 +30,11 @@ WIDE = "topology.leaf_spine.spines=33"
         (["faults=[{degraded_link: {link: [h1, leaf1], rate: 10Gbps}}]"], "less than its 10"),
         (["traffic=[{request_response: {per_second: 1}}]"], "give either `size`"),
         (
-            ["traffic=[{request_response: {per_second: 1, size: 1, servers: h1}}]"],
+            ["traffic=[{request_response: {per_second: 1, size: 1KB, servers: h1}}]"],
             "a server other than itself",
         ),
         (
-            ["traffic=[{partition_aggregate: {per_second: 1, size: 1, workers: [2, 4]}}]"],
+            ["traffic=[{partition_aggregate: {per_second: 1, size: 1KB, workers: [2, 4]}}]"],
             "workers: a client has 3 servers to ask, not 4",
         ),
     ],
