@@ -159,8 +159,8 @@ def test_each_flow_of_a_sequence_starts_as_the_one_before_it_arrives():
     traffic = [{"request_response": {**QUERIES, "sequence": 2}}]
     tables = simulate(topology=STAR, transport={"kind": "dctcp"}, traffic=traffic)
     starts_ns = np.reshape(tables["flows"]["start_ns"].to_numpy(), (-1, 4))
-    # Two links of 1 us and 0.8 ns a byte, with 58 bytes of headers, after an ACK of 62.
-    request_ns, response_ns = (2000 + 1.6 * (size + 58) for size in (10, 1000))
+    # Two links of 1 us and 0.8 ns a byte, with 58 bytes of headers, after an ACK of 62. RoCE pads.
+    request_ns, response_ns = (2000 + 1.6 * (size + 58) for size in (12, 1000))
     assert len(starts_ns) > 0
     for waits_ns in np.diff(starts_ns):
         assert waits_ns == pytest.approx([request_ns, response_ns + 50, request_ns + 50], abs=1)
