@@ -66,17 +66,6 @@ parser ParseIntNote(packet_in packet, inout metadata_t meta) {
     meta.int_note.egress_port, meta.int_note.arrival, meta.int_note.latency, meta.int_note.queue \
 }
 
-// INT's headers fit only with CLOTs, but the assembler rejects one that holds IP options. The
-// compiler makes a header of each of their words.
-#define QUOTE(name) #name
-#define WORD_WITHOUT_CLOT(gress, bits) \
-    @do_not_use_clot(gress, QUOTE(hdr.ipv4_options_h_ipv4_options_bytes_##bits##b))
-#define OPTIONS_WITHOUT_CLOT(gress)                                                            \
-    WORD_WITHOUT_CLOT(gress, 32) WORD_WITHOUT_CLOT(gress, 64) WORD_WITHOUT_CLOT(gress, 96)     \
-    WORD_WITHOUT_CLOT(gress, 128) WORD_WITHOUT_CLOT(gress, 160) WORD_WITHOUT_CLOT(gress, 192)  \
-    WORD_WITHOUT_CLOT(gress, 224) WORD_WITHOUT_CLOT(gress, 256) WORD_WITHOUT_CLOT(gress, 288)  \
-    WORD_WITHOUT_CLOT(gress, 320)
-
 // A deparser takes no constants, so they go in metadata.
 control AskForCopy(inout metadata_t meta, inout MirrorType_t mirror_type)(bit<8> origin) {
     apply {

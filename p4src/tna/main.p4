@@ -1,8 +1,8 @@
 // The fabric on Tofino. A profile is routing and the features named by -DWITH_<FEATURE>.
-// Tofino 2 needs --no-clot, or its assembler rejects what the compiler makes of IP options.
 
 #include <arch.p4>
 #include "../fabric.p4"
+#include "clots.p4"
 #include "generator.p4"
 #ifdef WITH_INT
 #include "int_note.p4"
@@ -192,7 +192,7 @@ control EmitEgress(packet_out packet, inout headers_t hdr, in metadata_t meta,
 #if defined(WITH_INT) && __TARGET_TOFINO__ == 1
 // The egress parser reads 160 bytes at most, these among them.
 @egress_intrinsic_metadata_opt
-#elif defined(WITH_INT)
+#elif __TARGET_TOFINO__ == 2
 OPTIONS_WITHOUT_CLOT("ingress")
 OPTIONS_WITHOUT_CLOT("egress")
 #endif

@@ -1,4 +1,4 @@
 about: Packet scatter, and two priorities
 tofino: 1
 features: [scatter, priorities]
-stages: 12
+stages: 8
