@@ -1,6 +1,7 @@
 """Refuses a scenario in which one part breaks what another needs, or does not suit the topology."""
 
 from p4fabric.features.guarantees import BURST_PATH, PACKET_ORDER, Terms, find_conflict
+from p4fabric.features.scheduler import NO_REFUSALS
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.transport import Transport
@@ -16,6 +17,8 @@ def check_conflicts(experiment: Experiment, place: Place) -> None:
     parties = {}
     if (experiment.workload.rate_bps == 0).any():
         parties["transport"] = _transport_terms(experiment.transport)
+    if experiment.pfc:
+        parties["pfc"] = Terms({NO_REFUSALS: "senders then count on losing nothing; turn it off"})
     parties |= experiment.features.terms()
     if conflict := find_conflict(parties):
         raise place.at(*conflict.breaker.split(".")).error(conflict.reason)

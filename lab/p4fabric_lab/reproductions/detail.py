@@ -62,7 +62,7 @@ def _topology(missing: Sequence[str] = ()) -> Mapping[str, object]:
     }
 
 
-def _scenario(system: str, kind: str, queries: ScenarioKeys, **keys: object) -> ScenarioKeys:
+def _scenario(system: str, kind: str, queries: ScenarioKeys) -> ScenarioKeys:
     """On average a server also fetches one megabyte after another, at low priority."""
     end_ms = _WARM_UP_MS + _SPAN_MS
     background = {"size": "1MB", "per_second": 1000, "stop": "1ms"}
@@ -75,7 +75,6 @@ def _scenario(system: str, kind: str, queries: ScenarioKeys, **keys: object) -> 
             {"request_response": {**background, "sequence": end_ms // _BACKGROUND_FLOW_MS}},
         ],
         **_SYSTEMS[system],
-        **keys,
     }
 
 
@@ -125,7 +124,10 @@ def _retrievals(
     paper_percent: float, systems: Sequence[str], **keys: object
 ) -> Callable[[Simulate], Iterator[Claim | Line]]:
     queries = {"per_second": 2000, "size": [f"{size}KB" for size in _SIZES_KB]}
-    scenario_of = partial(_scenario, kind="request_response", queries=queries, **keys)
+
+    def scenario_of(system: str) -> ScenarioKeys:
+        return {**_scenario(system, "request_response", queries), **keys}
+
     parts = {f"{size} KB": f"size_bytes // 1000 = {size}" for size in _SIZES_KB}
     return partial(_compare, scenario_of, systems, parts, paper_percent)
 
