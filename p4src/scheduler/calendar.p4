@@ -125,7 +125,8 @@ control Rotation(inout headers_t hdr, inout metadata_t meta, in calendar_t calen
             day_t drained = days.head & calendar.group_mask;
             if (op == Op.ROTATE || is_next_day) {
                 if (drained != days.opened && calendar.pace != Pace.POLLED) {
-                    send(Op.MARKER, drained, drained - 1);
+                    // If this is a repeat, the old queues may be at the back already, and starved.
+                    send(Op.MARKER, drained, moved ? drained - 1 : days.head);
                 }
             } else if (calendar.has_months) {
                 // The ring may be empty while months are not. This finds out, and moves it on.

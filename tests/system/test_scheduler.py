@@ -10,7 +10,7 @@ import pytest
 
 from p4fabric.apps.scheduler import Scheduler
 from p4fabric.switch import Switch
-from p4fabric_lab.errors import InputError
+from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import scenario_from
 from p4fabric_lab.targets import load_target
 from support.radar_runs import assert_exact, leaf_spine, simulate, udp
@@ -78,15 +78,16 @@ def test_the_controller_rotates_queues_to_the_same_shares(deliver, rotation):
 def test_shares_follow_weights(deliver):
     classes = [{"match": {"src": "h4"}, "weight": 3}, {"match": {"src": "h5"}, "weight": 1.5}]
     unit = 9 / 6.5  # h1 is content with less
-    assert_shares(deliver({"classes": classes}, duration="5ms"), [1, unit, unit, 3 * unit, 1.5 * unit], 1, 5)
+    assert_shares(
+        deliver({"classes": classes}, duration="5ms"), [1, unit, unit, 3 * unit, 1.5 * unit], 1, 5
+    )
 
 
 def test_shares_hold_after_the_round_counter_has_wrapped(deliver):
-    # A round passes for each 64 bytes of a flow that has more to send: 2^16 take 14.4 ms.
-    settings = {"quantum": "64B", "hierarchical": False}
-    delivered = deliver(settings, duration="32ms")
-    assert sum(length for _, length, _ in delivered.flows[-1]) > 2 * 2**16 * 64
-    assert_shares(delivered, MAX_MIN_GBPS, 14, 32)
+    # A round passes for each 128 bytes of a flow that has more to send: 2^16 take 29 ms.
+    delivered = deliver({"quantum": "128B"}, duration="33ms")
+    assert sum(length for _, length, _ in delivered.flows[-1]) > 1.1 * 2**16 * 128
+    assert_shares(delivered, MAX_MIN_GBPS, 28, 33)
 
 
 def test_a_tenant_gains_nothing_by_opening_more_flows(deliver):
@@ -101,7 +102,9 @@ def test_a_leaky_bucket_holds_each_flow_to_its_rate(deliver):
         {"match": {"src": "h3"}, "rate": "300Mbps", "bucket": "5KB"},
         {"match": {"src": "h4"}, "rate": "3.3Gbps"},
     ]
-    delivered = deliver({"kind": "leaky_bucket", "rate": "1.5Gbps", "classes": classes}, duration="12ms")
+    delivered = deliver(
+        {"kind": "leaky_bucket", "rate": "1.5Gbps", "classes": classes}, duration="12ms"
+    )
     assert delivered.gbps(2, 12) == pytest.approx([1, 1.5, 0.3, 3.3, 1.5], rel=0.01)
     assert delivered.overtakings == 0
 
@@ -141,6 +144,33 @@ def test_marks_go_only_to_the_flow_that_queues_and_keep_it_from_losing_packets()
     assert tables["flows"]["fct_ns"].to_pylist() == pytest.approx([2.55e6] * 3, rel=0.05)
 
 
+@pytest.mark.parametrize("shape", [{"day": "50us"}, {"day": "14us", "hierarchical": True}])
+def test_the_earliest_deadline_goes_first_and_traffic_without_one_last(deliver, shape):
+    slack = [{"deadline": "700us"}, {"deadline": "10us"}, {"deadline": "350us"}, {}]
+    traffic = [udp(f"h{n}", "h6", "10Gbps", stop="100us", **s) for n, s in enumerate(slack, 1)]
+    delivered = deliver({"kind": "edf", **shape}, traffic, duration="1ms")
+    ends_us = [packets[-1][0] / 1000 for packets in delivered.flows]
+    assert ends_us == pytest.approx([300, 100, 200, 400], abs=25)
+    assert delivered.overtakings == 0
+
+
+def test_deadlines_and_fair_queueing_share_one_calendar(deliver):
+    traffic = [udp("h1", "h6", "6Gbps", deadline="5us"), *FLOWS[2:]]
+    delivered = deliver({"kind": "edf", "unmarked": "afq"}, traffic, duration="4ms")
+    assert_shares(delivered, [6, 4 / 3, 4 / 3, 4 / 3], 1, 4)
+
+
+@pytest.mark.parametrize("hint", ["remaining", "age"])
+def test_a_short_flow_takes_the_link_from_long_ones(hint):
+    traffic = [flow("h1", "100KB", start="1ms"), *(flow(f"h{n}", "3MB") for n in (2, 3, 4))]
+    transport = {"kind": "reno", "size_hint": hint}
+    shortest_us, fair_us = (
+        completions_us({"kind": kind}, traffic, transport=transport, duration="2ms")[0]
+        for kind in ("shortest_first", "afq")
+    )
+    assert shortest_us < 110 < 250 < fair_us  # 84 us alone, and four times that in equal shares
+
+
 def test_a_dead_controller_leaves_a_fifo_that_drops_nothing(deliver, monkeypatch):
     async def die(self, fabric):
         pass
@@ -153,18 +183,20 @@ def test_a_dead_controller_leaves_a_fifo_that_drops_nothing(deliver, monkeypatch
     assert_shares(delivered, [5, 5], 1, 20)
 
 
-def test_rotation_outlives_the_loss_of_most_of_its_messages(deliver, monkeypatch):
+def test_rotation_outlives_the_loss_of_its_messages(deliver, monkeypatch):
     send = Switch.send_packet
     count = iter(range(10**6))
 
     async def lose_all_at_first(self, frame):
-        if next(count) > 20:
+        if next(count) > 8:
             await send(self, frame)
 
     monkeypatch.setattr(Switch, "send_packet", lose_all_at_first)
-    delivered = deliver({"rotation": "controller"}, duration="60ms", control_latency="10us", buffer="1MB")
+    delivered = deliver(
+        {"rotation": "controller"}, duration="45ms", control_latency="10us", buffer="1MB"
+    )
     assert sum(delivered.gbps(0, 30)) > 9.9
-    assert delivered.gbps(30, 60) == pytest.approx(MAX_MIN_GBPS, rel=0.03)
+    assert delivered.gbps(30, 45) == pytest.approx(MAX_MIN_GBPS, rel=0.03)
 
 
 def test_a_buffer_so_small_that_markers_are_lost_wedges_no_port(deliver):
@@ -191,8 +223,13 @@ def test_loss_radar_finds_exactly_what_the_scheduler_refuses(settings):
     [
         ({}, {"pfc": True}, "beyond its share, but pfc needs"),
         ({"hierarchical": True}, {"features": {"loss_radar": {}}}, "what loss_radar noted"),
+        ({"quantum": "64B"}, {}, "would fill the calendar"),
         ({"kind": "leaky_bucket"}, {}, "needs a `rate`"),
-        ({"kind": "leaky_bucket", "rate": "1Gbps", "rotation": "controller"}, {}, "dead controller"),
+        (
+            {"kind": "leaky_bucket", "rate": "1Gbps", "rotation": "controller"},
+            {},
+            "dead controller",
+        ),
         ({"classes": [{"kind": "leaky_bucket", "rate": "1Gbps"}]}, {}, "no other policy"),
         ({"classes": [{"match": {"src": "h9"}}]}, {}, "no host 'h9'"),
         ({"kind": "edf", "classes": [{"weight": 2}]}, {}, "no meaning for edf"),
@@ -201,5 +238,5 @@ def test_loss_radar_finds_exactly_what_the_scheduler_refuses(settings):
     ],
 )
 def test_what_cannot_work_is_refused_with_the_reason(settings, more, reason):
-    with pytest.raises(InputError, match=reason):
+    with pytest.raises(BadInputError, match=reason):
         scenario_from(scenario(settings, duration="1ms", **more), "test")

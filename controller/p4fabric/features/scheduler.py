@@ -21,6 +21,8 @@ URGENT_QUEUE = Guarantee("a queue of its own for urgent packets")
 Kind = Literal["afq", "edf", "leaky_bucket", "shortest_first"]
 Rotation = Literal["data_plane", "controller", "two_groups"]
 
+FRAME_BYTES, JUMBO_FRAME_BYTES = 1514, 9216
+
 _MAX_MATCHES = 1000
 _Rate = Annotated[RateBps, Field(ge=1000, le=10**13)]
 _Bucket = Annotated[SizeBytes, Field(ge=1)]
@@ -48,7 +50,7 @@ class SchedulerSettings(Feature):
     unmarked: Literal["background", "afq"] = "background"  # packets without the kind's hint
     rate: _Rate | None = None  # of each flow in a leaky bucket
     bucket: _Bucket | None = None
-    quantum: Annotated[SizeBytes, Field(ge=64, le=10**7)] | None = None  # a flow's, in a round
+    quantum: Annotated[SizeBytes, Field(ge=1, le=10**7)] | None = None  # a flow's, in a round
     day: Annotated[TimeNs, Field(ge=1000, le=10**9)] | None = None
     mark_rounds: Annotated[int, Field(ge=1, le=64, strict=True)] | None = None
     queues: Literal[4, 8, 16, 32] | None = None
@@ -59,17 +61,16 @@ class SchedulerSettings(Feature):
     @property
     def all_classes(self) -> list[TrafficClass]:
         """Each with its kind, and then those that take the rest of the traffic."""
-        rest = [TrafficClass(kind=self.kind, rate=self.rate, bucket=self.bucket)]
+        rest = [TrafficClass()]
         if self.kind in ("edf", "shortest_first"):
             rest.append(TrafficClass(kind=self.unmarked))
         elif self.kind == "leaky_bucket" and self.rate is None:
             rest = [TrafficClass(kind="background")]
         inherited = {"kind": self.kind, "rate": self.rate, "bucket": self.bucket}
-        given = [
+        return [
             each.model_copy(update={k: v for k, v in inherited.items() if not getattr(each, k)})
-            for each in self.classes
+            for each in (*self.classes, *rest)
         ]
-        return [*given, *rest]
 
     @property
     def kinds(self) -> set[str]:
@@ -97,6 +98,8 @@ class SchedulerSettings(Feature):
             raise ValueError("a hierarchical calendar is for afq and edf")
         if self.hierarchical and self.queues not in (None, 16):
             raise ValueError("a hierarchical calendar has 16 queues for days, and 8 for months")
+        if self.quantum and self.quantum * ((self.queues or 16) - 2) < FRAME_BYTES:
+            raise ValueError("the quantum is so small that one packet would fill the calendar")
         if self.queues == 32 and any(each.kind == "background" for each in self.all_classes):
             raise ValueError("32 queues leave none for background traffic")
         return self

@@ -208,7 +208,7 @@ def _wait(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_
 
 @kernel
 def _show_depths(switch: Datapath, port: SwitchPort, packet: Packet) -> None:
-    if port.address != switch.internal_port.address:
+    if switch.pipeline and port.address != switch.internal_port.address:
         show_depths(switch.pipeline, port.number, port.queues, packet.phv.priority)
 
 

@@ -47,6 +47,11 @@ class QueueSetup:
     def rotate(self, port: int, first_queue: int) -> None:
         self._scheduler(port, first_queue).first_queue = first_queue
 
+    def resume(self, port: int, now_ps: int) -> None:
+        """Every queue that the program has paused."""
+        self._switch.ports[port].queues.held = 0
+        _plan_departure(self._switch.datapath, self._switch.ports[port], now_ps)
+
     def shape(
         self, port: int, queue: int, rate_bps: float | None, burst_bytes: int, now_ps: int
     ) -> None:

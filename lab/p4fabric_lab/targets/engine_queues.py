@@ -31,6 +31,7 @@ class EngineQueues:
         def arrange() -> None:
             for port in self._switch.ports.keys() - {self._switch.settings.cpu_port}:
                 self._setup.arrange(port, [level for level in levels if level])
+                self._setup.resume(port, self._network.now_ps)
 
         await self._call(arrange)
         self._layout = layout

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from p4fabric.connection import Capabilities, QueueAbilities, QueueLayout, RequestRefusedError
-from p4fabric.features.scheduler import SchedulerSettings
+from p4fabric.features.scheduler import FRAME_BYTES, JUMBO_FRAME_BYTES, SchedulerSettings
 from p4fabric.topology import Topology
 
 DAYS = 2**16  # after which a day's number wraps
 MONTH_DAYS = 8
 MONTH_QUEUES = range(8, 16)
-FRAME_BYTES = 1514
 
 _ALL_QUEUES, _URGENT_QUEUE, _BACKGROUND_QUEUE = 32, 7, 0
 _DEFAULT_DAY_NS = 10_000
@@ -98,7 +97,7 @@ def plan_calendar(
     in_halves = pace in ("polled", "hierarchical") or settings.rotation == "two_groups"
 
     # A window of one round trip fills half the ring, where marks begin.
-    quantum_bytes = max(FRAME_BYTES, window_bytes / (queues // 2))
+    quantum_bytes = max(FRAME_BYTES, JUMBO_FRAME_BYTES / (queues - 2), window_bytes / (queues // 2))
     day_ns = float(_DEFAULT_DAY_NS)
     if by_controller:
         # At line rate, a quarter of the ring lasts while the controller reopens queues.

@@ -4,10 +4,15 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 
 from p4fabric.acl import acl_entries
-from p4fabric.apps.scheduler.calendar import FRAME_BYTES, MONTH_DAYS, MONTH_QUEUES, Calendar
+from p4fabric.apps.scheduler.calendar import MONTH_DAYS, MONTH_QUEUES, Calendar
 from p4fabric.commands import COARSE_TICKS
 from p4fabric.entries import Entry, Prefix, Ternary, default_entry, entry
-from p4fabric.features.scheduler import SchedulerSettings, TrafficClass
+from p4fabric.features.scheduler import (
+    FRAME_BYTES,
+    JUMBO_FRAME_BYTES,
+    SchedulerSettings,
+    TrafficClass,
+)
 from p4fabric.topology import Topology
 
 HINTS = {"edf": 0x0651, "shortest_first": 0x0652}  # the first two bytes of the destination MAC
@@ -16,7 +21,6 @@ _DAY = 2**16  # in bids
 _ONE = 2**16  # in factors
 _WORD = 2**32
 _ROW_CELLS = 65_536
-_LARGEST_FRAME_BYTES = 9216
 # A packet that is let through to nudge a port takes about a thousandth of its rate.
 _PATIENCE_FRAMES = 1000
 # Sizes are ranked by their logarithm, from 2 KiB to 32 MiB.
@@ -122,7 +126,7 @@ class CalendarEntries:
         cells = min(self._settings.cells, _ROW_CELLS >> (len(ports) - 1).bit_length())
         # No cell that is in use can be further ahead than this, so one that seems so is old.
         least_bytes = min(map(self._daily_bytes, self._classes))
-        days = self._calendar.reach_days + 1 + _LARGEST_FRAME_BYTES / least_bytes
+        days = self._calendar.reach_days + 1 + JUMBO_FRAME_BYTES / least_bytes
         memory = min(ceil(days * _DAY), _WORD // 4)
         for index, port in enumerate(ports):
             region = {"base": index * cells, "mask": cells - 1, "memory": memory}
