@@ -11,6 +11,7 @@ from p4fabric.acl import AclRule
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.decoding import Decoder
 from p4fabric.detours import Detours
+from p4fabric.fabric_time import FabricTime
 from p4fabric.link_state import LinkState
 from p4fabric.switch import Switch
 from p4fabric.tables import Recorder
@@ -56,6 +57,7 @@ class Fabric:
         self.links = LinkState()
         self.detours = Detours()
         self.acl: Sequence[AclRule] = ()  # what every switch was given
+        self.time: FabricTime | None = None  # with Sundial
         self.recorder = recorder
         self.decoder = Decoder()  # in real time, whoever makes the controller replaces it
         self.is_adopted = False  # by a daemon, which may run for months

@@ -16,6 +16,13 @@ class Op(IntEnum):
     READ = 2
     CLEAR = 3
     TICK = 4
+    SYNC = 16
+    DELAY_REQUEST = 17
+    DELAY_REPLY = 18
+    CLOCK_TICK = 19
+    CLOCK_CHECK = 20
+    DELAY_TICK = 21
+    CLOCK_COMMIT = 22
     READ_REST = 6
     ROTATE = 24
     MARKER = 25
@@ -31,6 +38,7 @@ class Target(IntEnum):
     EGRESS_METER = 4
     FLOWSET = 5
     FLOW_FILTER = 6
+    CLOCK = 16
     CALENDAR = 24
 
 

@@ -53,6 +53,7 @@ class Capabilities:
     buffer_bytes: int
     reads_registers: bool
     control_latency_ns: int  # one way, typical
+    timestamp_error_ns: int = 1  # the width of the span in which a packet's timestamp may fall
     cell_bytes: int = 80
     orders_batches: bool = False  # P4Runtime lets a switch apply one write's updates in any order
 
@@ -68,8 +69,11 @@ class Driver(Protocol):
     @property
     def capabilities(self) -> Capabilities: ...
 
-    async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
-        """Have these packets enter from the CPU port once in every period, from now on."""
+    async def generate(self, packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
+        """Have these packets enter from the CPU port once in every period, from now on.
+
+        They replace those of the same `stream`, of which a switch has up to eight.
+        """
 
 
 # For each port and queue that holds packets: the bytes that have ever left it, and those it holds.

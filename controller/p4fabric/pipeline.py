@@ -117,6 +117,11 @@ class Pipeline:
         arguments = {names[param.param_id]: int.from_bytes(param.value) for param in call.params}
         return action.preamble.name.rpartition(".")[2], arguments
 
+    def arguments_of(self, call: p4r.Action) -> dict[str, int]:
+        given = {param.param_id: int.from_bytes(param.value) for param in call.params}
+        params = self._actions[call.action_id].params if call.action_id in self._actions else ()
+        return {param.name: given.get(param.id, 0) for param in params}
+
     def packet_out(self, frame: bytes, metadata: Mapping[str, int]) -> p4r.PacketOut:
         packet = p4r.PacketOut(payload=frame)
         for name, value in metadata.items():

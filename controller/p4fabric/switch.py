@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, M
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from finsy.proto import p4r
+
 from p4fabric.commands import Op, Reply, Target, encode_command
 from p4fabric.connection import Backlogs, Connection, RequestRefusedError, SwitchUnreachableError
 from p4fabric.entries import Entry, EntrySet, Match
@@ -137,13 +139,21 @@ class Switch:
 
     async def inherited(self, table: str) -> list[dict[str, Match]]:
         """During adoption, the matches of the entries that an earlier controller left there."""
+        held = await self._read_inherited(table)
+        return [match_by_name(self._client.pipeline, e) for e in held if not e.is_default_action]
+
+    async def inherited_default(self, table: str) -> dict[str, int]:
+        """Likewise, the arguments of its default action."""
+        held = [each for each in await self._read_inherited(table) if each.is_default_action]
+        return self._client.pipeline.arguments_of(held[0].action.action) if held else {}
+
+    async def _read_inherited(self, table: str) -> Sequence[p4r.TableEntry]:
         client, pipeline = self._client, self._client.pipeline
         with suppress(SwitchUnreachableError, RequestRefusedError):
             if self._only_notes and await client.runs_pipeline():
-                held = await client.read_entries(
+                return await client.read_entries(
                     queries(pipeline, [pipeline.id_of("tables", table)])
                 )
-                return [match_by_name(pipeline, e) for e in held if not e.is_default_action]
         return []
 
     async def subscribe(self, digest: str) -> asyncio.Queue[tuple[int, ...]]:

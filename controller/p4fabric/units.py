@@ -59,6 +59,13 @@ def parse_size_bytes(value: object) -> int:
     return _parse(value, _SIZE_BYTES | _BINARY_BYTES, "size", "500KB")
 
 
+def parse_ppm(value: object) -> float:
+    match = re.fullmatch(r"\s*([+-]?\d+(?:\.\d*)?)\s*ppm\s*", str(value))
+    if not match and value != 0:
+        raise ValueError(f"{value!r} is not in parts per million; write it like 100ppm")
+    return float(match[1]) if match else 0.0
+
+
 def _format(value: float, units: Mapping[str, int]) -> str:
     unit = next((u for u in reversed(list(units)) if abs(value) >= units[u]), next(iter(units)))
     return f"{value / units[unit]:.4g} {unit}"
@@ -90,4 +97,5 @@ def format_size(size_bytes: float) -> str:
 TimeNs = Annotated[int, BeforeValidator(parse_time_ns)]
 PeriodNs = Annotated[int, BeforeValidator(parse_period_ns)]
 RateBps = Annotated[int, BeforeValidator(parse_rate_bps)]
+Ppm = Annotated[float, BeforeValidator(parse_ppm)]
 SizeBytes = Annotated[int, BeforeValidator(parse_size_bytes)]

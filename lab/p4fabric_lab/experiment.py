@@ -9,6 +9,7 @@ from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.loss.deployment import Deployment
 from p4fabric.topology import Topology
 from p4fabric_lab.faults import Fault
+from p4fabric_lab.inputs.clocks import OscillatorSettings
 from p4fabric_lab.inputs.programs import Program
 from p4fabric_lab.inputs.queue_model import QueueModel
 from p4fabric_lab.inputs.traffic_items import Flows
@@ -39,6 +40,7 @@ class Experiment:
     queue_sample_ns: int | None
     slowdown: float
     threads: int = 1
+    oscillators: OscillatorSettings | None = None  # None for perfect ones
     ends_early: bool = False
     queue_model: QueueModel | None = None
     records_ranks: bool = False

@@ -13,6 +13,9 @@ class _Timed:
     at_ns: int = 0
     until_ns: int | None = None
 
+    def holds_at(self, time_ns: int) -> bool:
+        return self.at_ns <= time_ns and (self.until_ns is None or time_ns < self.until_ns)
+
 
 @dataclass(frozen=True)
 class RandomDrop(_Timed):
@@ -46,6 +49,39 @@ class SwitchDown(_Timed):
 
 
 @dataclass(frozen=True)
+class RootDown(SwitchDown):
+    """`switch` is the root of Sundial's first plan."""
+
+
+@dataclass(frozen=True)
+class DomainDown(_Timed):
+    domain: str
+    nodes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ControllerDown(_Timed):
+    """No switch hears the controller, or is heard by it."""
+
+
+@dataclass(frozen=True)
+class BrokenClock(_Timed):
+    """The node's oscillator jumps ahead, and then runs at a rate that is `drift_ppm` off."""
+
+    node: str
+    drift_ppm: float
+    jump_ns: int
+
+
+@dataclass(frozen=True)
+class CorruptSync(_Timed):
+    """Each clock message that leaves one of `ports` has a bit flipped with probability `rate`."""
+
+    ports: tuple[Port, ...]
+    rate: float
+
+
+@dataclass(frozen=True)
 class Blackhole(_Timed):
     """The switch silently discards what is addressed to `dst`."""
 
@@ -72,5 +108,12 @@ class FlippedBit(_Timed):
     bit: int
 
 
-LinkFault = RandomDrop | LinkDown | DegradedLink
-Fault = LinkFault | SwitchDown | Blackhole | Loop | FlippedBit
+LinkFault = RandomDrop | LinkDown | DegradedLink | CorruptSync
+Outage = SwitchDown | DomainDown | ControllerDown
+Fault = LinkFault | Outage | BrokenClock | Blackhole | Loop | FlippedBit
+
+
+def failed_nodes(fault: Fault) -> tuple[str, ...]:
+    if isinstance(fault, DomainDown):
+        return fault.nodes
+    return (fault.switch,) if isinstance(fault, SwitchDown) else ()

@@ -15,6 +15,7 @@ from p4fabric.features.load_balancer import LoadBalancerSettings
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.features.priorities import PrioritySettings
 from p4fabric.features.scheduler import SchedulerSettings
+from p4fabric.features.sundial import SundialSettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 
@@ -28,6 +29,7 @@ class Features(Settings):
 
     loss_radar: LossRadarSettings | None = None
     flow_radar: FlowRadarSettings | None = None
+    sundial: SundialSettings | None = None
     int: IntSettings | None = None
     load_balancer: LoadBalancerSettings | None = None
     priorities: PrioritySettings | None = None
@@ -55,6 +57,20 @@ class Features(Settings):
         if settings and settings.loss_findings is None and others.data.get("loss_radar"):
             return settings.model_copy(update={"loss_findings": False})
         return settings
+
+    @field_validator("int")
+    @classmethod
+    def _time_each_hop(
+        cls, settings: IntSettings | None, others: ValidationInfo
+    ) -> IntSettings | None:
+        """Once clocks agree, timestamps give one-way delays."""
+        if not settings or not others.data.get("sundial"):
+            return settings
+        if {"instructions", "max_hops"} & settings.model_fields_set:
+            return settings
+        return settings.model_copy(
+            update={"instructions": (*settings.instructions, "ingress_time")}
+        )
 
     def terms(self) -> dict[str, Terms]:
         return {f"features.{name}": each.terms() for name, each in self if each is not None}

@@ -1,6 +1,7 @@
 """A host's interface. Acknowledgements go out before data, and flows take turns, by priority."""
 
 from p4fabric_engine.hosts import constant_rate, frames, hints, roce, sending, tcp
+from p4fabric_engine.hosts.clock import receive_clock_message
 from p4fabric_engine.hosts.frames import CONSTANT_RATE_PORT, TCP_PROTOCOL, UDP_PROTOCOL
 from p4fabric_engine.hosts.records import (
     ARRIVAL_SOURCE,
@@ -33,6 +34,10 @@ def run_host(world: World, nic: Nic, until_ps: int) -> None:
             arrival = take_arrival(nic.port)
             if nic.shared and _receive(world, nic, arrival, now_ps):
                 free_packet(arrival)
+            elif nic.clock and receive_clock_message(world, nic.clock, nic.port, arrival, now_ps):
+                free_packet(arrival)
+                if not nic.shared:
+                    continue
             else:
                 drop(world, arrival, now_ps, DropReason.MISDELIVERED.value)
                 continue

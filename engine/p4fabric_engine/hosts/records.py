@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from p4fabric_engine.hosts.clock import NicClock
 from p4fabric_engine.hosts.congestion_control import Ack, Sender
 from p4fabric_engine.hosts.packet_sets import PacketSet, PacketSets
 from p4fabric_engine.hosts.round_trips import RoundTrips
@@ -143,6 +144,7 @@ class Nic(Record):
     waiting: Array[Ref[Flow]]  # the flows that have not begun, with the next one last
     waiting_count: int
     next_start_ps: int
+    clock: NicClock  # null unless it is synchronized
     is_stranded: bool  # paused for good, by a deadlock
 
 

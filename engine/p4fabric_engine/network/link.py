@@ -8,6 +8,7 @@ from p4fabric_engine.native.random import Generator, random_fraction
 from p4fabric_engine.native.records import NULL, Record
 from p4fabric_engine.network.agenda import NEVER_PS, Agenda, schedule
 from p4fabric_engine.network.capture import Tap, capture
+from p4fabric_engine.network.garbling import Garbling, garble
 from p4fabric_engine.network.world import DropReason, World, drop
 from p4fabric_engine.packet import Packet, warm
 
@@ -29,6 +30,7 @@ class Port(Record):
     loss_probability: float
     id: int
     tap: Tap
+    garbling: Garbling
     generator: Annotated[Generator, Inline()]
 
 
@@ -69,6 +71,8 @@ def occupy(port: Port, start_ps: int, length: int) -> None:
 def transmit(world: World, port: Port, packet: Packet, start_ps: int) -> None:
     """Put a packet on the wire. The peer has it when its last bit is in."""
     occupy(port, start_ps, packet.length)
+    if port.garbling:
+        garble(port.garbling, port.generator, packet)
     if port.tap:
         capture(port.tap, packet, start_ps)
     if port.loss_probability > 0 and random_fraction(port.generator) < port.loss_probability:

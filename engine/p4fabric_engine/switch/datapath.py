@@ -8,11 +8,14 @@ from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
 from p4fabric_engine.native.machine import call, move_bytes
 from p4fabric_engine.native.pool import take
 from p4fabric_engine.native.records import NULL
+from p4fabric_engine.native.watch import note_change
 from p4fabric_engine.network.agenda import NEVER_PS, first_event, schedule
 from p4fabric_engine.network.link import expect, occupy, take_arrival, transmit
+from p4fabric_engine.network.oscillator import next_timestamp
 from p4fabric_engine.network.pause_frames import is_pause_frame
 from p4fabric_engine.network.world import DropReason, World, drop, output
 from p4fabric_engine.packet import (
+    NO_FLOW,
     Packet,
     copy_packet,
     first_byte,
@@ -27,6 +30,7 @@ from p4fabric_engine.switch.port_scheduler import eligible_queues, first_eligibl
 from p4fabric_engine.switch.records import (
     FIRST_PORT_SOURCE,
     GENERATOR_SOURCE,
+    GENERATOR_STREAMS,
     PORT_NUMBERS,
     Datapath,
     Replicas,
@@ -59,7 +63,7 @@ def run_switch(world: World, switch: Datapath, until_ps: int) -> None:
             _generate(world, switch, now_ps)
             continue
         port = switch.ports[(source - FIRST_PORT_SOURCE) >> 1]
-        ticks = now_ps // switch.clock_tick_ps
+        ticks = _read_clock(switch, now_ps)
         if source == port.link.arrival_source:
             packet = take_arrival(port.link)
             if switch.lossless_queues and port.link.peer and is_pause_frame(packet):
@@ -98,6 +102,13 @@ def _obey_pause(switch: Datapath, port: SwitchPort, frame: Packet, now_ps: int) 
 
 
 @kernel
+def _read_clock(switch: Datapath, now_ps: int) -> int:
+    if switch.oscillator:
+        return next_timestamp(switch.oscillator, now_ps, switch.clock_tick_ps)
+    return now_ps // switch.clock_tick_ps
+
+
+@kernel
 def _new_phv(pipeline: Pipeline) -> Phv:
     phv = Phv(take(pipeline.phvs))
     phv.pipeline = pipeline
@@ -129,6 +140,8 @@ def _ingress(
     digest_bytes = call(phv.pipeline.ingress, phv.pipeline, phv, packet)
     if phv.tm_queue:
         phv.priority = phv.tm_queue
+    if switch.watch and packet.flow == NO_FLOW:
+        note_change(switch.watch, now_ps)
     has_requests = (
         phv.clone_session | phv.digest_list | phv.resubmit_list | phv.mcast_grp | phv.tm_requests
     )
@@ -326,18 +339,30 @@ def _replicate(
         replica = group.replicas[index]
         copy = packet if index == group.count - 1 else _copy_with_phv(packet)
         copy.phv.egress_rid = replica.instance
-        port = _direct(world, switch, copy, replica.port, now_ps, now_ps // switch.clock_tick_ps)
+        port = _direct(world, switch, copy, replica.port, now_ps, _read_clock(switch, now_ps))
         if port:
             _wait(world, switch, port, copy, now_ps)
 
 
 @cold_kernel
 def _generate(world: World, switch: Datapath, now_ps: int) -> None:
-    generator = switch.generator
-    for index in range(generator.count):
-        template = generator.templates[index]
-        inject(world, switch.cpu_port, template.data.address, template.length, now_ps)
-    schedule(switch.agenda, GENERATOR_SOURCE, now_ps + generator.period_ps)
+    for number in range(GENERATOR_STREAMS):
+        stream = switch.streams[number]
+        if stream.count and stream.next_ps <= now_ps:
+            stream.next_ps = now_ps + stream.period_ps
+            for index in range(stream.count):
+                template = stream.templates[index]
+                inject(world, switch.cpu_port, template.data.address, template.length, now_ps)
+    plan_generator(switch)
+
+
+@kernel
+def plan_generator(switch: Datapath) -> None:
+    next_ps = NEVER_PS
+    for number in range(GENERATOR_STREAMS):
+        if switch.streams[number].count:
+            next_ps = min(next_ps, switch.streams[number].next_ps)
+    schedule(switch.agenda, GENERATOR_SOURCE, next_ps)
 
 
 @kernel

@@ -5,13 +5,16 @@ from typing import Annotated
 from p4fabric_engine.native.layout import U8, Inline, Ref
 from p4fabric_engine.native.log import Log
 from p4fabric_engine.native.records import Array, Record
+from p4fabric_engine.native.watch import Watch
 from p4fabric_engine.network.agenda import Agenda
 from p4fabric_engine.network.link import Port
+from p4fabric_engine.network.oscillator import Oscillator
 from p4fabric_engine.network.pause_frames import PRIORITIES
 from p4fabric_engine.program.records import Pipeline
 from p4fabric_engine.switch.traffic_manager import Buffer, PortQueues
 
 PORT_NUMBERS = 512
+GENERATOR_STREAMS = 8  # as on Tofino
 # Of a switch's sources of events, this is the first. Each port then has two: arrivals, and
 # the end of a transmission.
 GENERATOR_SOURCE = 0
@@ -60,7 +63,10 @@ class Template(Record):
     length: int
 
 
-class PacketGenerator(Record):
+class Stream(Record):
+    """One of the packet generator's timers, and what it sends."""
+
+    next_ps: int
     period_ps: int
     count: int
     templates: Array[Template]
@@ -70,6 +76,8 @@ class Datapath(Record):
     agenda: Annotated[Agenda, Inline()]
     pipeline: Pipeline
     clock_tick_ps: int
+    oscillator: Oscillator  # null for a perfect one
+    watch: Watch  # of a register that only packets from outside the hosts' flows change
     queue_count: int
     lossless_queues: int  # a bit for each; 0 without PFC
     buffer: Annotated[Buffer, Inline()]
@@ -80,6 +88,6 @@ class Datapath(Record):
     cpu_port: SwitchPort
     multicast_groups: Array[Ref[Replicas]]
     clone_sessions: Array[Ref[Replicas]]
-    generator: Annotated[PacketGenerator, Inline()]
+    streams: Annotated[Array[Stream], Inline(GENERATOR_STREAMS)]
     index: int
     lossless_classes: Annotated[Array[LosslessClass], Inline(PRIORITIES)]

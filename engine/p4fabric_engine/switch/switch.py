@@ -10,16 +10,16 @@ from p4fabric_engine.native.layout import U8, Ref
 from p4fabric_engine.native.log import Log
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import NULL, Array
-from p4fabric_engine.network.agenda import NEVER_PS, new_agenda, schedule
+from p4fabric_engine.network.agenda import new_agenda
 from p4fabric_engine.network.link import PS_PER_NS, ps_per_byte
 from p4fabric_engine.network.world import World
 from p4fabric_engine.program.model import parse_program
 from p4fabric_engine.program.records import CLONE_REQUESTED, DROP_PORT
-from p4fabric_engine.switch.datapath import discard_paused, inject
+from p4fabric_engine.switch.datapath import discard_paused, inject, plan_generator
 from p4fabric_engine.switch.loaded_program import LoadedProgram
 from p4fabric_engine.switch.records import (
     FIRST_PORT_SOURCE,
-    GENERATOR_SOURCE,
+    GENERATOR_STREAMS,
     PORT_NUMBERS,
     Datapath,
     SwitchPort,
@@ -74,6 +74,7 @@ class Switch:
         self.datapath.buffer.counts_cells = settings.queue_unit == "cells"
         self._add_ports(sorted({*ports, settings.cpu_port}))
         self._retired: list[LoadedProgram] = []
+        self._templates: dict[str, object] = {}  # by stream, in the order of the data path's
 
     def _add_ports(self, numbers: list[int]) -> None:
         if not 0 <= numbers[0] <= numbers[-1] < DROP_PORT:
@@ -140,8 +141,12 @@ class Switch:
         buffer = ctypes.create_string_buffer(_checked(data))
         _receive(world, self.ports[port], ctypes.addressof(buffer), len(data), now_ps)
 
-    def generate(self, packets: Sequence[bytes], period_ps: int, first_ps: int) -> None:
-        """Have these packets, in place of any before, enter from the CPU port in every period."""
+    def generate(
+        self, packets: Sequence[bytes], period_ps: int, first_ps: int, stream: str = ""
+    ) -> None:
+        """Have these packets, in place of the stream's last, enter by the CPU port each period."""
+        if len({*self._templates, stream}) > GENERATOR_STREAMS:
+            raise ValueError(f"the packet generator has only {GENERATOR_STREAMS} streams")
         if period_ps <= 0:
             raise ValueError("the packet generator's period must be positive")
         contents = [Array.allocate(U8, len(_checked(packet))) for packet in packets]
@@ -149,14 +154,11 @@ class Switch:
         for index, (packet, content) in enumerate(zip(packets, contents, strict=True)):
             content.values[:] = list(packet)
             templates[index].data, templates[index].length = content, len(packet)
-        generator = self.datapath.generator
-        generator.templates, generator.count, generator.period_ps = (
-            templates,
-            len(packets),
-            period_ps,
-        )
-        self._templates = templates, contents
-        _start_generator(self.datapath, first_ps if packets else NEVER_PS)
+        self._templates[stream] = templates, contents
+        timer = self.datapath.streams[list(self._templates).index(stream)]
+        timer.templates, timer.count = templates, len(packets)
+        timer.period_ps, timer.next_ps = period_ps, first_ps
+        _plan_generator(self.datapath)
 
 
 def _checked(data: bytes) -> bytes:
@@ -176,5 +178,5 @@ def _discard_paused(world: World, switch: Datapath, port: SwitchPort, now_ps: in
 
 
 @EntryPoint
-def _start_generator(switch: Datapath, first_ps: int) -> None:
-    schedule(switch.agenda, GENERATOR_SOURCE, first_ps)
+def _plan_generator(switch: Datapath) -> None:
+    plan_generator(switch)

@@ -10,15 +10,21 @@ from pydantic import Field
 from p4fabric.acl import AclRule
 from p4fabric.settings import Settings
 from p4fabric.topology import Port, Topology
-from p4fabric.units import format_rate
+from p4fabric.units import Ppm, format_rate
+from p4fabric_lab.errors import suggest
 from p4fabric_lab.faults import (
     Blackhole,
+    BrokenClock,
+    ControllerDown,
+    CorruptSync,
     DegradedLink,
+    DomainDown,
     Fault,
     FlippedBit,
     LinkDown,
     Loop,
     RandomDrop,
+    RootDown,
     SwitchDown,
 )
 from p4fabric_lab.inputs.fields import (
@@ -31,7 +37,7 @@ from p4fabric_lab.inputs.fields import (
     Whole,
     validate_one_of,
 )
-from p4fabric_lab.inputs.nodes import find_host, find_port, find_switch
+from p4fabric_lab.inputs.nodes import find_host, find_node, find_port, find_switch
 from p4fabric_lab.inputs.place import Place
 
 
@@ -80,6 +86,44 @@ class _SwitchDown(_Fault):
 
     def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
         return SwitchDown(find_switch(topology, self.switch, place.at("switch")), self.restart)
+
+
+class _RootDown(_Fault):
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
+        """Which switch that is can be known only when the topology is complete."""
+        return RootDown("")
+
+
+class _DomainDown(_Fault):
+    domain: Name
+
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
+        if self.domain not in topology.domains:
+            advice = suggest(self.domain, topology.domains) if topology.domains else "there is none"
+            raise place.at("domain").error(f"unknown domain {self.domain!r}; {advice}")
+        return DomainDown(self.domain, topology.domains[self.domain])
+
+
+class _ControllerDown(_Fault):
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
+        return ControllerDown()
+
+
+class _BrokenClock(_Fault):
+    node: Name
+    drift: Annotated[Ppm, Field(ge=-100_000, le=100_000)] | None = None
+    jump: Instant = 0
+
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
+        drift_ppm = 1000 if self.drift is None and not self.jump else self.drift or 0
+        return BrokenClock(find_node(topology, self.node, place.at("node")), drift_ppm, self.jump)
+
+
+class _CorruptSync(_LinkFault):
+    rate: Fraction
+
+    def locate(self, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
+        return CorruptSync(self._ports(topology, place), self.rate)
 
 
 class _Blackhole(_Fault):
@@ -131,6 +175,11 @@ _KINDS: dict[str, type[_Fault]] = {
     "link_down": _LinkDown,
     "degraded_link": _DegradedLink,
     "switch_down": _SwitchDown,
+    "root_down": _RootDown,
+    "domain_down": _DomainDown,
+    "controller_down": _ControllerDown,
+    "broken_clock": _BrokenClock,
+    "corrupt_sync": _CorruptSync,
     "loop": _Loop,
     "flipped_bit": _FlippedBit,
 }

@@ -21,10 +21,15 @@ def find_switch(topology: Topology, name: str, place: Place) -> str:
     raise place.error(f"unknown switch {name!r}; {suggest(name, topology.switches)}")
 
 
+def find_node(topology: Topology, name: str, place: Place) -> str:
+    if name not in topology.ports:
+        raise place.error(f"unknown node {name!r}; {suggest(name, topology.ports)}")
+    return name
+
+
 def find_port(topology: Topology, node: str, peer: str, place: Place) -> Port:
     for name in (node, peer):
-        if name not in topology.ports:
-            raise place.error(f"unknown node {name!r}; {suggest(name, topology.ports)}")
+        find_node(topology, name, place)
     by_peer = {port.peer: port for port in topology.ports[node].values()}
     if peer not in by_peer:
         raise place.error(f"{node} has no link to {peer}; {suggest(peer, by_peer)}")

@@ -19,8 +19,9 @@ from p4fabric.workload import Workload
 from p4fabric_lab import limits
 from p4fabric_lab.errors import suggest
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.faults import Fault, LinkFault, SwitchDown
+from p4fabric_lab.faults import BrokenClock, Fault, LinkFault, Outage
 from p4fabric_lab.inputs.acl import check_watch_list, load_rule
+from p4fabric_lab.inputs.clocks import OscillatorSettings, resolve_oscillators, resolve_root
 from p4fabric_lab.inputs.conflicts import check_conflicts
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import check_restarts, load_fault
@@ -74,6 +75,7 @@ class _File(Settings):
     threads: Annotated[Count, Field(le=limits.MAX_THREADS)] = 1
     slowdown: Annotated[float, Field(ge=1, le=10**9)] = 1
     features: Features = Features()
+    oscillators: OscillatorSettings | None = None
     program: Any = None
     apps: list[str] = Field(default_factory=list)
     acl: list[Any] = Field(default_factory=list)
@@ -193,6 +195,9 @@ def _resolve(
         pfc=file.pfc is not None,
     )
 
+    sundial = file.features.sundial
+    faults = resolve_root(sundial, topology, faults, place)
+
     sample_ns = None
     if {"queues", "throughput"} & record:
         span_ns = expected_span_ns(topology, workload, file.duration, file.end_early)
@@ -223,6 +228,7 @@ def _resolve(
         control_latency_ns=file.control_latency,
         queue_sample_ns=sample_ns if "queues" in record else None,
         throughput_sample_ns=sample_ns if "throughput" in record else None,
+        oscillators=resolve_oscillators(file.oscillators, sundial, faults, place, notes),
         ends_early=file.end_early,
         queue_model=file.queue_model,
         records_ranks="ranks" in record,
@@ -256,7 +262,7 @@ def _check_program_suffices(experiment: Experiment, place: Place) -> None:
         return
     needs = [place.at("features", name) for name, on in experiment.features if on is not None]
     needs += [place.at("acl")] if experiment.acl else []
-    if not all(isinstance(f, LinkFault | SwitchDown) for f in experiment.faults):
+    if not all(isinstance(f, LinkFault | Outage | BrokenClock) for f in experiment.faults):
         needs.append(place.at("faults"))
     if needs:
         raise needs[0].error("this asks for tables of the fabric's program, which `program` lacks")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from p4fabric.apps.discovery import Discovery
 from p4fabric.controller import Controller
@@ -97,7 +98,12 @@ async def conduct(
     with blaming_users_files(experiment):
         await controller.finish()
     tables = {**controller.tables(), **throughput, "flows": flows_table(experiment, traffic)}
-    for name, table in witness.tables(traffic).items():
+    witnessed = witness.tables(traffic)
+    if "clocks" in witnessed:
+        # It has every peak of each bound, where the controller has only what it asked for.
+        del tables["clocks"]
+        tables["gaps"] = tables["gaps"].filter(pc.field("table_name") != "clocks")
+    for name, table in witnessed.items():
         # A deadlock is a finding that only the fixed functions know of.
         is_shared = name in tables
         tables[name] = (

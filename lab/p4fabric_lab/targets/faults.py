@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from functools import partial
 
 from p4fabric.acl import AclRule, acl_entries
+from p4fabric.commands import Op
 from p4fabric.entries import Entry
 from p4fabric.faults import black_hole_entry, misroute_entry, updates_between
 from p4fabric.topology import Port
+from p4fabric_engine.native.records import NULL
+from p4fabric_engine.network.garbling import Garbling
 from p4fabric_engine.network.link import ps_per_byte
 from p4fabric_lab.faults import (
     Blackhole,
+    ControllerDown,
+    CorruptSync,
     DegradedLink,
     Fault,
     FlippedBit,
@@ -18,9 +23,13 @@ from p4fabric_lab.faults import (
     Loop,
     RandomDrop,
     SwitchDown,
+    failed_nodes,
 )
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
+
+# Commands with one of Sundial's eight ops, and the bytes of `sundial_h` in them.
+_CLOCK_MESSAGES = {"kind": 0x88B6 << 16 | Op.SYNC << 8, "mask": 0xFFFF_F800, "start": 26, "end": 46}
 
 
 def change_times_ns(faults: Sequence[Fault]) -> list[int]:
@@ -33,6 +42,7 @@ class Injector:
     def __init__(self, faults: Sequence[Fault], fabric: Fabric, clock: Clock) -> None:
         self.faults, self._fabric = list(faults), fabric
         self._lossy: list[Port] = []
+        self._garblings: dict[Port, Garbling] = {}
         self._usual_ps_per_byte: dict[Port, float] = {}
         self._restarted: set[SwitchDown] = set()
         self._entries = _entries(faults, active=[])
@@ -42,17 +52,15 @@ class Injector:
             clock.call_at(time_ns, partial(self.enforce, time_ns))
 
     def enforce(self, time_ns: int) -> None:
-        active = [
-            fault
-            for fault in self.faults
-            if fault.at_ns <= time_ns and (fault.until_ns is None or time_ns < fault.until_ns)
-        ]
+        active = [fault for fault in self.faults if fault.holds_at(time_ns)]
         self._set_losses(active)
         self._set_rates(active)
+        self._set_garblings(active)
         self._set_tables(active)
-        dead = {fault.switch for fault in active if isinstance(fault, SwitchDown)}
+        dead = {name for fault in active for name in failed_nodes(fault)}
+        is_unattended = any(isinstance(fault, ControllerDown) for fault in active)
         for name, connection in self._fabric.connections.items():
-            connection.is_cut = name in dead
+            connection.is_cut = is_unattended or name in dead
         for fault in active:
             if isinstance(fault, SwitchDown) and fault.restarts and fault not in self._restarted:
                 self._restarted.add(fault)
@@ -79,14 +87,24 @@ class Injector:
                     link.ps_per_byte = max(link.ps_per_byte, ps_per_byte(fault.rate_bps))
 
     def _ports_hit_by(self, fault: Fault) -> Sequence[Port]:
-        match fault:
-            case RandomDrop() | LinkDown():
-                return fault.ports
-            case SwitchDown():
-                own = self._fabric.topology.ports[fault.switch].values()
-                return [*own, *(port.reverse() for port in own)]
-            case DegradedLink() | Blackhole() | Loop() | FlippedBit():
-                return []
+        if isinstance(fault, RandomDrop | LinkDown):
+            return fault.ports
+        ports = self._fabric.topology.ports
+        own = [port for name in failed_nodes(fault) for port in ports[name].values()]
+        return [*own, *(port.reverse() for port in own)]
+
+    def _set_garblings(self, active: Sequence[Fault]) -> None:
+        for port in self._garblings:
+            self._fabric.link_at(port).garbling = NULL
+        for fault in active:
+            if isinstance(fault, CorruptSync):
+                for port in fault.ports:
+                    link = self._fabric.link_at(port)
+                    intact = 1 - link.garbling.probability if link.garbling else 1
+                    garbling = self._garblings.setdefault(
+                        port, Garbling.allocate(**_CLOCK_MESSAGES)
+                    )
+                    garbling.probability, link.garbling = 1 - intact * (1 - fault.rate), garbling
 
     def _set_tables(self, active: Sequence[Fault]) -> None:
         before, self._entries = self._entries, _entries(self.faults, active)

@@ -52,6 +52,7 @@ _CAPABILITIES = Capabilities(
     buffer_bytes=100_000,
     reads_registers=False,
     control_latency_ns=4_000_000,
+    timestamp_error_ns=10_000_000,
 )
 _MARKER_MAC = "02:00:00:00:ff:ff"
 _MARKER = bytes(
@@ -66,11 +67,11 @@ class _ManualGenerator:
     """A `Driver` whose packets wait for the test, so that none comes unasked."""
 
     capabilities: Capabilities = _CAPABILITIES
-    packets: Sequence[bytes] = ()
+    streams: dict[str, Sequence[bytes]] = field(default_factory=dict)
     has_packets: threading.Event = field(default_factory=threading.Event)
 
-    async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
-        self.packets = packets
+    async def generate(self, packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
+        self.streams[stream] = packets
         self.has_packets.set()
 
 
@@ -169,9 +170,9 @@ class FabricTest(P4RuntimeTest):
             if isinstance(reply, Command) and reply.token == command.token:
                 return reply
 
-    def tick(self) -> None:
-        """One period of the packet generator. Its packets have been dealt with on return."""
+    def tick(self, stream: str = "") -> None:
+        """One period of a stream of the generator. Its packets have been dealt with on return."""
         assert self._generator.has_packets.wait(PATIENCE_S), "no app has set up the generator"
-        for packet in self._generator.packets:
+        for packet in self._generator.streams[stream]:
             self.send_packet_out(packet)
         self.ask(Command())

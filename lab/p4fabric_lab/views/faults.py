@@ -8,13 +8,18 @@ from p4fabric.units import format_rate, format_time
 from p4fabric_lab.console import Grid
 from p4fabric_lab.faults import (
     Blackhole,
+    BrokenClock,
+    ControllerDown,
+    CorruptSync,
     DegradedLink,
+    DomainDown,
     Fault,
     FlippedBit,
     LinkDown,
     LinkFault,
     Loop,
     RandomDrop,
+    RootDown,
     SwitchDown,
 )
 from p4fabric_lab.report.topology_map import Mark, Overlay, topology_map
@@ -70,6 +75,7 @@ def view(run: Run) -> Section:
 
 
 def _describe(fault: Fault, deployment: Deployment) -> InjectedFault:
+    places = []
     match fault:
         case RandomDrop():
             kind, detail = "random_drop", f"{fault.rate * 100:g}% of packets"
@@ -77,6 +83,17 @@ def _describe(fault: Fault, deployment: Deployment) -> InjectedFault:
             kind, detail = "link_down", ""
         case DegradedLink():
             kind, detail = "degraded_link", f"at {format_rate(fault.rate_bps)}"
+        case CorruptSync():
+            kind, detail = "corrupt_sync", f"{fault.rate * 100:g}% of clock messages"
+        case BrokenClock():
+            kind, places = "broken_clock", [fault.node]
+            detail = f"jumps {format_time(fault.jump_ns)} and drifts {fault.drift_ppm:g} ppm"
+        case ControllerDown():
+            kind, detail = "controller_down", ""
+        case DomainDown():
+            kind, detail, places = "domain_down", fault.domain, [*fault.nodes]
+        case RootDown():
+            kind, detail = "root_down", ""
         case SwitchDown():
             kind, detail = "switch_down", ""
         case Blackhole():
@@ -89,7 +106,7 @@ def _describe(fault: Fault, deployment: Deployment) -> InjectedFault:
             kind, detail = "flipped_bit", f"rule {fault.index + 1}, {was}, becomes {now}"
     if isinstance(fault, LinkFault | Loop):
         places = [deployment.place(port) for port in fault.ports]
-    else:
+    elif isinstance(fault, SwitchDown | Blackhole | FlippedBit):
         places = [fault.switch]
     return InjectedFault(kind, places, detail, fault.at_ns, fault.until_ns)
 

@@ -124,7 +124,7 @@ class FakeSwitch:
     async def receive(self):
         return await self.stream.get()
 
-    async def generate(self, packets, period_ns):
+    async def generate(self, packets, period_ns, stream=""):
         self.generated = (packets, period_ns)
 
 

@@ -20,7 +20,7 @@ from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.errors import RunError
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.emulation.connection import EmulatedConnection, FixedFunctions
-from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
+from p4fabric_lab.targets.emulation.fabric import LATE_REAL_NS, EmulatedFabric
 from p4fabric_lab.targets.emulation.pace import bmv2_frame_bytes
 from p4fabric_lab.targets.emulation.simple_switch import SimpleSwitch
 from p4fabric_lab.ticker import TICKER_PORT, client
@@ -98,7 +98,7 @@ class Bmv2Fabric(EmulatedFabric):
         )
 
     def _fixed_functions(self, switch: SimpleSwitch, backdoor: grpc.Channel) -> FixedFunctions:
-        async def generate(packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
+        async def generate(packets: Sequence[bytes], period_ns: int, stream: str) -> None:
             real_ns = round(period_ns * self.experiment.slowdown)
             await client.generate(ticker_socket(switch.device_id), packets, real_ns, stream)
 
@@ -112,6 +112,7 @@ class Bmv2Fabric(EmulatedFabric):
             buffer_bytes=self.queue_packets * self.queue_unit_bytes,
             reads_registers=False,
             control_latency_ns=self.control_latency_ns,
+            timestamp_error_ns=self.from_real_ns(LATE_REAL_NS),
         )
         write, queues = p4r_grpc.P4RuntimeStub(backdoor).Write, self._traffic_manager(switch.name)
         return FixedFunctions(capabilities, generate, write, restart, queues=queues)

@@ -24,7 +24,7 @@ class FixedFunctions:
     """What a target does without the controller's channel."""
 
     capabilities: Capabilities
-    generate: Callable[[Sequence[bytes], int], Awaitable[None]]
+    generate: Callable[[Sequence[bytes], int, str], Awaitable[None]]
     write: Callable[[p4r.WriteRequest], object]
     restart: Callable[[], None]
     read_backlogs: Callable[[], Awaitable[Backlogs]] | None = None
@@ -65,9 +65,9 @@ class EmulatedConnection(GrpcChannel):
             if not self.is_cut:
                 return message
 
-    async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
+    async def generate(self, packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
         self._check_reachable()
-        await self._fixed.generate(packets, period_ns)
+        await self._fixed.generate(packets, period_ns, stream)
 
     def restart(self) -> None:
         self._fixed.restart()

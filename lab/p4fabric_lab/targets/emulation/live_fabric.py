@@ -16,7 +16,7 @@ from p4fabric_engine.switch.switch import Switch
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.emulation.connection import EmulatedConnection, FixedFunctions
-from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
+from p4fabric_lab.targets.emulation.fabric import LATE_REAL_NS, EmulatedFabric
 from p4fabric_lab.targets.engine_queues import EngineQueues
 from p4fabric_lab.targets.sim.fabric import CLOCK_TICK_NS, build_switches
 
@@ -68,9 +68,9 @@ class LiveFabric(EmulatedFabric):
     def _fixed_functions(self, switch: Switch, service: P4RuntimeService) -> FixedFunctions:
         network = self.network
 
-        async def generate(packets: Sequence[bytes], period_ns: int) -> None:
+        async def generate(packets: Sequence[bytes], period_ns: int, stream: str) -> None:
             with network.paused():
-                switch.generate(packets, period_ns * PS_PER_NS, network.now_ps)
+                switch.generate(packets, period_ns * PS_PER_NS, network.now_ps, stream)
 
         def write(request: p4r.WriteRequest) -> None:
             with network.paused():
@@ -95,6 +95,7 @@ class LiveFabric(EmulatedFabric):
             buffer_bytes=switch.settings.buffer_bytes,
             reads_registers=True,
             control_latency_ns=self.control_latency_ns,
+            timestamp_error_ns=self.from_real_ns(LATE_REAL_NS),
         )
         return FixedFunctions(capabilities, generate, write, restart, read_backlogs, queues, queues)
 

@@ -2,7 +2,8 @@
 
 from p4fabric.units import format_time
 from p4fabric_lab.errors import BadInputError
-from p4fabric_lab.faults import DegradedLink
+from p4fabric_lab.faults import BrokenClock, DegradedLink
+from p4fabric_lab.inputs.clocks import OscillatorSettings
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.scenario import Scenario
 from p4fabric_lab.targets.emulation.pace import bmv2_frame_bytes, too_fast
@@ -10,6 +11,22 @@ from p4fabric_lab.targets.emulation.requirements import obstacle
 
 # Python takes the samples, and is not more punctual than this.
 _LEAST_THROUGHPUT_SAMPLE_REAL_NS = 50_000_000
+# A shorter one would time out whenever the machine held a message up.
+_LEAST_CLOCK_INTERVAL_REAL_NS = 10_000_000
+
+
+def _check_clocks(target: str, scenario: Scenario) -> None:
+    experiment, place = scenario.experiment, Place.of(scenario.path)
+    sundial = experiment.features.sundial
+    if any(isinstance(fault, BrokenClock) for fault in experiment.faults):
+        raise place.at("faults").error(f"{target} has the machine's clock; only sim can break one")
+    if experiment.oscillators not in (None, sundial and OscillatorSettings()):
+        raise place.at("oscillators").error(f"{target} has the machine's clock; only sim has these")
+    least_ns = _LEAST_CLOCK_INTERVAL_REAL_NS / experiment.slowdown
+    if sundial and (sundial.interval or least_ns) < least_ns:
+        raise place.at("features", "sundial", "interval").error(
+            f"{target} cannot keep one under {format_time(least_ns)}; raise it, or the slowdown"
+        )
 
 
 def check_emulation(target: str, scenario: Scenario) -> None:
@@ -21,6 +38,7 @@ def check_emulation(target: str, scenario: Scenario) -> None:
         raise place.at(key).error(f"{target} has no models of queues or ranks; only sim does")
     if target == "bmv2" and any(isinstance(fault, DegradedLink) for fault in experiment.faults):
         raise place.at("faults").error("BMv2's queues keep their rates, so no link can be degraded")
+    _check_clocks(target, scenario)
     if advice := too_fast(target, experiment):
         raise place.at("traffic").error(advice)
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)

@@ -88,9 +88,9 @@ class SimulatedConnection:
             raise SwitchUnreachableError(f"{self._switch.name} closed the stream")
         return message
 
-    async def generate(self, packets: Sequence[bytes], period_ns: int) -> None:
-        period_ps = period_ns * PS_PER_NS
-        await self._call(lambda: self._switch.generate(packets, period_ps, self._network.now_ps))
+    async def generate(self, packets: Sequence[bytes], period_ns: int, stream: str = "") -> None:
+        period_ps, network = period_ns * PS_PER_NS, self._network
+        await self._call(lambda: self._switch.generate(packets, period_ps, network.now_ps, stream))
 
     async def read_backlogs(self) -> Backlogs:
         return await self._call(lambda: backlogs(self._switch))

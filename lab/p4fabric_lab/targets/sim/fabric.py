@@ -14,6 +14,7 @@ from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.pfc import buffer_share, headroom_bytes, host_rate_bps
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
 from p4fabric_lab.targets.sim.sharding import divide
+from p4fabric_lab.targets.sim.timekeeping import Timekeeping
 
 CLOCK_TICK_NS = 1
 # The fabric's program puts heartbeats, and ACKs with priority, in queue 7.
@@ -76,6 +77,9 @@ class SimulatedFabric:
             name: SimulatedConnection(self.network, switch, experiment.control_latency_ns)
             for name, switch in self.switches.items()
         }
+        self.timekeeping = experiment.oscillators and Timekeeping(
+            experiment, experiment.oscillators, self.network, self.connections
+        )
 
     def _make_lossless(self, experiment: Experiment) -> None:
         if (pfc := experiment.pfc) is None:

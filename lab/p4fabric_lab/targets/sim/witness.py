@@ -22,6 +22,8 @@ class SimulatorWitness:
         self._sampler = QueueSampler(experiment, fabric.switches, clock)
         self._models = QueueModels(experiment, fabric.switches) if experiment.needs_models else None
         self._pauses = [PauseMonitor(fabric, clock, n) for n in range(len(fabric.lossless_classes))]
+        if fabric.timekeeping:
+            fabric.timekeeping.start(clock)
 
     @property
     def switch_hops(self) -> int:
@@ -30,6 +32,8 @@ class SimulatorWitness:
     async def await_last_packet(self) -> None:
         clock, stopped_ns = self._clock, self._clock.now_ns
         self._sampler.stop()
+        if self._fabric.timekeeping:
+            self._fabric.timekeeping.stop()
         for monitor in self._pauses:
             monitor.break_deadlocks()
         while self._fabric.network.host_packets_in_flight:
@@ -54,4 +58,5 @@ class SimulatorWitness:
             for name in (by_priority[0] if by_priority else ())
         }
         ranks = self._models.tables() if self._models else {}
-        return {**self._sampler.tables(), **pauses, **ranks, "true_losses": true_losses}
+        clocks = self._fabric.timekeeping.tables() if self._fabric.timekeeping else {}
+        return {**self._sampler.tables(), **clocks, **pauses, **ranks, "true_losses": true_losses}

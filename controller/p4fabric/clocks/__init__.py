@@ -1,0 +1,1 @@
+"""Sundial's arithmetic, apart from any I/O."""

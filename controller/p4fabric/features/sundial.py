@@ -1,0 +1,53 @@
+"""Clock synchronization's settings."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_validator
+
+from p4fabric.features.feature import Feature
+from p4fabric.topology import Topology
+from p4fabric.units import Ppm, TimeNs, format_time
+
+if TYPE_CHECKING:
+    from p4fabric.app import App
+    from p4fabric.workload import Workload
+
+# A switch measures up to 2^30 ticks, and both time-outs must fit in that.
+MAX_INTERVAL_NS = 200_000_000
+
+
+def _between(least_ns: int, most_ns: int) -> AfterValidator:
+    def check(time_ns: int) -> int:
+        if not least_ns <= time_ns <= most_ns:
+            raise ValueError(f"it must be from {format_time(least_ns)} to {format_time(most_ns)}")
+        return time_ns
+
+    return AfterValidator(check)
+
+
+_Timeout = Annotated[TimeNs, _between(1000, 500_000_000)]
+
+
+class SundialSettings(Feature):
+    interval: Annotated[TimeNs, _between(2000, MAX_INTERVAL_NS)] | None = None
+    timeout: _Timeout | None = None
+    second_timeout: _Timeout | None = None  # after which the backup root elects itself
+    max_drift: Annotated[Ppm, Field(gt=0, le=10_000)] = 200  # between any two oscillators
+    hop_error: Annotated[TimeNs, _between(1, 100_000_000)] | None = None
+    root: str | None = None
+    replan: StrictBool = True
+
+    @field_validator("timeout", "second_timeout")
+    @classmethod
+    def _check_a_message_fits(cls, timeout_ns: int | None, others: ValidationInfo) -> int | None:
+        if timeout_ns is not None and "interval" in others.data:
+            if others.data["interval"] is None:
+                raise ValueError("give `interval` too, as its default depends on the target")
+            if timeout_ns <= others.data["interval"]:
+                raise ValueError("a time-out must be longer than `interval`")
+        return timeout_ns
+
+    def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
+        from p4fabric.apps.sundial import Sundial
+
+        return [Sundial(self)]
