@@ -19,6 +19,7 @@ class Clock:
     time_ns: int
     coarse_time: int
     tick_ns: float
+    anchor: object = None  # of fabric time, if it reads that
 
     def time_of(self, earlier_coarse_times: NDArray[np.int64]) -> NDArray[np.int64]:
         age = (self.coarse_time - earlier_coarse_times) % 2**32
@@ -35,6 +36,11 @@ class Clock:
 
 
 async def read_clock(fabric: Fabric, switch: Switch) -> Clock:
+    """With Sundial, all switches' clocks give the same time for the same reading."""
+    if (time := fabric.time) and (reading := await time.read(switch.name)).bound is not None:
+        coarse_time = reading.time // COARSE_TICKS
+        time_ns = time.table_time_ns(coarse_time * COARSE_TICKS + COARSE_TICKS // 2)
+        return Clock(time_ns, coarse_time % 2**32, time.tick_ns, time.anchor)
     asked_ns = fabric.now_ns()
     (reply,) = await switch.command(Op.READ, Target.NONE, [0])
     now_ns = fabric.now_ns()

@@ -24,6 +24,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("ip_id", pa.int64()),
             ("cause", pa.string()),
             ("tcp_syn", pa.bool_()),
+            ("time_error_ns", pa.int64()),  # with Sundial
         ]
     ),
     "flow_counts": pa.schema(

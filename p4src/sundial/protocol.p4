@@ -65,7 +65,10 @@ control Timer(in role_t role, in bit<32> now, in clock_state_t state, out bool o
         }
         bit<32> silence = now - state.heard_at;
         bit<32> left = wait - silence;
-        overdue = left[31:31] == 1 && wait != 0 && state.mode != ClockMode.EVICTED;
+        // A switch that has no time has none to give, and waits for its first message.
+        bool waits = state.mode == ClockMode.ROOT
+            || state.mode != ClockMode.EVICTED && state.root != NO_ROOT;
+        overdue = left[31:31] == 1 && wait != 0 && waits;
     }
 }
 

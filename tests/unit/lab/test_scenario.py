@@ -47,7 +47,7 @@ def test_paths_are_relative_to_the_scenario(tmp_path):
             STAR + "features:\n  loss_radar: {epoc: 1ms}",
             "s.yaml:4: features.loss_radar.epoc: unknown key; did you mean 'epoch'?",
         ),
-        (STAR + "features: {sundial: {}}", "s.yaml:3: features.sundial: unknown key; available: "),
+        (STAR + "features: {zzz: {}}", "s.yaml:3: features.zzz: unknown key; available: "),
         (STAR + "pfc: true\nbuffer: 4KB", "s.yaml:3: pfc: the ports of s1 need"),
         (
             STAR + "transport: dcqnc",

@@ -52,6 +52,7 @@ class Int(App):
         # A daemon's tables do not stay in memory.
         room = sys.maxsize if fabric.is_adopted else settings.max_reports
         tables, ids = Tables(fabric, room), node_ids(topology)
+        self._tables = tables
 
         async def install(switch: Switch) -> None:
             plan = plan_switch(settings, topology, switch.name, switch.capabilities)
@@ -100,3 +101,6 @@ class Int(App):
 
     async def collect(self, fabric: Fabric) -> None:
         await fabric.on_each_switch(lambda switch: self._collectors[switch.name].run())
+        if fabric.time:
+            await fabric.time.read_all()
+            self._tables.flush(is_last=True)

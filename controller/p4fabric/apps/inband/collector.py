@@ -67,7 +67,7 @@ class Collector:
             if not await fabric.pause_until(fabric.now_ns() + period_ns):
                 break
             self._notice_lapse()
-            if not self._clock or fabric.now_ns() > self._clock.time_ns + _CLOCK_LIFE_NS:
+            if self._needs_clock():
                 await self._set_clock()
             self._decode_waiting()
             self._queues.advance(fabric.now_ns() - period_ns)
@@ -86,6 +86,12 @@ class Collector:
 
     async def _take_one(self) -> None:
         self._taken.append(await self._packets.get())
+
+    def _needs_clock(self) -> bool:
+        clock, time = self._clock, self._fabric.time
+        if not clock or (time and time.anchor != clock.anchor):
+            return True
+        return self._fabric.now_ns() > clock.time_ns + _CLOCK_LIFE_NS
 
     async def _set_clock(self) -> None:
         with suppress(SwitchUnreachableError):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from p4fabric import tables
 from p4fabric.app import Fabric
 from p4fabric.apps.drops import DropReason
+from p4fabric.apps.inband.delays import Delays
 from p4fabric.inband.reports import Hop, Report
 from p4fabric.topology import Topology
 
@@ -31,6 +32,9 @@ _HOP = [
 
 SCHEMAS = {
     "int_paths": pa.schema([*_PACKET, *_PATH]),
+    "int_delays": pa.schema(
+        [*_PACKET, *_columns(_TEXT, "source sink"), *_columns(_INTEGER, "delay_ns error_ns")]
+    ),
     "int_hops": pa.schema([*_PACKET, *_HOP, *_columns(_INTEGER, "ingress_ticks egress_ticks")]),
     "int_queues": pa.schema([*_PACKET, *_HOP]),
     "int_drops": pa.schema([*_PACKET, *_columns(_TEXT, "upstream switch reason"), *_PATH]),
@@ -61,6 +65,7 @@ class Tables:
         self._fabric, self._room = fabric, max_reports
         self._names = {number: name for name, number in node_ids(fabric.topology).items()}
         self._rows: defaultdict[str, list[tuple[object, ...]]] = defaultdict(list)
+        self._delays = fabric.time and Delays(fabric, fabric.time)
         self.full_ns = 0  # the time of the last report that was kept
 
     @property
@@ -81,6 +86,10 @@ class Tables:
             self.append("int_drops", time_ns, *packet, *where, reason, *self._path(report))
         elif own.latency is None:
             self.append("int_paths", time_ns, *packet, *self._path(report))
+            if self._delays and report.earlier_hops:
+                first = report.earlier_hops[0]
+                ends = self._name(first), switch
+                self._delays.add(time_ns, packet, ends, first.ingress_time, own.ingress_time)
             for hop in report.earlier_hops:
                 times = hop.ingress_time, hop.egress_time
                 self.append("int_hops", time_ns, *packet, *self._hop(hop), *times)
@@ -96,7 +105,9 @@ class Tables:
     def append(self, table: str, *row: object) -> None:
         self._rows[table].append(row)
 
-    def flush(self) -> None:
+    def flush(self, *, is_last: bool = False) -> None:
+        for row in self._delays.take_ready(is_last=is_last) if self._delays else ():
+            self.append("int_delays", *row)
         for table, rows in self._rows.items():
             names = (SCHEMAS | tables.SCHEMAS)[table].names
             columns = zip(names, zip(*rows, strict=True), strict=True)

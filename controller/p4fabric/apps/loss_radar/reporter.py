@@ -8,6 +8,7 @@ import numpy as np
 from p4fabric.app import Fabric
 from p4fabric.apps.loss_radar.findings import Findings
 from p4fabric.apps.loss_radar.mitigation import Mitigator
+from p4fabric.commands import COARSE_TICKS
 from p4fabric.loss.causes import classify, classify_unnamed
 from p4fabric.loss.digest import Counts, Flags, Ints, LostPackets
 from p4fabric.loss.evidence import Cause, Evidence
@@ -155,6 +156,7 @@ class Reporter:
                 "ip_id": evidence.ip_id,
                 "cause": _CAUSE_NAMES[causes],
                 "tcp_syn": evidence.syn,
+                "time_error_ns": [self._time_error_ns(batch, evidence)] * len(evidence),
             },
         )
         for cause in map(Cause, np.unique(causes)):
@@ -163,6 +165,15 @@ class Reporter:
                 some = self._blame_outages(batch, some)
             if len(some):
                 self._blame(batch, _losses(batch, cause, some), by_pattern=by_pattern)
+
+    def _time_error_ns(self, batch: Batch, lost: Evidence) -> int | None:
+        """The greatest bound of the switch that tagged them, and what a tag rounds away."""
+        time, link = self._fabric.time, batch.link
+        if not time or batch.clock.anchor != time.anchor:
+            return None
+        tagger = link.node if link.node in self._fabric.switches else link.peer
+        bound_ns = time.error_ns([tagger], int(lost.time_ns.min()), int(lost.time_ns.max()))
+        return None if bound_ns is None else bound_ns + round(COARSE_TICKS / 2 * time.tick_ns)
 
     def _blame_outages(self, batch: Batch, lost: Evidence) -> Evidence:
         """Returns those that no dead link explains, which the switch must answer for."""
