@@ -24,6 +24,7 @@ MAX_THREADS = 64
 MAX_SWEEP_RUNS = 10_000
 
 MAX_YAML_BYTES = 2 * 10**6
+MAX_NESTING = 32  # of lists and mappings; a scenario needs about six
 MAX_FILE_BYTES = 256 * 10**6
 # Counted with aliases expanded, since a few lines of them can stand for billions of values.
 MAX_YAML_VALUES = 1_000_000

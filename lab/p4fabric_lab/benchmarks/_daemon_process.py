@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from p4fabric_lab.errors import RunError
 
 _POLL_S = 0.02
-_PATIENCE_S = 30
+_PATIENCE_S = 300
 
 
 def write_config(path: Path, keys: Mapping[str, object]) -> None:

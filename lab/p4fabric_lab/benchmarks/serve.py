@@ -59,9 +59,10 @@ async def _measure(
         launched_s = time.monotonic()
         async with daemon_process(config, folder / "log") as daemon:
             await daemon.until(lambda: daemon.logged("serving HTTP"))
-            started_s = time.monotonic()
+            started_s, farm_cpu_s = time.monotonic(), time.process_time()
+            launch_cpu_s = daemon.cpu_s()
             await daemon.until(lambda: all(each.routed_s for each in farm.services.values()), 0.05)
-            cpu_s = daemon.cpu_s()
+            cpu_s, farm_cpu_s = daemon.cpu_s() - launch_cpu_s, time.process_time() - farm_cpu_s
             await _until_quiet(farm)
             routed_s, entries = _last_route_s(farm), _entries_written(farm)
             await daemon.until(daemon.is_ready)
@@ -75,7 +76,8 @@ async def _measure(
                 "launch_s": round(started_s - launched_s, 2),
                 "cold_start_s": round(routed_s - started_s, 2),
                 "cold_start_us_per_entry": round((routed_s - started_s) / entries * 1e6),
-                "launch_and_cold_start_controller_cpu_s": round(cpu_s, 2),
+                "cold_start_controller_cpu_s": round(cpu_s, 2),
+                "cold_start_switches_cpu_s": round(farm_cpu_s, 2),
                 "reroute_entries": rerouted,
                 "reroute_ms": round(wall_s * 1e3),
                 "reroute_controller_cpu_ms": round(reroute_cpu_s * 1e3),

@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from p4fabric.units import format_size
 from p4fabric_lab.inputs.place import Keys, Place
-from p4fabric_lab.limits import MAX_YAML_BYTES, MAX_YAML_VALUES
+from p4fabric_lab.limits import MAX_NESTING, MAX_YAML_BYTES, MAX_YAML_VALUES
+
+_TOO_DEEP = f"it is nested too deeply: the limit is {MAX_NESTING} levels"
 
 
 @dataclass(frozen=True)
@@ -99,12 +102,14 @@ def _parse_json(text: str, path: Path) -> Any:
         return mapping
 
     try:
-        return json.loads(text, object_pairs_hook=refuse_duplicates)
+        return _check_nesting(json.loads(text, object_pairs_hook=refuse_duplicates))
     except json.JSONDecodeError as error:
         is_cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         hint = "; is the file cut short?" if is_cut else ""
         raise Place.of(path, error.lineno).error(f"invalid JSON: {error.msg}{hint}") from None
-    except (RecursionError, ValueError) as error:
+    except RecursionError:
+        raise Place.of(path).error(_TOO_DEEP) from None
+    except ValueError as error:
         raise Place.of(path).error(f"invalid JSON: {error}") from None
 
 
@@ -114,6 +119,7 @@ def _parse_yaml(text: str, source: str) -> tuple[Any, Node | None]:
         limit = format_size(MAX_YAML_BYTES)
         raise whole.error(f"YAML is limited to {limit}; write a larger file as JSON")
     yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_NESTING + 1  # which counts a plain value too, but not what an alias holds
     try:
         with warnings.catch_warnings(action="ignore"):
             root = yaml.compose(text)
@@ -121,15 +127,28 @@ def _parse_yaml(text: str, source: str) -> tuple[Any, Node | None]:
                 return None, None
             if _count_values(root, {}) > MAX_YAML_VALUES:
                 raise whole.error(f"its aliases expand to over {MAX_YAML_VALUES:,} values")
-            return yaml.constructor.construct_document(root), root
+            return _check_nesting(yaml.constructor.construct_document(root)), root
+    except MaxDepthExceededError:
+        raise whole.error(_TOO_DEEP) from None
     except MarkedYAMLError as error:
         line = (error.problem_mark or error.context_mark).line + 1
         raise Place.of(source, line).error(_explain(error)) from None
     except RecursionError:
-        raise whole.error("it is nested too deeply, or an alias contains itself") from None
+        raise whole.error(f"{_TOO_DEEP}; or an alias contains itself") from None
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
         # The library lets Python's own errors through, for values such as the date 2024-13-01.
         raise whole.error(f"invalid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _check_nesting(value: Any) -> Any:
+    """It fails as the parsers do at a far greater depth."""
+    level: list[Any] = [[value]]
+    for _ in range(MAX_NESTING + 1):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list)]
+    if level:
+        raise RecursionError
+    return value
 
 
 def _explain(error: MarkedYAMLError) -> str:

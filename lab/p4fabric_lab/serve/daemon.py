@@ -48,7 +48,7 @@ def serve(path: Path) -> None:
         await daemon.run()
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    config = load_config(path)
+    config = check_config(path)
     configure_logging()
     collect_garbage_seldom()
     asyncio.run(run())
@@ -64,7 +64,7 @@ class Daemon:
         self._config_error: str | None = None
         self._events = Counter[str]()
         self._former_counts = defaultdict[str, Counter[str]](Counter)  # by switch
-        self._is_stopping = self._has_apps_loaded = False
+        self._is_stopping = False
         self._interrupted = asyncio.Event()  # by a new config, a change of role, or the end
         self._reloading = asyncio.Lock()
         self.reload_asked = asyncio.Event()
@@ -95,6 +95,7 @@ class Daemon:
         await self._election.connect(config.endpoints.values(), config.settings.timeout / 1e9)
 
     async def _elect(self) -> None:
+        _LOG.info("standing by" if self._election.has_rival else "looking for the switches")
         while True:
             await self._election.win(lambda: self._config.settings.lease / 1e9)
             _LOG.info("became the primary")
@@ -111,22 +112,17 @@ class Daemon:
                 connected = self._config
                 await self._connect(connected)
                 continue
+            if not self._election.is_primary:
+                await self._interrupted.wait()
+                continue
             try:
-                await (self._hold_term if self._election.is_primary else self._stand_by)(connected)
+                await self._hold_term(connected)
                 pause_s = _FIRST_PAUSE_S
             except Exception:
                 self._events["app_crashes"] += 1
                 _LOG.exception("an app crashed; all will be started again")
                 await first_of(asyncio.sleep(pause_s), self._interrupted.wait())
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
-
-    async def _stand_by(self, config: Config) -> None:
-        if self._election.has_rival and not self._has_apps_loaded:
-            await asyncio.to_thread(lambda: asyncio.run(rehearse(config)))
-            self._has_apps_loaded = True
-            _LOG.info("standing by")
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._interrupted.wait(), 1)
 
     async def _hold_term(self, config: Config) -> None:
         channels = {name: self._election.channels[at] for name, at in config.endpoints.items()}
@@ -138,7 +134,7 @@ class Daemon:
             decoding = open_decoder(config.settings.decoding)
             decoder = await stack.enter_async_context(decoding)
             self._decoder = controller.fabric.decoder = decoder
-            self._fabric, self._has_apps_loaded = controller.fabric, True
+            self._fabric = controller.fabric
             try:
                 await hold_term(controller, config, self._service, self._interrupted)
             finally:

@@ -6,13 +6,14 @@ import time
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from typing import NoReturn
 
 from p4fabric.app import Fabric, all_but_stragglers, first_of
-from p4fabric.connection import Channel, SwitchUnreachableError
+from p4fabric.connection import Channel, RequestRefusedError, SwitchUnreachableError
 from p4fabric.controller import Controller
-from p4fabric.elected_channel import Ballot, ElectedChannel
 from p4fabric.switch import Switch
 from p4fabric_lab.errors import RunError
+from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.serve.config import Config
 from p4fabric_lab.serve.drivers import connect
 from p4fabric_lab.service.service import Service
@@ -33,14 +34,24 @@ def new_controller(
     return Controller(config.fabric.topology, connections, config.new_apps(), pipeline)
 
 
+class _Nowhere:
+    """A `Channel` to no switch."""
+
+    async def _fail(self, *_: object, **__: object) -> NoReturn:
+        raise SwitchUnreachableError("a daemon installs before it has reached the switches")
+
+    set_pipeline = runs = write = read = send = receive = _fail
+
+
 async def rehearse(config: Config) -> None:
     """Let the apps declare their entries, to no switch. That finds faults and loads decoders."""
     async with AsyncExitStack() as stack:
-        nowhere = ElectedChannel(next(iter(config.endpoints.values())), Ballot(0), 0)
-        stack.push_async_callback(nowhere.close)
-        controller = new_controller(config, dict.fromkeys(config.endpoints, nowhere), stack)
-        with blaming_bundles(config.tofinos, config.path), blaming_users_files(config.fabric):
-            await controller.declare()
+        controller = new_controller(config, dict.fromkeys(config.endpoints, _Nowhere()), stack)
+        try:
+            with blaming_bundles(config.tofinos, config.path), blaming_users_files(config.fabric):
+                await controller.declare()
+        except (RequestRefusedError, SwitchUnreachableError, RunError) as error:
+            raise Place.of(config.path).error(str(error)) from None
 
 
 async def hold_term(

@@ -1,0 +1,138 @@
+"""Controllers that share switches, and mutual TLS: against the engine's gRPC server and BMv2's."""
+
+import asyncio
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from p4fabric.elected_channel import Endpoint, Tls
+from p4fabric.election import Election
+from p4fabric.pipeline import fabric_pipeline
+from unit.controller.fakes import eventually
+
+BMV2 = "simple_switch_grpc"
+ENGINE = str(Path(sys.executable).with_name("p4fabric_switch_grpc"))
+pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def identity(folder, name):
+    """A certificate that is its own authority, and its key."""
+    paths = folder / f"{name}.pem", folder / f"{name}.key"
+    request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+    names = "-addext", f"subjectAltName=DNS:{name}", "-out", paths[0], "-keyout", paths[1]
+    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
+    return paths
+
+
+@contextmanager
+def running(command, folder):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module", params=["engine", "bmv2"])
+def endpoint(request, tmp_path_factory):
+    """Makes an `Endpoint` of one switch, from whom it trusts and who it claims to be."""
+    program = ENGINE if request.param == "engine" else BMV2
+    if not shutil.which(program):
+        pytest.skip(f"needs {BMV2}")
+    folder, address = tmp_path_factory.mktemp("tls"), f"127.0.0.1:{free_port()}"
+    files = {name: identity(folder, name) for name in ("switch", "controller", "stranger")}
+    command = [program, "--no-p4", "--device-id", "1", "--thrift-port", str(free_port())]
+    command += ["--notifications-addr", f"ipc://{folder}/notifications"] * (program == BMV2)
+    command += ["--", "--grpc-server-addr", address, "--grpc-server-ssl"]
+    command += ["--grpc-server-cert", files["switch"][0], "--grpc-server-key", files["switch"][1]]
+    command += ["--grpc-server-with-client-auth", "--grpc-server-cacert", files["controller"][0]]
+
+    def make(trusted="switch", claimed="controller"):
+        own = [path.read_bytes() for path in files[claimed]] if claimed else []
+        return Endpoint(address, 1, Tls(files[trusted][0].read_bytes(), *own), "switch")
+
+    async def await_start():
+        async with AsyncExitStack() as stack:
+            _, channel = await candidate(stack, make())
+            await eventually(lambda: channel.is_connected)
+
+    with running(command, folder):
+        asyncio.run(await_start())
+        yield make
+
+
+async def candidate(stack, endpoint):
+    election = Election()
+    stack.push_async_callback(election.close)
+    await election.connect([endpoint], timeout_s=30)
+    return election, election.channels[endpoint]
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"claimed": None}, {"claimed": "stranger"}, {"trusted": "stranger"}], ids=str
+)
+def test_neither_side_talks_to_one_that_it_does_not_trust(endpoint, wrong):
+    async def scenario():
+        async with AsyncExitStack() as stack:
+            _, channel = await candidate(stack, endpoint(**wrong))
+            await eventually(lambda: channel.failure)
+            assert not channel.is_connected
+
+    asyncio.run(scenario())
+
+
+def test_a_standby_waits_while_the_lease_is_held_and_takes_over_from_a_primary_that_hangs(endpoint):
+    async def scenario():
+        async with AsyncExitStack() as stack:
+            first, firsts = await candidate(stack, endpoint())
+            await first.win(lambda: 0.5)
+            await eventually(lambda: firsts.is_primary)
+            holding = asyncio.create_task(first.lose())
+            second, seconds = await candidate(stack, endpoint())
+            waiting = asyncio.create_task(second.win(lambda: 0.5))
+            assert not (await asyncio.wait([holding, waiting], timeout=1.2))[0]
+            holding.cancel()  # its stream stays open, as a frozen process's would
+            await waiting
+            await first.lose()
+            await eventually(lambda: seconds.is_primary)
+            assert not firsts.is_primary
+            assert not await seconds.runs(fabric_pipeline().config)
+            # With an endless lease, only the end of the stream can let the first back.
+            waiting = asyncio.create_task(first.win(lambda: 1e9))
+            await second.close()
+            await waiting
+            await eventually(lambda: firsts.is_primary)
+
+    asyncio.run(scenario())
+
+
+def test_of_two_that_start_together_one_stands_down(endpoint):
+    async def scenario():
+        async with AsyncExitStack() as stack:
+            pairs = [await candidate(stack, endpoint()) for _ in range(2)]
+
+            async def stand(election):
+                while True:
+                    await election.win(lambda: 1e9)
+                    await election.lose()
+
+            for election, _ in pairs:
+                stack.callback(asyncio.create_task(stand(election)).cancel)
+            await eventually(
+                lambda: (
+                    sorted((e.is_primary, c.is_primary) for e, c in pairs)
+                    == [(False, False), (True, True)]
+                )
+            )
+
+    asyncio.run(scenario())
