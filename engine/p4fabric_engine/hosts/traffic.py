@@ -145,6 +145,7 @@ class Traffic:
         followers = np.flatnonzero(self._follows)
         flows["follower"][followers - 1] = self._flows.address + followers * Flow.size()
         flows["skips_handshake"][followers] = plan.dst[followers] == plan.src[followers - 1]
+        flows["skips_handshake"] |= not transport.handshake
 
     def _hand_out(self, hosts: Sequence[Host], plan: FlowPlan, seed: int) -> None:
         order = np.lexsort((plan.start_ps, plan.src))

@@ -28,6 +28,7 @@ class Transport:
     timeout_ps: int  # the least by which a time-out exceeds the round trip
     carrier: Literal["go_back_n", "irn", "tcp"] = "go_back_n"
     fast_retransmit: bool = True
+    handshake: bool = True  # without it, TCP's connections are open already
     payload_bytes: int = frames.PAYLOAD_BYTES
     min_rate_bps: int = 0  # 0 for the algorithm's own
     ack_priority: bool = False

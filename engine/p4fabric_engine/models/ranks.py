@@ -39,9 +39,11 @@ def _round_of(rank: int) -> int:
 def _check_sketch(model: Ranks, packet: Packet, port_depth: int) -> None:
     phv, exact = packet.phv, model.exact
     floor = int(phv.tm_rank_floor)
-    while exact.count and (port_depth == 0 or is_before(finish_tags.next_due(exact), floor)):
+    while exact.count and is_before(finish_tags.next_due(exact), floor):
         finish_tags.review_next(exact)
     tag = finish_tags.tag_of(exact, phv.tm_flow, floor)
+    if port_depth == 0:  # nothing of the flow's is ahead of it
+        tag.finish = floor
     model.sketched += 1
     model.misplaced += is_before(_round_of(tag.finish), _round_of(phv.tm_rank))
     tag.finish = tag.finish + phv.tm_rank_cost & RANK_MASK

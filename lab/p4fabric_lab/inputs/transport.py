@@ -23,7 +23,7 @@ from p4fabric_lab.paths import ROCE_FRAMES, TCP_FRAMES, FrameSizes
 
 _SHARED_KEYS = (
     *("base_rtt", "min_rate", "timeout", "payload", "recovery", "fast_retransmit"),
-    *("ack_priority", "ecn", "size_hint"),
+    *("ack_priority", "ecn", "size_hint", "handshake"),
 )
 _INCREASES = ("additive_increase", "rate_increase")
 _RATE_KEYS = ("framing", "window", "g", "rate_increase", "hyper_increase")
@@ -81,6 +81,7 @@ class Transport(Settings):
     framing: Literal["roce", "tcp"] | None = None
     recovery: Literal["go_back_n", "irn"] | None = None
     fast_retransmit: bool | None = None
+    handshake: bool | None = None
     ack_priority: bool = False
     size_hint: Literal["remaining", "age"] | None = None
     ecn: list[EcnSettings] = Field(default_factory=list)
@@ -138,6 +139,8 @@ class Transport(Settings):
             raise ValueError("TCP recovers by SACK; `recovery` is for `framing: roce`")
         if self.fast_retransmit is not None and self.goes_back_n:
             raise ValueError("`fast_retransmit` is for `recovery: irn` or `framing: tcp`")
+        if self.handshake is not None and not self.is_tcp:
+            raise ValueError("`handshake` is for `framing: tcp`")
         if self.additive_increase and self.rate_increase:
             raise ValueError("give additive_increase or rate_increase, not both")
         if self.t_low and self.t_high and self.t_low > self.t_high:

@@ -46,7 +46,7 @@ def start_traffic(experiment: Experiment, fabric: Fabric, clock: Clock) -> Traff
         size_bytes=workload.size_bytes,
         rate_bps=workload.rate_bps,
         stop_ps=clock.origin_ps + workload.stop_ns * np.int64(PS_PER_NS),
-        priority=workload.priority,
+        priority=workload.priority | _precedes_background(experiment),
         follows=workload.follows,
         hint=_hints(experiment),
         deadline_ps=workload.deadline_ns * np.int64(PS_PER_NS),
@@ -71,6 +71,14 @@ def _hints(experiment: Experiment) -> NDArray[np.int64]:
     return np.select([has_slack, has_size], [hints.SLACK, of_size], hints.NO_HINT)
 
 
+def _precedes_background(experiment: Experiment) -> NDArray[np.bool_]:
+    """What switches send before background traffic, so do hosts, unless PFC pauses both as one."""
+    scheduler = experiment.features.scheduler
+    has_background = scheduler is not None and scheduler.unmarked == "background"
+    goes_first: NDArray[np.bool_] = _hints(experiment) != hints.NO_HINT
+    return goes_first & (has_background and not experiment.pfc)
+
+
 def _transport(experiment: Experiment, fabric: Fabric) -> Transport:
     settings, round_trip_ns = experiment.transport, _longest_round_trip_ns(experiment)
     base_rtt_ps = (settings.base_rtt or round_trip_ns) * PS_PER_NS
@@ -81,6 +89,7 @@ def _transport(experiment: Experiment, fabric: Fabric) -> Transport:
         base_rtt_ps=base_rtt_ps,
         timeout_ps=max(timeout_ns, fabric.jitter_ns) * PS_PER_NS,
         carrier="tcp" if settings.is_tcp else settings.recovery or "go_back_n",
+        handshake=settings.handshake is not False,
         fast_retransmit=_retransmits_fast(experiment),
         payload_bytes=settings.frame_sizes.payload,
         min_rate_bps=settings.min_rate or 0,

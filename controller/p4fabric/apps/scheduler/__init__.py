@@ -7,9 +7,10 @@ from functools import partial
 from p4fabric.app import App, Fabric
 from p4fabric.apps.scheduler.calendar import flight_bytes, plan_calendar
 from p4fabric.apps.scheduler.entries import CalendarEntries
+from p4fabric.apps.scheduler.polling import rotate_by_polling
 from p4fabric.apps.scheduler.rotation import rotate_on_reports
 from p4fabric.commands import Op, Target, encode_command
-from p4fabric.connection import RequestRefusedError
+from p4fabric.connection import KernelQueues, RequestRefusedError
 from p4fabric.features.scheduler import SchedulerSettings
 from p4fabric.switch import Switch
 from p4fabric.topology import CPU_PORT
@@ -44,6 +45,9 @@ class Scheduler(App):
         if calendar.by_controller and calendar.pace == "logical":
             reports = await switch.subscribe("drained_report_t")
             rotation = partial(rotate_on_reports, fabric, switch, queues, calendar, reports)
+            self._rotations[switch.name] = rotation
+        elif calendar.pace == "polled" and isinstance(queues, KernelQueues):
+            rotation = partial(rotate_by_polling, fabric, switch, queues, calendar)
             self._rotations[switch.name] = rotation
         for default in entries.defaults():
             await switch.set_default(default)

@@ -1,13 +1,15 @@
-"""Bulk TCP between two of Mininet's hosts."""
+"""Bulk transfers between two of Mininet's hosts."""
 
 import json
 import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from p4fabric_lab.errors import RunError
 
-_PORT = "5299"  # not iperf3's usual one, where a user may have a server
+_PORT = 5299  # not iperf3's usual one, where a user may have a server
 _CONNECT_TIMEOUT_MS, _GRACE_S = "5000", 30
 
 
@@ -18,9 +20,25 @@ class Transfer:
 
 
 def measure_tcp(client: Any, server: Any, seconds: int) -> Transfer:
-    listen = ["iperf3", "--server", "--one-off", "--forceflush", "--port", _PORT]
-    send = ["iperf3", "--client", server.IP(), "--json", "--port", _PORT, "--time", str(seconds)]
-    send += ["--connect-timeout", _CONNECT_TIMEOUT_MS]
+    return _measure(client, server, seconds, _PORT, ())
+
+
+def measure_together(
+    clients: Sequence[tuple[Any, Sequence[str]]], server: Any, seconds: int
+) -> list[Transfer]:
+    """Each client comes with its options for iperf3."""
+    with ThreadPoolExecutor(len(clients)) as threads:
+        transfers = [
+            threads.submit(_measure, client, server, seconds, port, options)
+            for port, (client, options) in enumerate(clients, _PORT)
+        ]
+        return [transfer.result() for transfer in transfers]
+
+
+def _measure(client: Any, server: Any, seconds: int, port: int, options: Sequence[str]) -> Transfer:
+    listen = ["iperf3", "--server", "--one-off", "--forceflush", "--port", str(port)]
+    send = ["iperf3", "--client", server.IP(), "--json", "--port", str(port), *options]
+    send += ["--time", str(seconds), "--connect-timeout", _CONNECT_TIMEOUT_MS]
     with server.popen(listen, stderr=subprocess.STDOUT) as listener:
         try:
             if not listener.stdout.readline().startswith(b"---"):  # its banner
@@ -37,4 +55,4 @@ def measure_tcp(client: Any, server: Any, seconds: int) -> Transfer:
     if "error" in report:
         raise RunError(f"iperf3 from {client} to {server}: {report['error']}")
     end = report["end"]
-    return Transfer(end["sum_received"]["bits_per_second"], end["sum_sent"]["retransmits"])
+    return Transfer(end["sum_received"]["bits_per_second"], end["sum_sent"].get("retransmits", 0))
