@@ -10,6 +10,7 @@ a few witnesses, and a standby takes over if that stands still for the length of
 
 import asyncio
 import itertools
+import logging
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -26,6 +27,8 @@ from p4fabric.elected_channel import (
 
 _BEAT_S = 0.25
 _WITNESSES = 3
+
+_log = logging.getLogger(__name__)
 
 
 class Election:
@@ -64,7 +67,7 @@ class Election:
         await self.connect((), 0)
 
     @property
-    def has_rival(self) -> bool:
+    def _has_rival(self) -> bool:
         """Whether another controller leads at least half of the switches that are heard."""
         heard = self._heard()
         led = sum(c.has_primary and term_of(c.advised_id) > 0 for c in heard)
@@ -72,14 +75,17 @@ class Election:
 
     async def win(self, lease_s: Callable[[], float]) -> None:
         """Stand by until this controller should be the primary, and then become it."""
-        silent_beats, seen = 0, self._advised_ids()
-        while self.has_rival or not self._heard():
+        silent_beats, seen, has_said = 0, self._advised_ids(), False
+        while self._has_rival or not self._heard():
+            if self._has_rival and not has_said:
+                has_said = True
+                _log.info("standing by")
             # Beats are counted, not timed, or a standby that had been held up would take over.
             if not await self._beat_passes(while_standing_by=True):
                 continue
             self._bid(self._witnesses())  # BMv2 tells a backup of a new id only if it asks
             before, seen = seen, self._advised_ids()
-            silent_beats = silent_beats + 1 if seen == before and self.has_rival else 0
+            silent_beats = silent_beats + 1 if seen == before and self._has_rival else 0
             if silent_beats * _BEAT_S > lease_s():
                 break
         await self._change_term(self._highest_term + 1)
@@ -101,7 +107,7 @@ class Election:
                 while True:
                     await self._ballot.changed.wait()
                     self._ballot.changed.clear()
-                    if while_standing_by and self._heard() and not self.has_rival:
+                    if while_standing_by and self._heard() and not self._has_rival:
                         await self._settle()
                         return False
                     if not while_standing_by and self._is_outranked():

@@ -111,7 +111,8 @@ class Switch:
     def unload(self) -> None:
         """Drop all that arrives, and generate nothing, until a program is loaded again."""
         self.datapath.pipeline = NULL
-        self.generate([], 1, 0)
+        for stream in self._templates:
+            self.generate([], 1, 0, stream)
 
     def make_lossless(
         self, classes: Sequence[tuple[int, Log]], ports: Mapping[int, PfcLimits]

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import sys
+import sysconfig
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from p4fabric_lab.errors import RunError
 
+_COMMAND = Path(sysconfig.get_path("scripts")) / "p4fabric"
 _POLL_S = 0.02
 _PATIENCE_S = 300
 
@@ -76,9 +77,10 @@ class DaemonProcess:
 
 @asynccontextmanager
 async def daemon_process(config: Path, log: Path) -> AsyncIterator[DaemonProcess]:
-    command = "-P", "-c", "from p4fabric_lab.cli import main; main()", "serve", config
+    # It must not outlive a benchmark that is killed.
+    command = "setpriv", "--pdeathsig", "KILL", _COMMAND, "serve", config
     with log.open("w") as file:
-        process = await asyncio.create_subprocess_exec(sys.executable, *command, stderr=file)
+        process = await asyncio.create_subprocess_exec(*command, stderr=file)
     try:
         yield DaemonProcess(process, log)
     finally:

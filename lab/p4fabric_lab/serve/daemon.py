@@ -95,13 +95,12 @@ class Daemon:
         await self._election.connect(config.endpoints.values(), config.settings.timeout / 1e9)
 
     async def _elect(self) -> None:
-        _LOG.info("standing by" if self._election.has_rival else "looking for the switches")
         while True:
             await self._election.win(lambda: self._config.settings.lease / 1e9)
             _LOG.info("became the primary")
             self._interrupted.set()
             await self._election.lose()
-            _LOG.warning("another controller has taken over; standing by")
+            _LOG.warning("another controller has taken over")
             self._interrupted.set()
 
     async def _serve(self) -> None:

@@ -121,11 +121,12 @@ async def _follow_outage(fabric: Fabric, switch: Switch) -> None:
     since_ns, fields = fabric.now_ns(), {"switch": switch.name}
     if await _is_set_within(switch.reachable, _BLIP_S):
         return
-    _LOG.warning("lost a switch", extra={**fields, "error": switch.failure})
+    error = switch.failure or "it is still being programmed"
+    _LOG.warning("a switch is away", extra={**fields, "error": error})
     gap = {"table_name": "all", "place": switch.name, "reason": "unreachable"}
     mark = partial(fabric.recorder.revise, "gaps", (switch.name, since_ns), time_ns=since_ns, **gap)
     while not switch.reachable.is_set():
         mark(until_ns=fabric.now_ns())
         await _is_set_within(switch.reachable, _BLIP_S)
     mark(until_ns=fabric.now_ns())
-    _LOG.info("regained a switch", extra=fields)
+    _LOG.info("a switch is back", extra=fields)
