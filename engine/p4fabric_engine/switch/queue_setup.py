@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from p4fabric_engine.native.kernels import EntryPoint
+from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.link import ps_per_byte
 from p4fabric_engine.switch.datapath import plan_departure
 from p4fabric_engine.switch.port_scheduler import QUEUES_PER_PORT, PortScheduler
@@ -18,7 +19,7 @@ class QueueSetup:
 
     def __init__(self, switch: Switch) -> None:
         self._switch = switch
-        self._schedulers: dict[int, PortScheduler] = {}
+        self._schedulers: dict[int, Array[PortScheduler]] = {}
 
     def arrange(self, port: int, levels: Sequence[QueueLevel]) -> None:
         """The first level is served first. Queues left out follow, the highest number first.
@@ -32,12 +33,13 @@ class QueueSetup:
         if min(quanta.values(), default=1) < 1:
             raise ValueError("a quantum is at least 1 byte")
         if port not in self._schedulers:
-            self._schedulers[port] = PortScheduler.allocate()
-        scheduler = self._schedulers[port]
+            self._schedulers[port] = Array.allocate(PortScheduler, 1)
+        scheduler, columns = self._schedulers[port][0], self._schedulers[port].values["levels"][0]
         rest = [[queue] for queue in reversed(range(QUEUES_PER_PORT)) if queue not in named]
-        for index, level in enumerate([*levels, *rest]):
-            scheduler.levels[index].queues = sum(1 << queue for queue in level)
-            scheduler.levels[index].is_ring = not isinstance(level, Mapping)
+        masks = [sum(1 << queue for queue in level) for level in (*levels, *rest)]
+        columns["queues"][: len(masks)] = masks
+        columns["is_ring"] = True
+        columns["is_ring"][: len(levels)] = [not isinstance(level, Mapping) for level in levels]
         scheduler.shared = sum(1 << queue for queue in quanta)
         for queue, quantum_bytes in quanta.items():
             service = scheduler.services[queue]
@@ -72,7 +74,7 @@ class QueueSetup:
             raise ValueError(f"queues are numbered from 0 to {QUEUES_PER_PORT - 1}")
         if port not in self._schedulers:
             self.arrange(port, [])
-        return self._schedulers[port]
+        return self._schedulers[port][0]
 
 
 @EntryPoint

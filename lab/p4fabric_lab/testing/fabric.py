@@ -14,7 +14,7 @@ from scapy.layers.l2 import ARP, Ether
 
 import p4fabric.layers  # noqa: F401 (so that frames are dissected)
 from p4fabric.apps.drops import DROP_COUNTER, DropReason
-from p4fabric.connection import Capabilities, Connection
+from p4fabric.connection import Capabilities, Connection, QueueAbilities, QueueLayout
 from p4fabric.controller import Controller
 from p4fabric.features import Features, fabric_apps
 from p4fabric.layers.command import Command
@@ -75,6 +75,20 @@ class _ManualGenerator:
         self.has_packets.set()
 
 
+@dataclass
+class _NotedQueues:
+    """A `QueueControl` that changes nothing. `leaders` has the port and group of each rotation."""
+
+    abilities = QueueAbilities(priorities=16, obeys_data_plane=False, precedes_egress=True)
+    leaders: list[tuple[int, int]] = field(default_factory=list)
+
+    async def arrange(self, layout: QueueLayout) -> None:
+        pass
+
+    async def lead_with(self, port: int, group: int) -> None:
+        self.leaders.append((port, group))
+
+
 class _IdleSwitch:
     """A `Channel` to a neighbour that takes every write, and has never seen a packet."""
 
@@ -116,10 +130,13 @@ class FabricTest(P4RuntimeTest):
     def program(self, features: dict[str, Any] | None = None, **settings: Any) -> None:
         """Like `start`, but the controller then leaves the switch alone, and collects nothing."""
         self.finish()
-        self._generator = _ManualGenerator()
+        self._generator, self.queues = _ManualGenerator(), _NotedQueues()
         connections = {
-            **{name: Connection(_IdleSwitch(), _ManualGenerator()) for name in TOPOLOGY.switches},
-            SWITCH: Connection(self.channel, self._generator),
+            **{
+                name: Connection(_IdleSwitch(), _ManualGenerator(), queues=_NotedQueues())
+                for name in TOPOLOGY.switches
+            },
+            SWITCH: Connection(self.channel, self._generator, queues=self.queues),
         }
         apps = fabric_apps(TOPOLOGY, Features.model_validate(features or {}), **settings)
         self.client = Client(self.channel, fabric_pipeline())
