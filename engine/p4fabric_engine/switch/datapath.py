@@ -138,7 +138,7 @@ def _ingress(
     phv.packet_length = phv.tracked_length = packet.length
     phv.pipeline.now_ps = now_ps
     digest_bytes = call(phv.pipeline.ingress, phv.pipeline, phv, packet)
-    if phv.tm_queue:
+    if 0 < phv.tm_queue < switch.queue_count:
         phv.priority = phv.tm_queue
     if switch.watch and packet.flow == NO_FLOW:
         note_change(switch.watch, now_ps)

@@ -53,7 +53,7 @@ class Scheduler(App):
             await switch.set_default(default)
         if self._settings.needs_data_plane:
             ticks = [encode_command(Op.DAY_TICK, Target.NONE, port) for port in sorted(ports)]
-            generate = partial(switch.driver.generate, ticks, calendar.day_ns)
+            generate = partial(switch.driver.generate, ticks, calendar.day_ns, "calendar")
             await switch.keep("calendar ticks", generate)
 
     async def serve(self, fabric: Fabric) -> None:
