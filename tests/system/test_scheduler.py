@@ -1,4 +1,4 @@
-"""Calendar queues on `sim`. Shares are worked out by water filling, and order is read from pcaps."""
+"""Calendar queues on `sim`. Shares come from water filling, and order is read from pcaps."""
 
 import struct
 from collections import defaultdict
