@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from p4fabric.acl import AclRule, acl_entries
 from p4fabric.commands import Op
@@ -28,8 +28,12 @@ from p4fabric_lab.faults import (
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 
-# Commands with one of Sundial's eight ops, and the bytes of `sundial_h` in them.
-_CLOCK_MESSAGES = {"kind": 0x88B6 << 16 | Op.SYNC << 8, "mask": 0xFFFF_F800, "start": 26, "end": 46}
+
+@cache  # which also keeps it alive for the links that point to it
+def _garbling(probability: float) -> Garbling:
+    """It hits commands with one of Sundial's eight ops, in the bytes of `sundial_h`."""
+    kind = 0x88B6 << 16 | Op.SYNC << 8
+    return Garbling.allocate(probability=probability, kind=kind, mask=0xFFFF_F800, start=26, end=46)
 
 
 def change_times_ns(faults: Sequence[Fault]) -> list[int]:
@@ -42,7 +46,7 @@ class Injector:
     def __init__(self, faults: Sequence[Fault], fabric: Fabric, clock: Clock) -> None:
         self.faults, self._fabric = list(faults), fabric
         self._lossy: list[Port] = []
-        self._garblings: dict[Port, Garbling] = {}
+        self._garbled: list[Port] = []
         self._usual_ps_per_byte: dict[Port, float] = {}
         self._restarted: set[SwitchDown] = set()
         self._entries = _entries(faults, active=[])
@@ -94,17 +98,13 @@ class Injector:
         return [*own, *(port.reverse() for port in own)]
 
     def _set_garblings(self, active: Sequence[Fault]) -> None:
-        for port in self._garblings:
-            self._fabric.link_at(port).garbling = NULL
+        intact = dict.fromkeys(self._garbled, 1.0)
         for fault in active:
             if isinstance(fault, CorruptSync):
-                for port in fault.ports:
-                    link = self._fabric.link_at(port)
-                    intact = 1 - link.garbling.probability if link.garbling else 1
-                    garbling = self._garblings.setdefault(
-                        port, Garbling.allocate(**_CLOCK_MESSAGES)
-                    )
-                    garbling.probability, link.garbling = 1 - intact * (1 - fault.rate), garbling
+                intact |= {port: intact.get(port, 1) * (1 - fault.rate) for port in fault.ports}
+        for port, share in intact.items():
+            self._fabric.link_at(port).garbling = _garbling(1 - share) if share < 1 else NULL
+        self._garbled = list(intact)
 
     def _set_tables(self, active: Sequence[Fault]) -> None:
         before, self._entries = self._entries, _entries(self.faults, active)

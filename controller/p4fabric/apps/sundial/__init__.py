@@ -96,16 +96,16 @@ class Sundial(App):
         self._time.begin()
         period_ns = _POLL_LATENCIES * self._time.latency_ns
         period_ns = max(period_ns, _LEAST_DAEMON_POLL_NS * fabric.is_adopted)
-        is_due = True
         while True:
-            down = fabric.links.down
-            if not is_due or self._is_amiss(await self._poll()):
+            down, began_ns = fabric.links.down, fabric.now_ns()
+            if self._is_amiss(await self._poll()):
                 # A switch turns to its backup well before the heartbeats show why.
-                await asyncio.sleep(fabric.links.detection_ns / 1e9)
+                await asyncio.sleep((began_ns + fabric.links.detection_ns - fabric.now_ns()) / 1e9)
                 down = await self._review()
+            for post in self._posts.values():
+                post.forget_news()
             news = (post.news.get() for post in self._posts.values())
-            pause = asyncio.sleep(period_ns / 1e9)
-            is_due = await first_of(pause, fabric.links.differs_from(down), *news)
+            await first_of(asyncio.sleep(period_ns / 1e9), fabric.links.differs_from(down), *news)
 
     async def collect(self, fabric: Fabric) -> None:
         await fabric.stopping.wait()
@@ -136,6 +136,8 @@ class Sundial(App):
     def _is_amiss(self, readings: Readings) -> bool:
         if not self._layout:
             return True
+        if any(each.mode not in self._posts[name].expected for name, each in readings.items()):
+            return True
         return self._settings.replan and bool(
             self._troubles.trial
             or self._time.restarted & {*readings}
@@ -156,9 +158,6 @@ class Sundial(App):
             await self._replan(readings, self._fabric.now_ns())
         else:
             await _on_each(readings, lambda name: self._posts[name].expect([readings[name].mode]))
-        for post in self._posts.values():
-            while not post.news.empty():
-                post.news.get_nowait()
         return down
 
     def _choose(

@@ -48,7 +48,7 @@ class Post:
         # None stands for whatever an earlier controller left.
         self._children: frozenset[int] | None = None
         self._ticks_finely: bool | None = None
-        self._expected: Collection[Mode] = ()
+        self.expected: Collection[Mode] = ()
 
     async def inherit(self) -> None:
         """Leave a switch the role that it has, so that its clock stays in step."""
@@ -68,6 +68,11 @@ class Post:
         requests = [encode_command(Op.DELAY_TICK, Target.NONE, n) for n in self._to_switches]
         await self._generate("link delays", requests, INTERVALS_PER_MEASUREMENT * interval_ns)
         await self._generate("clock checks", [check], interval_ns)
+
+    def forget_news(self) -> None:
+        """What is still news comes again."""
+        while not self.news.empty():
+            self.news.get_nowait()
 
     def has(self, role: Role, reading: Reading) -> bool:
         """Whether it was given that role, and has not turned from it."""
@@ -98,11 +103,11 @@ class Post:
         await self._tick_finely(role.may_be_root)
 
     async def expect(self, modes: Collection[Mode]) -> None:
-        if {*modes} != self._expected:
-            self._expected = ()
+        if {*modes} != self.expected:
+            self.expected = ()
             known = [entry("sundial.known", {"mode": mode}) for mode in modes]
             await self._switch.install("sundial modes", known)
-            self._expected = {*modes}
+            self.expected = {*modes}
 
     async def _send_to(self, children: frozenset[int]) -> None:
         if children != self._children:
