@@ -43,6 +43,10 @@ class Htb:
     def _netlink(self) -> AsyncIPRoute:
         return AsyncIPRoute()
 
+    def close(self) -> None:
+        if "_netlink" in vars(self):
+            self._netlink.close()
+
     async def arrange(self, layout: QueueLayout) -> None:
         """pyroute2 cannot write a filter that looks into the Ethernet header, so `tc` does this."""
         script = "".join(

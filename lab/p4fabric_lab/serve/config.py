@@ -87,6 +87,12 @@ def _switches(
             raise place.at(name).error(f"{other} has this address and device_id too")
         if switch.server_name and not settings.tls:
             raise place.at(name).error("server_name has no effect without `tls`")
+        if switch.interfaces is not None and switch.tofino:
+            raise place.at(name, "interfaces").error("a Tofino schedules its own ports")
+        ports = sorted(topology.ports[name])
+        if switch.interfaces is not None and sorted(switch.interfaces) != ports:
+            cause = f"give one for each of its ports, {', '.join(map(str, ports))}, and no other"
+            raise place.at(name, "interfaces").error(cause)
     if missing := [name for name in topology.switches if name not in switches]:
         more = f" and {len(missing) - _NAMES_LISTED} more" if missing[_NAMES_LISTED:] else ""
         raise place.error(f"no address is given for {', '.join(missing[:_NAMES_LISTED])}{more}")

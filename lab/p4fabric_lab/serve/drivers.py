@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from p4fabric.connection import Capabilities, Channel, Connection
+from p4fabric.htb import Htb
 from p4fabric.packet_out_driver import PacketOutDriver
 from p4fabric.tofino.driver import connect_tofino
 from p4fabric_lab.commands.switch.shaping import default_buffer_bytes
@@ -45,8 +46,13 @@ def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) 
         control_latency_ns=latency_ns,
         orders_batches=True,
     )
+    queues = None
+    if switch.interfaces:
+        ports = fabric.topology.ports[name]
+        queues = Htb(switch.interfaces, {number: port.rate_bps for number, port in ports.items()})
+        stack.callback(queues.close)
     if switch.ticker:
-        return Connection(channel, _TickerDriver(capabilities, switch.ticker))
+        return Connection(channel, _TickerDriver(capabilities, switch.ticker), queues=queues)
     driver = PacketOutDriver(capabilities, channel if switch.ticks == "controller" else None)
     stack.push_async_callback(driver.close)
-    return Connection(channel, driver)
+    return Connection(channel, driver, queues=queues)

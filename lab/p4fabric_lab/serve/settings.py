@@ -45,6 +45,10 @@ class TlsSettings(Settings):
         return self
 
 
+# Linux's limit, in characters that are plain to `tc`.
+Interface = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,14}$")]
+
+
 class SwitchDefaults(Settings):
     kind: Literal["bmv2", "engine"] = "bmv2"
     device_id: Annotated[int, Field(ge=0, lt=2**64, strict=True)] = 0
@@ -56,6 +60,7 @@ class SwitchSettings(SwitchDefaults):
     address: Address
     tofino: TofinoSettings | None = None  # in place of `kind` and `ticks`
     ticker: str | None = None  # the socket of `p4fabric ticker`, which then sends its ticks
+    interfaces: dict[int, Interface] | None = None  # by port, on this machine; HTB schedules them
 
     @model_validator(mode="before")
     @classmethod

@@ -11,6 +11,7 @@ from p4fabric_lab.targets.emulation.requirements import obstacle
 
 # Python takes the samples, and is not more punctual than this.
 _LEAST_THROUGHPUT_SAMPLE_REAL_NS = 50_000_000
+_BMV2_CALENDAR_QUEUES = 16  # two groups of the eight priorities that HTB has
 # A shorter one would time out whenever the machine held a message up.
 _LEAST_CLOCK_INTERVAL_REAL_NS = 10_000_000
 
@@ -39,6 +40,13 @@ def check_emulation(target: str, scenario: Scenario) -> None:
     if target == "bmv2" and any(isinstance(fault, DegradedLink) for fault in experiment.faults):
         raise place.at("faults").error("BMv2's queues keep their rates, so no link can be degraded")
     _check_clocks(target, scenario)
+    if target == "bmv2" and (scheduler := experiment.features.scheduler):
+        if scheduler.needs_data_plane or scheduler.rotation == "data_plane":
+            cause = "on bmv2, P4 can neither rotate nor pause queues; live can"
+            raise place.at("features", "scheduler").error(cause)
+        if (scheduler.queues or 0) > _BMV2_CALENDAR_QUEUES:
+            cause = f"bmv2 keeps at most {_BMV2_CALENDAR_QUEUES} queues in order"
+            raise place.at("features", "scheduler", "queues").error(cause)
     if advice := too_fast(target, experiment):
         raise place.at("traffic").error(advice)
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)
