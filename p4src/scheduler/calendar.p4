@@ -162,6 +162,7 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
     Ranks() ranks;
     Timer(true) watchdog;
     Timer(false) lease;
+    AnyAway() any_away;
     AwayCount() away;
     DropCounter(1) refusals;
 
@@ -224,6 +225,11 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
         days_t days;
         bool reopened;
         rotation.apply(hdr, meta, calendar, op, depth, days, reopened);
+        // While packets are on their way from a month to the ring, others go the same way behind them.
+        bool must_follow = false;
+        if (calendar.has_months) {
+            any_away.apply(meta.booking.port, MONTH_OF(days.opened), must_follow);
+        }
         bool is_abandoned = false;
         if (calendar.pace == Pace.POLLED) {
             lease.apply(meta.booking.port, COARSE(meta.clock), period, op != Op.NONE, is_abandoned);
@@ -240,7 +246,7 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
                 }
             } else {
                 bool is_fifo = days.head == days.last && calendar.pace != Pace.PHYSICAL;
-                bool is_idle = is_fifo || depth == 0 && calendar.pace == Pace.LOGICAL;
+                bool is_idle = is_fifo || depth == 0 && calendar.pace == Pace.LOGICAL && !must_follow;
                 bool too_far;
                 meta.scheduling.now = DAWN_OF(days.head);
                 ranks.apply(hdr, meta, calendar.pace, is_idle, too_far);
@@ -261,15 +267,19 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
             }
         }
 
-        // A packet whose month has others away must follow them, or it would overtake its flow's.
-        if (calendar.has_months && (meta.booking.in_ring || reopened)) {
-            day_t day = reopened ? days.opened - MONTH_DAYS : meta.booking.day;
-            away.apply(meta.booking.port ++ MONTH_OF(day),
-                       reopened ? Op.CLEAR : (returns ? Op.READ : Op.ADD),
-                       IS_AFTER(day, (days.opened + calendar.ring_mask)), meta.booking.deferred);
+        day_t day = meta.booking.day;
+        day_t next_month = days.opened + MONTH_DAYS;
+        bool is_far = IS_AFTER(day, (days.opened + calendar.ring_mask));
+        if (calendar.has_months) {
+            meta.booking.deferred = meta.booking.in_ring && !returns && (is_far || must_follow);
+            if (reopened || returns || meta.booking.deferred) {
+                day_t counted = reopened ? days.opened - MONTH_DAYS : day;
+                away.apply(meta.booking.port, MONTH_OF(counted),
+                           reopened ? Op.CLEAR : (returns ? Op.READ : Op.ADD));
+            }
         }
         if (meta.booking.deferred) {
-            meta.booking.queue = 2w1 ++ MONTH_OF(meta.booking.day);
+            meta.booking.queue = 2w1 ++ (is_far ? MONTH_OF(day) : MONTH_OF(next_month));
         } else if (meta.booking.in_ring) {
             if (returns && IS_AFTER(days.head, meta.booking.day)) {
                 meta.booking.day = days.head;

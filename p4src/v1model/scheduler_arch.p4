@@ -1,4 +1,5 @@
-// The scheduler's registers and arithmetic on v1model. Each register is touched once in a pass.
+// The scheduler's registers and arithmetic on v1model.
+// But for a hierarchical calendar's, each register is touched once in a pass.
 
 #ifndef SCHEDULER_ARCH_P4
 #define SCHEDULER_ARCH_P4
@@ -113,16 +114,27 @@ control BidRow(in cell_index_t index, in bid_t floor, in bid_t cost, in bid_t re
     }
 }
 
-// The packets that are away in each month's queue. ADD joins them if there are any, or if it `must`.
-// READ is a packet's return.
-control AwayCount(in bit<12> month, in Op op, in bool must, out bool joins) {
-    register<bit<32>>(4096) counts;
+// The packets that are away in each month's queue.
+register<bit<32>>(4096) packets_away;
 
+// Whether any is, of this month or the next.
+control AnyAway(in port_t port, in bit<3> month, out bool any) {
+    apply {
+        bit<32> first;
+        bit<32> second;
+        packets_away.read(first, (bit<32>)(port ++ month));
+        packets_away.read(second, (bit<32>)(port ++ (month + 1)));
+        any = first | second != 0;
+    }
+}
+
+// ADD is a packet's departure, and READ its return.
+control AwayCount(in port_t port, in bit<3> month, in Op op) {
     action update() {
         bit<32> away;
-        counts.read(away, (bit<32>)month);
-        joins = op == Op.ADD && (must || away != 0);
-        counts.write((bit<32>)month, joins ? away + 1 : (op == Op.READ ? away |-| 1 : 0));
+        packets_away.read(away, (bit<32>)(port ++ month));
+        away = op == Op.ADD ? away + 1 : (op == Op.READ ? away |-| 1 : 0);
+        packets_away.write((bit<32>)(port ++ month), away);
     }
 
     apply {

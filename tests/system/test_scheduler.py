@@ -154,6 +154,18 @@ def test_the_earliest_deadline_goes_first_and_traffic_without_one_last(deliver, 
     assert delivered.overtakings == 0
 
 
+@pytest.mark.parametrize("shape", [{}, {"hierarchical": True}])
+def test_deadlines_reorder_no_flow_and_lose_nothing(shape):
+    """Go-back-N sends again whatever follows a packet that was overtaken."""
+    traffic = [
+        {"poisson": {"sizes": "web_search", "load": 0.5, "stop": "5ms", "deadline": "400us"}}
+    ]
+    keys = scenario({"kind": "edf", **shape}, traffic, topology=leaf_spine("25Gbps"))
+    flows = simulate(**keys, pfc=not shape)["flows"]
+    assert flows["fct_ns"].null_count == 0
+    assert flows["sent_packets"] == flows["delivered_packets"]
+
+
 def test_deadlines_and_fair_queueing_share_one_calendar(deliver):
     traffic = [udp("h1", "h6", "6Gbps", deadline="5us"), *FLOWS[2:]]
     delivered = deliver({"kind": "edf", "unmarked": "afq"}, traffic, duration="4ms")
