@@ -16,7 +16,8 @@ def plan(
         typer.Option(metavar="SWITCH", help="The switch with the reference clock, if one has it."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also draw the plan in an HTML page.")
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also draw the plan in an HTML page."),
     ] = None,
     output_format: Annotated[ReportFormat, typer.Option("--format")] = ReportFormat.table,
 ) -> None:

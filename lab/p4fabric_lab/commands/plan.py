@@ -1,6 +1,7 @@
 """`p4fabric plan`: Sundial's plan for a topology, as a tree in text, as JSON, or as a page."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,6 +47,10 @@ def show_plan(source: str, root: str | None, out: Path | None, output_format: Re
 
 
 def _load(path: Path) -> Topology:
+    if not path.suffix and not os.path.exists(path):  # noqa: PTH110  (it never raises)
+        from p4fabric_lab.inputs.scenario import load_scenario
+
+        return load_scenario(str(path)).experiment.topology
     value: object = path.name
     place = Place.of("")
     if path.suffix.lower() in DOCUMENT_SUFFIXES:
