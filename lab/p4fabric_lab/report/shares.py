@@ -11,7 +11,7 @@ BY_SENDER = "src"
 
 
 def rates(database: Database, sample_ns: int, span_ns: int, owner: str = BY_FLOW) -> list[Row]:
-    """Goodput `y` in Gb/s at times `x`, for each of the largest owners of flows and for the rest.
+    """Goodput `y` in bits a second at times `x`, for each of the largest owners of flows and for the rest.
 
     An interval that the run's end cuts short is left out.
     """
@@ -27,14 +27,15 @@ def rates(database: Database, sample_ns: int, span_ns: int, owner: str = BY_FLOW
         sums AS (
             SELECT name, time_ns // {step_ns} AS step, sum(bytes) AS bytes
             FROM throughput JOIN named USING (flow_id) GROUP BY ALL)
-        SELECT name, (step + 0.5) * {step_ns} / 1e6 AS x, coalesce(bytes, 0) * 8 / {step_ns} AS y
+        SELECT name, (step + 0.5) * {step_ns} / 1e6 AS x, coalesce(bytes, 0) * 8e9 / {step_ns} AS y
         FROM (SELECT DISTINCT name, place FROM named)
         CROSS JOIN range({span_ns // step_ns}) steps(step) LEFT JOIN sums USING (name, step)
         ORDER BY place NULLS LAST, step""")
 
 
 def rate_chart(rows: list[Row]) -> Figure | None:
-    return line_chart(rows, titled("time (ms)"), titled("goodput (Gb/s)", hoverformat=".4g"))
+    axis = titled("goodput", exponentformat="SI", ticksuffix="b/s", hoverformat=".4s")
+    return line_chart(rows, titled("time (ms)"), axis)
 
 
 def share_chart(rows: list[Row]) -> Figure | None:

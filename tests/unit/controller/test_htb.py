@@ -33,6 +33,7 @@ def test_queues_are_served_from_the_leading_group(leader, order):
             far.settimeout(10)
             for queue in [7] * 40 + [0, 19, 18, 17, 16]:
                 near.send(bytes(11) + bytes([queue]) + LOCAL_TYPE.to_bytes(2) + bytes(986))
+            await htb.arrange(LAYOUT)  # as a new controller would, which must lose nothing
             queues = [far.recv(2000)[11] for _ in range(45)]
         assert await htb.waiting_packets(1) == dict.fromkeys(order, 0)
         return list(dict.fromkeys(queues))

@@ -42,6 +42,8 @@ class Calendar:
     @property
     def reach_days(self) -> int:
         """How far past the head a flow may queue. The rest is for days that are being drained."""
+        if self.pace == "polled":
+            return self.group_days  # or what is past the tail would pile up in it, as one long day
         return self.days - (MONTH_DAYS if self.pace == "hierarchical" else 1)
 
     def queue_of(self, day: int) -> int:

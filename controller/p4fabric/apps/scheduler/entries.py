@@ -103,7 +103,9 @@ class CalendarEntries:
         per_byte = _DAY / self._daily_bytes(each)
         if each.bucket:
             reach = min(reach, ceil(each.bucket * per_byte))
-        mark_rounds = self._settings.mark_rounds or calendar.queues // 2
+        mark_rounds = (
+            self._settings.mark_rounds or min(calendar.queues, calendar.reach_days + 1) // 2
+        )
         tenant = self._tenants.index(each.tenant)
         return "by_share", {
             "per_byte": _factor(per_byte),

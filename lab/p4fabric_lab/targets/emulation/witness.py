@@ -24,6 +24,7 @@ from p4fabric_lab.targets.queues import queue_ports, queues_table
 from p4fabric_lab.targets.truth import directed_links, true_losses_table
 
 _GATHERING_PERIOD_REAL_NS = 100_000_000
+_REFUSING_PACKETS = 4  # a scheduler drops long before its port is full
 
 _Columns = tuple[NDArray[Any], ...]
 
@@ -107,7 +108,9 @@ class EmulatorWitness:
         lost, reasons = _joined(self._lost)
         if self._bmv2:
             doubtful = [self._numbers[link] for link in drops]
-            gone, met_full = self._journeys.vanished(lost, self._bmv2.queue_packets, doubtful)
+            has_scheduler = self._experiment.features.scheduler is not None
+            full_packets = _REFUSING_PACKETS if has_scheduler else self._bmv2.queue_packets
+            gone, met_full = self._journeys.vanished(lost, full_packets, doubtful)
             causes = np.where(met_full, DropReason.QUEUE, DropReason.INGRESS)
             lost, reasons = np.concatenate([lost, gone]), np.concatenate([reasons, causes])
         order = np.argsort(lost["time_ns"], kind="stable")
