@@ -11,7 +11,7 @@ BY_SENDER = "src"
 
 
 def rates(database: Database, sample_ns: int, span_ns: int, owner: str = BY_FLOW) -> list[Row]:
-    """Goodput `y` in bits a second at times `x`, for each of the largest owners of flows and for the rest.
+    """Bits a second `y` at times `x`, for each of the largest owners of flows and for the rest.
 
     An interval that the run's end cuts short is left out.
     """

@@ -9,7 +9,7 @@ from p4fabric_lab.report.shares import rate_chart, rates
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
 from p4fabric_lab.reproductions.afq.schemes import IDEAL, RENO, SCHEMES, afq, run_each
 from p4fabric_lab.reproductions.hpcc.measures import goodput_gbps, jain_index
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.results.parts import Chart, Line, Tone
 from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_packages, obstacle
 
 _REQUEST_BYTES, _SENDERS = 1_500_000, 100
@@ -66,11 +66,13 @@ def _on_bmv2(_: Simulate) -> Iterator[Claim | Chart | Line]:
 
         rows = []
         for name in indexes:
-            got = goodputs_bps("bmv2", {"scheduler": {}} if name == "AFQ" else {}, _CONTEST_S)
+            features: ScenarioKeys = {"scheduler": {}} if name == "AFQ" else {}
+            got, health = goodputs_bps("bmv2", features, _CONTEST_S)
             indexes[name] = jain_index(np.array([[bps] for bps in got.values()]))
             rows += [{"name": name, "x": sender, "y": bps / 1e6} for sender, bps in got.items()]
             listed = ", ".join(f"{sender} {bps / 1e6:.2f}" for sender, bps in got.items())
-            yield Line(f"{name}, in Mb/s: {listed}.")
+            tone: Tone = "warning" if health.overloaded else "plain"
+            yield Line(f"{name}, in Mb/s: {listed}. {health.verdict}", tone)
         yield Chart(bar_chart(rows, {}, titled("goodput (Mb/s)")), "iperf3 through stock BMv2.")
     yield at_most("Jain's index, FIFO", "not in the paper", indexes["FIFO"], 0.8)
     yield at_least("Jain's index, AFQ", "not in the paper", indexes["AFQ"], 0.95)
