@@ -27,6 +27,7 @@ SCENARIOS = {
             {"link_down": {"link": ["agg7", "core1"], "at": "1ms"}},
         ],
     },
+    "clocks": {"features": {"sundial": {}}, "faults": [{"root_down": {"at": "1ms"}}]},
     "pauses": {"transport": "dcqcn", "pfc": True},
     "flows": {
         "transport": "reno",

@@ -26,6 +26,13 @@ class Role(NamedTuple):
     interval: int
 
     @property
+    def usual_modes(self) -> set[Mode]:
+        """One that has no way to the root times out, which is no news."""
+        if self.first_mode == Mode.ROOT:
+            return {Mode.ROOT}
+        return {Mode.PRIMARY, Mode.BACKUP} if self.parent == NO_PORT else {Mode.PRIMARY}
+
+    @property
     def may_be_root(self) -> bool:
         return self.first_mode == Mode.ROOT or self.election_timeout > 0
 

@@ -18,7 +18,7 @@ def view(scene: Scene) -> Section:
     parts: list[Part] = []
     for row in gaps:
         amounts = [counted(row["packets"], "packet")] if row["packets"] else []
-        if row["uncounted_gaps"]:
+        if row["uncounted_gaps"] and row["table_name"] != "clocks":
             amounts.append("an unknown number of packets")
         table = "Every table" if row["table_name"] == "all" else f"`{row['table_name']}`"
         text = (

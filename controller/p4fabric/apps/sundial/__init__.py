@@ -12,7 +12,7 @@ from p4fabric.apps.sundial.post import Post
 from p4fabric.apps.sundial.troubles import Troubles
 from p4fabric.clocks.choice import choose_root, main_part
 from p4fabric.clocks.reading import Mode, Reading
-from p4fabric.clocks.roles import NO_PORT, Layout, lay_out, plan_behind
+from p4fabric.clocks.roles import Layout, lay_out, plan_behind
 from p4fabric.clocks.timing import INTERVALS_PER_MEASUREMENT, choose_timing
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.fabric_time import FabricTime
@@ -205,10 +205,9 @@ class Sundial(App):
 
         async def tidy(name: str) -> None:
             await posts[name].tidy(roles[name], children[name])
-            modes = {Mode(roles[name].first_mode)}
-            if name in self._troubles.trial or roles[name].parent == NO_PORT:
-                modes |= {Mode.BACKUP, Mode.EVICTED}
-            await posts[name].expect(modes)
+            # A trial is looked at only with each poll.
+            failing = {Mode.BACKUP, Mode.EVICTED} if name in self._troubles.trial else set()
+            await posts[name].expect(roles[name].usual_modes | failing)
 
         await _on_each(readings, lambda name: posts[name].prepare(roles[name], children[name]))
         for level in layout.levels:

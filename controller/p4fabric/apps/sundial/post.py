@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import lru_cache, partial
 
 from p4fabric.clocks.reading import Mode, Reading, root_id
-from p4fabric.clocks.roles import NO_PORT, Role
+from p4fabric.clocks.roles import Role
 from p4fabric.clocks.timing import AGE_UNIT_TICKS, INTERVALS_PER_MEASUREMENT, Timing
 from p4fabric.commands import Op, Target, decode_reply, encode_command
 from p4fabric.entries import EntrySet, Range, default_entry, entry
@@ -60,7 +60,7 @@ class Post:
     async def switch_on(self) -> None:
         await self._switch.install("sundial drift", _drift_entries(self._timing))
         await self._switch.set_default(default_entry("sundial.mode", "on"))
-        await self.expect([Mode.PRIMARY])
+        await self.expect(self.role.usual_modes if self.role else [Mode.PRIMARY])
 
     async def start_ticks(self) -> None:
         interval_ns = self._timing.interval_ns
@@ -76,10 +76,8 @@ class Post:
 
     def has(self, role: Role, reading: Reading) -> bool:
         """Whether it was given that role, and has not turned from it."""
-        is_as_told = reading.mode == role.first_mode or role.parent == NO_PORT == role.backup_parent
-        is_usurper = reading.mode == Mode.ROOT != role.first_mode
         has_role = (self.role, self._generation) == (role, reading.generation)
-        return has_role and is_as_told and not is_usurper
+        return has_role and reading.mode in role.usual_modes
 
     async def assign(self, role: Role, reading: Reading, *, has_restarted: bool) -> None:
         if reading.mode != Mode.ROOT or has_restarted or not self._own_root:
