@@ -56,6 +56,7 @@ class EmulatorWitness:
         self._lost: list[_Columns] = []
         self._traced: list[_Columns] = []
         self._stopped_ns = 0
+        self._chatter = 0  # frames that reached a host and were no host's, such as clock messages
         self._gather_regularly()
 
     @property
@@ -85,7 +86,10 @@ class EmulatorWitness:
 
     def _gather(self) -> None:
         network, origin_ps = self._fabric.network, self._clock.origin_ps
-        lost, traced = map(host_frames, (network.take_lost_frames(), network.take_traced_frames()))
+        dropped = network.take_lost_frames()
+        lost, traced = map(host_frames, (dropped, network.take_traced_frames()))
+        unwanted = [(each["reason"] == DropReason.MISDELIVERED).sum() for each in (dropped, lost)]
+        self._chatter += int(unwanted[0] - unwanted[1])
         self._lost.append((identify(lost, self._link_of_port, origin_ps), lost["reason"].copy()))
         port, lengths = traced["port"], traced["length"].astype(np.int64)
         flight_ps = np.rint(self._delays_ps[port] + self._ps_per_byte[port] * lengths)
@@ -97,7 +101,7 @@ class EmulatorWitness:
         fabric = self._fabric
         at_hosts = (face for face, incoming in fabric.interfaces if incoming.peer in fabric.hosts)
         recorded = sum(len(packets) for packets, *_ in (*self._lost, *self._traced))
-        return recorded + sum(face.counts().received for face in at_hosts)
+        return recorded + sum(face.counts().received for face in at_hosts) - self._chatter
 
     @cached_property
     def _journeys(self) -> Journeys:
