@@ -37,6 +37,8 @@ lint: setup
 p4: setup
 	$(BIN)/python -m p4fabric.build
 	$(BIN)/python -m p4fabric.build examples/spray/spray.p4
+	$(BIN)/python -m p4fabric.build examples/flowlets/flowlets.p4 --library p4src
+	$(BIN)/python -m p4fabric.build lab/p4fabric_lab/reproductions/building_blocks/exact_conga/exact_conga.p4
 	$(BIN)/python tests/support/programs.py
 
 # Needs uv on PATH.

@@ -36,12 +36,18 @@ control TimestampSketch(in bit<32> flow_hash, in bit<32> now, out bit<32> idle)(
     IdleTime(size) row0;
     IdleTime(size) row1;
 
+    bit<32> idle0;
+    bit<32> idle1;
+    bit<32> excess;
+
+    action compare() {
+        excess = idle1 |-| idle0;
+    }
+
     apply {
-        bit<32> idle0;
-        bit<32> idle1;
         row0.apply(flow_hash[15:0], now, _, idle0);
         row1.apply(flow_hash[31:16], now, _, idle1);
-        bit<32> excess = idle1 |-| idle0;
+        compare();
         idle = idle0 + excess;
     }
 }
