@@ -122,6 +122,21 @@ def test_a_leaky_bucket_works_across_switches_beside_their_heartbeats(deliver):
     assert delivered.tables["findings"].to_pylist() == []
 
 
+def test_an_app_can_share_and_shape_queues_through_the_driver(tmp_path):
+    app = tmp_path / "lanes.py"
+    app.write_text(
+        "from p4fabric.app import App\n"
+        "class Lanes(App):\n"
+        "    async def install(self, fabric):\n"
+        "        shaping = fabric.switches['s1'].shaping\n"
+        "        await shaping.share(6, {0: 3000, 1: 1000})\n"
+        "        await shaping.shape(6, 0, 6 * 10**9, 10_000)\n"
+    )
+    traffic = [udp("h1", "h6", "10Gbps"), udp("h2", "h6", "10Gbps", priority="high")]
+    keys = scenario(False, traffic, duration="3ms", apps=[str(app)])
+    assert Delivered(tmp_path, keys).gbps(1, 3) == pytest.approx([6, 4], rel=0.02)
+
+
 def flow(src, size, **more):
     return {"flow": {"src": src, "dst": "h6", "size": size, **more}}
 
@@ -235,6 +250,7 @@ def test_loss_radar_finds_exactly_what_the_scheduler_refuses(settings):
     [
         ({}, {"pfc": True}, "beyond its share, but pfc needs"),
         ({"hierarchical": True}, {"features": {"loss_radar": {}}}, "what loss_radar noted"),
+        ({"queues": 32}, {"features": {"sundial": {}}}, "none for sundial"),
         ({"quantum": "64B"}, {}, "would fill the calendar"),
         ({"kind": "leaky_bucket"}, {}, "needs a `rate`"),
         (

@@ -1,9 +1,9 @@
 """The apps that make up a fabric. An optional feature is a module here and a line in `Features`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from p4fabric.acl import AclRule
 from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
@@ -36,18 +36,17 @@ class Features(Settings):
     link_load: LinkLoadSettings | None = None
     scheduler: SchedulerSettings | None = None
 
-    @field_validator("scheduler")
-    @classmethod
-    def _keep_to_one_pass(
-        cls, settings: SchedulerSettings | None, others: ValidationInfo
-    ) -> SchedulerSettings | None:
-        for name, other in others.data.items():
-            if settings and settings.hierarchical and other and name != "flow_radar":
-                raise ValueError(
-                    "a hierarchical calendar sends packets round again, "
-                    f"and they lose what {name} noted of them"
-                )
-        return settings
+    @model_validator(mode="after")
+    def _check_calendar_suits_the_rest(self) -> Self:
+        others = [name for name, each in self if each and name not in ("scheduler", "flow_radar")]
+        if self.scheduler and self.scheduler.hierarchical and others:
+            raise ValueError(
+                "a hierarchical calendar sends packets round again, "
+                f"and they lose what {others[0]} noted of them"
+            )
+        if self.scheduler and self.scheduler.queues == 32 and self.sundial:
+            raise ValueError("a calendar of 32 queues leaves none for sundial's urgent messages")
+        return self
 
     @field_validator("flow_radar")
     @classmethod

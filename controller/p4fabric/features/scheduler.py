@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from p4fabric.workload import Workload
 
 NO_REFUSALS = Guarantee("switches to drop nothing that they have room for")
-URGENT_QUEUE = Guarantee("a queue of its own for urgent packets")
 
 Kind = Literal["afq", "edf", "leaky_bucket", "shortest_first"]
 Rotation = Literal["data_plane", "controller", "two_groups"]
@@ -142,8 +141,6 @@ class SchedulerSettings(Feature):
             breaks[NO_REFUSALS] = "the scheduler drops what a flow sends beyond its share"
         if self.hierarchical:
             breaks[NO_REFUSALS] = "packets that go round a hierarchical calendar may be dropped"
-        if self.queues == 32:
-            breaks[URGENT_QUEUE] = "a calendar of 32 queues takes them all"
         return Terms(breaks=breaks)
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
