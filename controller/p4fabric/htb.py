@@ -10,18 +10,20 @@ priority until it drains, a quantum without end keeps it in front.
 """
 
 import asyncio
+import socket
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
 from zlib import crc32
 
 from pyroute2 import AsyncIPRoute
 
+from p4fabric.class_backlogs import class_backlogs
 from p4fabric.connection import QueueAbilities, QueueLayout, RequestRefusedError
 
 PRIORITIES = 8
 _SHAPER, _PORT, _FIRST_GROUP = 0x1, 0x2, 0x3  # handles of qdiscs
-_FIRST_GROUP_CLASS, _MARK_CLASS = 0x100, 0x200  # a queue's class is its number and 1
+_FIRST_GROUP_CLASS = 0x100  # a queue's class is its number and 1
+_MARK_CLASSES = range(0x200, 0xFFFF)
 _QUEUE_MASK, _QUEUE_OFFSET = 0x1F, -3  # from the end of the Ethernet header
 # P4 decides what is dropped, and the token bucket how fast a port is. Classes limit nothing.
 _ENDLESS_BYTES = 2**30
@@ -53,35 +55,26 @@ class Htb:
         """A port that an earlier controller arranged so is left alone, and keeps its backlog."""
         script = ""
         for port, name in self._interfaces.items():
-            if not (found := await self._netlink.link_lookup(ifname=name)):
-                raise RequestRefusedError(f"there is no interface {name}")
-            self._indexes[port] = found[0]
+            try:
+                self._indexes[port] = socket.if_nametoindex(name)
+            except OSError:
+                raise RequestRefusedError(f"there is no interface {name}") from None
             commands = list(_port_commands(self._rates_bps[port], layout))
-            # A class that no filter leads to comes last, and says which tree was finished.
-            mark = _ENDLESS_BYTES + 1 + crc32("".join(commands).encode()) % _ENDLESS_BYTES
-            if await self._mark(port) != mark:
+            # A class that no filter leads to comes last, and its number says which tree it ends.
+            mark = _MARK_CLASSES[crc32("".join(commands).encode()) % len(_MARK_CLASSES)]
+            if _PORT << 16 | mark not in class_backlogs(self._indexes[port]):
                 commands.append(
-                    f"class add {{}} parent {_PORT:x}: classid {_PORT:x}:{_MARK_CLASS:x} "
-                    f"htb rate 1mbit quantum {mark}"
+                    f"class add {{}} parent {_PORT:x}: classid {_PORT:x}:{mark:x} htb rate 1mbit"
                 )
                 script += "".join(f"{command.format(f'dev {name}')}\n" for command in commands)
         await _run_tc(script)
         self._layout = layout
 
-    async def _classes(self, port: int) -> dict[int, Any]:
-        """HTB's, by the second half of their handles."""
-        classes = await self._netlink.tc("dump-class", index=self._indexes[port])
-        return {c["handle"] & 0xFFFF: c async for c in classes if c.get("TCA_KIND") == "htb"}
-
-    async def _mark(self, port: int) -> int | None:
-        marked = (await self._classes(port)).get(_MARK_CLASS)
-        return marked.get(("TCA_OPTIONS", "TCA_HTB_PARMS"))["quantum"] if marked else None
-
     async def waiting_packets(self, port: int) -> dict[int, int]:
         return {
-            minor - 1: each.get("TCA_STATS")["qlen"]
-            for minor, each in (await self._classes(port)).items()
-            if minor < _FIRST_GROUP_CLASS
+            minor - 1: packets
+            for handle, packets in class_backlogs(self._indexes[port]).items()
+            if handle >> 16 != _SHAPER and (minor := handle & 0xFFFF) < _FIRST_GROUP_CLASS
         }
 
     async def lead_with(self, port: int, group: int) -> None:

@@ -20,7 +20,7 @@ LAYOUT = QueueLayout(above=(7,), groups=((16, 17), (18, 19)), below=(0,))
 )
 def test_queues_are_served_from_the_leading_group(leader, order):
     async def served():
-        # A frame takes 10 ms, and 40 urgent ones hold the port while the others are queued.
+        # A frame takes 10 ms, and 80 urgent ones hold the port while the others are queued.
         htb = Htb({1: "near"}, {1: 800_000})
         await htb.arrange(LAYOUT)
         await htb.lead_with(1, leader)
@@ -31,10 +31,12 @@ def test_queues_are_served_from_the_leading_group(leader, order):
             near.bind(("near", 0))
             far.bind(("far", LOCAL_TYPE))
             far.settimeout(10)
-            for queue in [7] * 40 + [0, 19, 18, 17, 16]:
+            for queue in [7] * 80 + [0, 19, 18, 17, 16]:
                 near.send(bytes(11) + bytes([queue]) + LOCAL_TYPE.to_bytes(2) + bytes(986))
             await htb.arrange(LAYOUT)  # as a new controller would, which must lose nothing
-            queues = [far.recv(2000)[11] for _ in range(45)]
+            waiting = await htb.waiting_packets(1)
+            queues = [far.recv(2000)[11] for _ in range(85)]
+        assert waiting[0] == waiting[19] == 1
         assert await htb.waiting_packets(1) == dict.fromkeys(order, 0)
         return list(dict.fromkeys(queues))
 

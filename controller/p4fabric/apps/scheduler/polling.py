@@ -70,7 +70,7 @@ class PortRotation:
         head, opened = divmod(reply.coarse_time, DAYS)
         await self._queues.lead_with(self._port, self._calendar.group_of(opened))
         self._days, self._lapses = Days(opened, opened + (head - opened) % DAYS), lapses
-        self._parked_polls = 0
+        self._parked_polls = _DOZING_POLLS
 
     async def _send(self, op: Op, day: int) -> None:
         await self._switch.send_packet(encode_command(op, Target.NONE, self._port, day % DAYS))
