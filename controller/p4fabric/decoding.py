@@ -105,10 +105,31 @@ class RealTimeDecoder(Decoder):
         return await asyncio.to_thread(job)
 
     async def _place(self, job: Callable[[], T]) -> T:
-        if not await self._take_thread(_LOCAL_WAIT_S if self._cluster else None):
-            with suppress(ClusterError):
-                return await self._send_away(job)
-            await self._take_thread(None)
+        if await self._take_thread(_LOCAL_WAIT_S if self._cluster else None):
+            return await self._run_on_thread(job)
+        away = asyncio.create_task(self._send_away(job))
+        here = asyncio.create_task(self._take_back(job, away))
+        try:
+            await asyncio.wait([away, here], return_when=asyncio.FIRST_COMPLETED)
+            if away.done():
+                with suppress(ClusterError):
+                    return away.result()
+            return await here
+        finally:
+            away.cancel()
+            here.cancel()
+
+    async def _take_back(self, job: Callable[[], T], away: asyncio.Task[T]) -> T:
+        """If the cluster fails. An idle thread races it too, as a worker may be slow to start."""
+        while not away.done() and self._threads.locked():
+            await asyncio.wait([away], timeout=_LOCAL_WAIT_S)
+        if away.done() and not away.exception():
+            return away.result()
+        await self._threads.acquire()
+        return await self._run_on_thread(job)
+
+    async def _run_on_thread(self, job: Callable[[], T]) -> T:
+        """The caller has taken one."""
         running = asyncio.get_running_loop().run_in_executor(None, job)
         # A job that is given up keeps its thread until it ends.
         running.add_done_callback(lambda _: self._threads.release())

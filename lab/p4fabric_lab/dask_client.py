@@ -4,8 +4,6 @@ import logging
 import warnings
 from typing import Any
 
-_CONNECT_TIMEOUT_S = 10
-
 
 def check_scheduler(address: str) -> None:
     """Raises `ValueError` unless Dask is installed and takes this for an address."""
@@ -20,7 +18,7 @@ def check_scheduler(address: str) -> None:
         raise ValueError("write it like tcp://HOST:8786") from None
 
 
-def connect_client(address: str) -> Any:
+def connect_client(address: str, timeout_s: float = 10) -> Any:
     """A `distributed.Client`. Raises `OSError` if no scheduler answers."""
     import distributed
 
@@ -29,7 +27,7 @@ def connect_client(address: str) -> Any:
         logging.getLogger(logger).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Sending large graph")
     connect: Any = distributed.Client
-    return connect(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    return connect(address, timeout=timeout_s, set_as_default=False)
 
 
 def count_workers(client: Any) -> int | None:

@@ -14,6 +14,7 @@ from p4fabric_lab.sweeps.fingerprint import code_digest
 
 _LOG = logging.getLogger(__name__)
 _POLL_S = 1
+_CONNECT_TIMEOUT_S = 2  # the daemon's exit waits for an attempt to end
 
 
 @asynccontextmanager
@@ -88,7 +89,7 @@ class DecodingCluster:
 
     def _poll(self) -> int | None:
         try:
-            self._client = self._client or connect_client(self._address)
+            self._client = self._client or connect_client(self._address, _CONNECT_TIMEOUT_S)
         except Exception as error:  # a refusal, a bad certificate, another version of Dask
             _LOG.debug("cannot connect to Dask", extra={"error": str(error)})
             return None

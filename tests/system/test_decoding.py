@@ -128,6 +128,22 @@ def test_a_job_is_done_here_when_no_scheduler_answers():
     asyncio.run(run())
 
 
+def test_a_thread_that_falls_idle_does_not_wait_for_a_slow_cluster():
+    async def run():
+        release = threading.Event()
+
+        async def stuck_cluster(_):
+            release.set()
+            await asyncio.Event().wait()
+
+        decoder = RealTimeDecoder(DecodingSettings(threads=1, patience="600s"), stuck_cluster)
+        jobs = map(decoder.decode, (partial(release.wait, 60), partial(abs, -2)))
+        assert await asyncio.gather(*jobs) == [True, 2]
+        assert decoder.counts == {"decoded_locally": 2}
+
+    asyncio.run(run())
+
+
 async def until(condition):
     async with asyncio.timeout(300):
         while not condition():  # noqa: ASYNC110

@@ -17,7 +17,7 @@ from p4fabric_lab.views.clocks import bound_chart
 _TICK_DRIFT_NS = 1  # the root looks at its timer every 5 us
 _PAPER_STEADY_NS = {"PTP": 800_000, "PTP+DTP": 20_000, "Huygens": 400_000}
 _SCALED = (
-    "The paper's 276 switches and 552 hosts are simulated, in a Clos of our own with its depths. "
+    "The paper's 276 switches are simulated, with 528 hosts, in a Clos of ours with its depths. "
     "Other schemes' bounds are calculated by equation 3.1, on the same tree."
 )
 
