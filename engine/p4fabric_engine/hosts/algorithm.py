@@ -49,7 +49,7 @@ class NoParameters(Record):
 
 
 class Algorithm:
-    """A module may also set STAMPS, PAIRS, ECN and MIN_RATE_SHARE, which are read here."""
+    """A module may also set STAMPS, FEEDBACK, PAIRS, ECN and MIN_RATE_SHARE."""
 
     def __init__(self, module: ModuleType) -> None:
         self._path = str(module.__file__)
@@ -58,6 +58,9 @@ class Algorithm:
             raise AlgorithmError("a flow's State begins as zeros; set other values in `start`")
         self.parameters = _record(module, "Parameters", NoParameters)
         self.wants_stamps = bool(getattr(module, "STAMPS", False))
+        self.feedback: str | None = getattr(module, "FEEDBACK", None)
+        if self.feedback not in (None, "rcp", "xcp") or (self.feedback and self.wants_stamps):
+            raise AlgorithmError('FEEDBACK must be "rcp" or "xcp", and cannot go with STAMPS')
         self.wants_pairs = bool(getattr(module, "PAIRS", False))
         self.wants_ecn = bool(getattr(module, "ECN", True))
         self.min_rate_share = getattr(module, "MIN_RATE_SHARE", _MIN_RATE_SHARE)

@@ -60,6 +60,10 @@ class Ack(Record):
     is_marked: bool  # the packet that caused it had ECN's mark
     rtt_ps: int  # 0 if that packet was not timed
     pair_ps_per_byte: float  # with PAIRS, how slowly the pair that it ends arrived; or else 0
+    allowed_bps: float  # with FEEDBACK, the least rate that the path's switches allow
+    interval_ps: float  # the control interval of the one that allows it
+    sent_at_bps: float  # the rate that the packet told them of
+    span_ps: float  # how long it took at that rate
     hop_count: int  # 0 without stamps, and for the first stamps of a path
     hops: Annotated[Array[Hop], Inline(MAX_HOPS)]
 

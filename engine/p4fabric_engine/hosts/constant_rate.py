@@ -1,7 +1,7 @@
 """UDP at a constant rate, whatever the network does. A payload begins with its flow's number."""
 
 from p4fabric_engine.hosts.datagrams import new_datagram
-from p4fabric_engine.hosts.frames import PAYLOAD_BYTES, UDP_PAYLOAD_OFFSET, write_udp
+from p4fabric_engine.hosts.frames import PAYLOAD_BYTES, UDP_PAYLOAD_OFFSET, UDP_PROTOCOL, write_udp
 from p4fabric_engine.hosts.records import Flow, Nic
 from p4fabric_engine.native.kernels import kernel
 from p4fabric_engine.native.machine import write32
@@ -31,4 +31,4 @@ def due_ps(flow: Flow) -> int:
 @kernel
 def receive_datagram(flow: Flow) -> None:
     flow.delivered_packets += 1
-    flow.delivered_bytes += PAYLOAD_BYTES
+    flow.delivered_bytes += PAYLOAD_BYTES * (flow.protocol == UDP_PROTOCOL)

@@ -133,7 +133,10 @@ def _take_turn(world: World, nic: Nic, flow: Flow, now_ps: int) -> Packet:
             flow.connection.last_length = packet.length
         next_ps = sending.next_turn_ps(nic.shared, flow.connection)
     elif now_ps < flow.stop_ps:
-        packet = constant_rate.next_datagram(pool, nic, flow)
+        if flow.protocol == TCP_PROTOCOL:
+            packet = tcp.lone_syn(pool, nic, flow)
+        else:
+            packet = constant_rate.next_datagram(pool, nic, flow)
         # A flow that has fallen behind gets no more than its turn.
         next_ps = min(max(now_ps, constant_rate.due_ps(flow)), flow.stop_ps)
     else:

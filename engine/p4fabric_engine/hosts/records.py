@@ -120,6 +120,8 @@ class SharedByHosts(Record):
     payload_bytes: int
     base_rtt_ps: int
     has_stamps: bool
+    has_feedback: bool
+    data_port: U16
     has_pairs: bool
     data_service: U8  # IPv4's second byte
     ack_service: U8

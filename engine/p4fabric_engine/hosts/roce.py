@@ -3,14 +3,15 @@
     data    [telemetry], BTH (12), payload padded to words, ICRC (4)
     ACK     BTH (12), AETH (4), [the data packet's telemetry], ICRC (4)
 
-Telemetry sits where the HPCC paper has it. That is not valid RoCEv2, so such data has a port of its
-own. An ACK echoes ECN's mark in the BECN bit. A NAK has the PSN that caused it in place of the
-message sequence number, for IRN. The ICRC takes its room, but is zero.
+Telemetry is HPCC's stamps, or RCP's and XCP's header. Neither is valid RoCEv2, so each has a port
+of its own. An ACK echoes ECN's mark in the BECN bit. A NAK has the PSN that caused it in place of
+the message sequence number, for IRN. The ICRC takes its room, but is zero.
 """
 
 from p4fabric_engine.hosts import frames, receiving, sending
 from p4fabric_engine.hosts.datagrams import new_datagram
-from p4fabric_engine.hosts.frames import ROCE_PORT, STAMPED_PORT, UDP_PAYLOAD_OFFSET, unwrap
+from p4fabric_engine.hosts.feedback import FEEDBACK_BYTES, read_feedback, write_feedback
+from p4fabric_engine.hosts.frames import ROCE_PORT, UDP_PAYLOAD_OFFSET, unwrap
 from p4fabric_engine.hosts.records import Flow, Nic, SharedByHosts, flow_numbered, payload_of
 from p4fabric_engine.hosts.stamps import TELEMETRY_BYTES, compare_stamps, telemetry_bytes
 from p4fabric_engine.native.kernels import kernel
@@ -45,7 +46,7 @@ def data_packet(pool: Pool, nic: Nic, flow: Flow, number: int) -> Packet:
     shared = nic.shared
     payload_bytes = payload_of(shared, flow, number)
     pad_bytes = -payload_bytes & 3
-    held = _AETH_OFFSET + TELEMETRY_BYTES * shared.has_stamps
+    held = _AETH_OFFSET + TELEMETRY_BYTES * shared.has_stamps + FEEDBACK_BYTES * shared.has_feedback
     length = held + payload_bytes + pad_bytes + _ICRC_BYTES
     packet = new_datagram(pool, nic, flow, False, shared.data_service, length, held)
     is_last = number == flow.connection.packet_count - 1
@@ -56,6 +57,9 @@ def data_packet(pool: Pool, nic: Nic, flow: Flow, number: int) -> Packet:
     frame = first_byte(packet)
     frames.write_udp(frame, length, flow.src_port, flow.dst_port)
     write16(frame + UDP_PAYLOAD_OFFSET, 0)
+    if shared.has_feedback:
+        rtt_ps = flow.connection.round_trips.smoothed_ps
+        write_feedback(frame + UDP_PAYLOAD_OFFSET, flow.connection.sender, length, rtt_ps)
     _write_bth(frame + held - _BTH_BYTES, opcode, pad_bytes, False, flow, number)
     return packet
 
@@ -64,7 +68,7 @@ def data_packet(pool: Pool, nic: Nic, flow: Flow, number: int) -> Packet:
 def _telemetry_at(shared: SharedByHosts, packet: Packet, offset: int) -> int:
     """Its size. If the packet is too short to say, the size is too large for it."""
     if not shared.has_stamps:
-        return 0
+        return FEEDBACK_BYTES * shared.has_feedback
     is_whole = packet.held >= offset + TELEMETRY_BYTES
     return telemetry_bytes(first_byte(packet) + offset) if is_whole else TELEMETRY_BYTES
 
@@ -73,10 +77,7 @@ def _telemetry_at(shared: SharedByHosts, packet: Packet, offset: int) -> int:
 def identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
     """The flow of a UDP datagram, if it has one here, and whether it is an ACK."""
     shared, frame = nic.shared, first_byte(packet)
-    port, data_port = (
-        frames.destination_port(frame),
-        STAMPED_PORT if shared.has_stamps else ROCE_PORT,
-    )
+    port, data_port = frames.destination_port(frame), shared.data_port
     is_ack = port == ROCE_PORT and read8(frame + UDP_PAYLOAD_OFFSET) == _ACKNOWLEDGE
     if is_ack:
         bth_offset = UDP_PAYLOAD_OFFSET
@@ -122,6 +123,8 @@ def receive_ack(shared: SharedByHosts, flow: Flow, packet: Packet, now_ps: int) 
     if shared.has_stamps:
         telemetry = frame + _ECHO_OFFSET
         compare_stamps(shared.stamp_units, connection.stamps, telemetry, now_ps, shared.ack)
+    elif shared.has_feedback:
+        read_feedback(frame + _ECHO_OFFSET, shared.ack)
     psn = unwrap(read32(frame + UDP_PAYLOAD_OFFSET + 8), connection.acked_packets, PSN_MASK)
     is_nak = read8(frame + _AETH_OFFSET) == _SYNDROME_SEQUENCE_ERROR
     seen = unwrap(read32(frame + _AETH_OFFSET), psn, PSN_MASK)

@@ -65,7 +65,7 @@ def _segment(
         ports, sequence = TCP_PORT << 16 | flow.src_port, flow.number + (flags & _SYN == 0)
         acknowledged = number
     else:
-        ports, sequence = flow.src_port << 16 | TCP_PORT, number
+        ports, sequence = flow.src_port << 16 | flow.dst_port, number
         acknowledged = flow.number + 1 if flags & _ACK else 0
     window = min(0xFFFF, -(-shared.span_packets * shared.payload_bytes >> _WINDOW_SCALE))
     write32(frame + PORTS_OFFSET, ports)
@@ -116,6 +116,12 @@ def data_packet(pool: Pool, nic: Nic, flow: Flow, number: int) -> Packet:
 
 
 @kernel
+def lone_syn(pool: Pool, nic: Nic, flow: Flow) -> Packet:
+    """A scanner's, which nothing answers."""
+    return _segment(pool, nic, flow, False, _SYN, flow.number, 0, 0)
+
+
+@kernel
 def identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
     """The flow of a segment, if it has one here, and whether it is from the receiver."""
     frame = first_byte(packet)
@@ -123,7 +129,9 @@ def identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
         return Flow(NULL), False
     is_ack, is_syn = frames.source_port(frame) == TCP_PORT, read8(frame + _FLAGS_OFFSET) & _SYN != 0
     number = read32(frame + (_SEQUENCE_OFFSET if is_ack or is_syn else _ACK_OFFSET)) - (not is_syn)
-    flow = flow_numbered(nic, number, TCP_PORT, is_ack)
+    flow = flow_numbered(
+        nic, number, TCP_PORT if is_ack else frames.destination_port(frame), is_ack
+    )
     port = frames.destination_port(frame) if is_ack else frames.source_port(frame)
     return flow if flow and flow.src_port == port else Flow(NULL), is_ack
 

@@ -30,7 +30,8 @@ class FlowPlan:
     """One element for each flow. One with a rate is UDP until its stop; the rest are reliable.
 
     One that `follows` starts when the flow before it has all arrived, at the host where it did.
-    If it goes back to that flow's source, it needs no handshake.
+    If it goes back to that flow's source, it needs no handshake. One with a rate and a `syn_port`
+    sends TCP's SYNs there in place of UDP. A `src_port` of 0 is left to the host.
     """
 
     src: NDArray[np.int64]
@@ -43,6 +44,8 @@ class FlowPlan:
     follows: NDArray[np.int64] | int = 0
     hint: NDArray[np.int64] | int = hints.NO_HINT
     deadline_ps: NDArray[np.int64] | int = 0
+    src_port: NDArray[np.int64] | int = 0
+    syn_port: NDArray[np.int64] | int = 0
 
 
 class Traffic:
@@ -83,6 +86,7 @@ class Traffic:
         self._memory = transport, [transport.configure(each, line_bps) for each in self._shared]
         self._describe_flows(hosts, plan, transport)
         self._hand_out(hosts, plan, seed)
+        self.flows["src_port"] = np.where(plan.src_port, plan.src_port, self.flows["src_port"])
 
     @property
     def unfinished_flows(self) -> int:
@@ -138,6 +142,8 @@ class Traffic:
         flows["src_ip"], flows["dst_ip"] = addresses[plan.src], addresses[plan.dst]
         flows["protocol"] = np.where(is_udp, frames.UDP_PROTOCOL, transport.protocol)
         flows["dst_port"] = np.where(is_udp, frames.CONSTANT_RATE_PORT, transport.port)
+        flows["protocol"] = np.where(plan.syn_port, frames.TCP_PROTOCOL, flows["protocol"])
+        flows["dst_port"] = np.where(plan.syn_port, plan.syn_port, flows["dst_port"])
         flows["start_ps"], flows["stop_ps"] = plan.start_ps, plan.stop_ps
         flows["size_bytes"], flows["finish_ps"] = plan.size_bytes, UNFINISHED
         flows["rate_bps"], flows["priority"] = plan.rate_bps, plan.priority

@@ -44,6 +44,8 @@ class Transport:
     def port(self) -> int:
         if self.carrier == "tcp":
             return frames.TCP_PORT
+        if self.algorithm.feedback:
+            return frames.FEEDBACK_PORT
         return frames.STAMPED_PORT if self.algorithm.wants_stamps else frames.ROCE_PORT
 
     @property
@@ -55,6 +57,7 @@ class Transport:
         shared.payload_bytes, shared.base_rtt_ps = self.payload_bytes, self.base_rtt_ps
         shared.data_service = frames.ECN_CAPABLE if self.algorithm.wants_ecn else 0
         shared.ack_service = frames.NETWORK_CONTROL if self.ack_priority else 0
+        shared.has_feedback, shared.data_port = bool(self.algorithm.feedback), self.port
         shared.has_pairs = self.algorithm.wants_pairs
         self._configure_stamps(shared)
         return [*self._configure_control(shared), self._configure_recovery(shared, line_rate_bps)]

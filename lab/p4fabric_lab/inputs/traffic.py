@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import model_validator
 
-from p4fabric.units import format_rate
+from p4fabric_lab.inputs.attacks import NtpAmplification, PortScan
 from p4fabric_lab.inputs.coflows import Coflows
 from p4fabric_lab.inputs.fields import Count, Fraction, Instant, Name, Rate, Size, validate_one_of
 from p4fabric_lab.inputs.hpcc_flows import read_hpcc_flows
@@ -21,6 +21,7 @@ from p4fabric_lab.inputs.traffic_items import (
     Arrivals,
     Flows,
     Item,
+    Pair,
     TrafficContext,
     flows_of,
 )
@@ -28,36 +29,20 @@ from p4fabric_lab.inputs.traffic_items import (
 __all__ = ["Flows", "TrafficContext", "load_traffic"]
 
 
-class _Pair(Item):
-    src: Name
-    dst: Name
-
-    def _ends(self, context: TrafficContext, place: Place) -> tuple[int, int]:
-        src = context.host_index(self.src, place.at("src"))
-        dst = context.host_index(self.dst, place.at("dst"))
-        if src == dst:
-            raise place.error(f"{self.src} is both the source and the destination")
-        return src, dst
-
-
-class _Flow(_Pair):
+class _Flow(Pair):
     size: Size
 
     def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
         return flows_of(*self._ends(context, place), self.start, self.size)
 
 
-class _Udp(_Pair):
+class _Udp(Pair):
     rate: Rate
     stop: Instant | None = None
 
     def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows:
         src, dst = self._ends(context, place)
-        if self.rate > (link_bps := context.host_rates_bps[src]):
-            cause = (
-                f"{format_rate(self.rate)} is more than {self.src}'s {format_rate(link_bps)} link"
-            )
-            raise place.at("rate").error(cause)
+        context.check_rate(self.rate, src, place.at("rate"))
         stop_ns = context.stop_ns(self.start, self.stop, place)
         return flows_of(src, dst, self.start, rate_bps=self.rate, stop_ns=stop_ns)
 
@@ -156,6 +141,8 @@ _KINDS: dict[str, type[Item]] = {
     "partition_aggregate": PartitionAggregate,
     "flow": _Flow,
     "udp": _Udp,
+    "port_scan": PortScan,
+    "ntp_amplification": NtpAmplification,
     "file": _File,
 }
 

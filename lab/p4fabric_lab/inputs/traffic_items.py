@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
+from p4fabric.units import format_rate
 from p4fabric.workload import Workload
-from p4fabric_lab.inputs.fields import Instant, Period
+from p4fabric_lab.inputs.fields import Instant, Name, Period
 from p4fabric_lab.inputs.nodes import find_host
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.limits import MAX_FLOWS
@@ -30,6 +31,7 @@ class Flows(Workload):
     Flows of one `group`, such as a coflow or a query, are one job, which ends with the last of
     them. `deadline_ns` counts from a flow's start, and is 0 if it has none. A flow that
     `follows` has the start of the one before it, and waits until all of that one has arrived.
+    One with a `syn_port` is a lone SYN to that port. A `src_port` of 0 is left to the host.
     """
 
     hpcc_port: NDArray[np.int64]
@@ -38,6 +40,8 @@ class Flows(Workload):
     deadline_ns: NDArray[np.int64]
     priority: NDArray[np.int64]
     follows: NDArray[np.int64]
+    src_port: NDArray[np.int64]
+    syn_port: NDArray[np.int64]
     group_kinds: tuple[str, ...] = ()  # by group, the kind of item that drew it
 
 
@@ -77,6 +81,13 @@ class TrafficContext:
         if (total := self.flows_so_far + flows) > MAX_FLOWS:
             raise place.error(f"about {total:,.0f} flows are over the limit of {MAX_FLOWS:,}")
 
+    def check_rate(self, rate_bps: float, src: int, place: Place) -> None:
+        if rate_bps > (link_bps := self.host_rates_bps[src]):
+            name = self.topology.hosts[src].name
+            raise place.error(
+                f"{format_rate(rate_bps)} is more than {name}'s {format_rate(link_bps)} link"
+            )
+
     def stop_ns(self, start_ns: int, stop_ns: int | None, place: Place) -> int:
         """When traffic that has no end of its own stops."""
         if stop_ns is not None and stop_ns <= start_ns:
@@ -100,11 +111,13 @@ def flows_of(
     deadline_ns: ArrayLike = 0,
     priority: ArrayLike = 0,
     follows: ArrayLike = 0,
+    src_port: ArrayLike = 0,
+    syn_port: ArrayLike = 0,
 ) -> Flows:
     """An item numbers its groups from 0."""
     columns = np.broadcast_arrays(
         *(src, dst, start_ns, size_bytes, rate_bps, stop_ns),
-        *(hpcc_port, hpcc_origin_ns, group, deadline_ns, priority, follows),
+        *(hpcc_port, hpcc_origin_ns, group, deadline_ns, priority, follows, src_port, syn_port),
     )
     return Flows(*(column.astype(np.int64).ravel() for column in columns))  # type: ignore[arg-type]
 
@@ -116,6 +129,18 @@ class Item(Settings):
 
     @abstractmethod
     def draw(self, context: TrafficContext, random: np.random.Generator, place: Place) -> Flows: ...
+
+
+class Pair(Item):
+    src: Name
+    dst: Name
+
+    def _ends(self, context: TrafficContext, place: Place) -> tuple[int, int]:
+        src = context.host_index(self.src, place.at("src"))
+        dst = context.host_index(self.dst, place.at("dst"))
+        if src == dst:
+            raise place.error(f"{self.src} is both the source and the destination")
+        return src, dst
 
 
 class Arrivals(Item):

@@ -49,6 +49,8 @@ def start_traffic(experiment: Experiment, fabric: Fabric, clock: Clock) -> Traff
         priority=workload.priority | _precedes_background(experiment),
         follows=workload.follows,
         hint=_hints(experiment),
+        src_port=workload.src_port,
+        syn_port=workload.syn_port,
         deadline_ps=workload.deadline_ns * np.int64(PS_PER_NS),
     )
     return Traffic(

@@ -53,12 +53,14 @@ def _pick(texts: Sequence[str], indexes: NDArray[Any]) -> pa.Array:
 def flows_table(experiment: Experiment, traffic: Traffic) -> pa.Table:
     workload, hosts, flows = experiment.workload, experiment.topology.hosts, traffic.flows
     names, addresses = [host.name for host in hosts], [str(host.ip) for host in hosts]
-    is_udp = workload.rate_bps > 0
+    is_udp, is_syn = workload.rate_bps > 0, workload.syn_port > 0
     fct_ns = -((flows["start_ps"] - flows["finish_ps"]) // PS_PER_NS)
     return pa.table(
         {
             "flow_id": np.arange(len(flows)),
-            "kind": _pick([experiment.transport.name, "udp"], is_udp.astype(np.int8)),
+            "kind": _pick(
+                [experiment.transport.name, "udp", "syn"], is_udp.astype(np.int8) + is_syn
+            ),
             "src": _pick(names, workload.src),
             "dst": _pick(names, workload.dst),
             "src_ip": _pick(addresses, workload.src),
@@ -67,7 +69,7 @@ def flows_table(experiment: Experiment, traffic: Traffic) -> pa.Table:
             "src_port": flows["src_port"].astype(np.int64),
             "dst_port": flows["dst_port"].astype(np.int64),
             "size_bytes": np.where(
-                is_udp, flows["sent_packets"] * PAYLOAD_BYTES, flows["size_bytes"]
+                is_udp & ~is_syn, flows["sent_packets"] * PAYLOAD_BYTES, flows["size_bytes"]
             ),
             "start_ns": workload.start_ns + traffic.waits_ps // PS_PER_NS,
             "fct_ns": pa.array(fct_ns, mask=is_udp | (flows["finish_ps"] == UNFINISHED)),

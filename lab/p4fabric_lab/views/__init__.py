@@ -29,7 +29,7 @@ _COUNTS = """
     SELECT count(*) AS flows,
            count(*) FILTER (kind = 'udp') AS udp_flows,
            count(fct_ns) AS finished_flows,
-           count(*) FILTER (kind <> 'udp' AND fct_ns IS NULL) AS unfinished_flows,
+           count(*) FILTER (kind NOT IN ('udp', 'syn') AND fct_ns IS NULL) AS unfinished_flows,
            coalesce(sum(sent_packets), 0) AS sent_packets,
            coalesce(sum(delivered_packets), 0) AS delivered_packets,
            (SELECT count(*) FROM findings) AS findings,

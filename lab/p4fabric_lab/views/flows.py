@@ -20,7 +20,7 @@ _COMPLETION = """
            quantile_cont(fct_ns / ideal_fct_ns, 0.5) AS slowdown_p50,
            quantile_cont(fct_ns / ideal_fct_ns, 0.95) AS slowdown_p95,
            quantile_cont(fct_ns / ideal_fct_ns, 0.99) AS slowdown_p99
-    FROM flows ASOF JOIN classes ON size_bytes >= least_bytes WHERE kind <> 'udp'
+    FROM flows ASOF JOIN classes ON size_bytes >= least_bytes WHERE kind NOT IN ('udp', 'syn')
     GROUP BY least_bytes, sizes ORDER BY least_bytes"""
 
 
@@ -34,6 +34,7 @@ def view(run: Run) -> Section:
         "unfinished": counts["unfinished_flows"],
         "constant-rate UDP": counts["udp_flows"],
     }
+    kinds["lone SYNs"] = counts["flows"] - sum(kinds.values())
     listed = ", ".join(f"{flows:,} {kind}" for kind, flows in kinds.items() if flows)
     tone: Tone = "warning" if counts["unfinished_flows"] else "plain"
     parts: list[Part] = [
@@ -60,7 +61,7 @@ def view(run: Run) -> Section:
     if counts["unfinished_flows"]:
         sql = "SELECT * FROM flows WHERE fct_ns IS NULL AND ideal_fct_ns IS NOT NULL"
         parts.append(Query("Unfinished flows, which the times leave out", sql))
-    if finite := counts["flows"] - counts["udp_flows"]:
+    if finite := counts["finished_flows"] + counts["unfinished_flows"]:
         finished = f"{counts['finished_flows']:,} of {finite:,}"
         parts.append(Tile(finished, "flows finished", tone))
     parts.append(Chart(slowdown_chart(run.database), _CAPTION))
