@@ -1,0 +1,85 @@
+"""`p4fabric serve` over gRPC, against the engine and BMv2. `support.serve_story` acts it out."""
+
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+
+from p4fabric_lab.targets.emulation.isolation import call_isolated
+from support import serve_story
+from system.test_emulation import BMV2
+
+# The radars swap their banks every epoch, which a new controller goes on doing.
+BANKS = {"loss_radar.mode", "flow_radar.mode"}
+
+
+@pytest.fixture(scope="module", params=["engine", BMV2])
+def seen(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serve")
+    if request.param == "engine":
+        return serve_story.tell(None, "engine", folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=":")
+        return call_isolated("support.serve_story:tell", Mock(), "bmv2", folder)
+
+
+def tables_in(writes):
+    return {table for each in writes.values() for table in each} - BANKS
+
+
+def test_a_hung_switch_holds_up_no_other(seen):
+    assert seen["timeouts_awaited"] == 0
+
+
+def test_two_kills_and_a_reload_drop_no_packet(seen):
+    assert seen["delivered"] == seen["sent"] > 100
+    assert seen["losses"] == []
+
+
+@pytest.mark.parametrize("event", ["takeover", "restart"])
+def test_the_next_controller_pushes_no_pipeline_and_rewrites_no_entry(seen, event):
+    assert seen["standby"] == "standby"
+    assert tables_in(seen[event]) == set()
+
+
+def test_no_epoch_is_counted_twice_and_what_is_missing_is_a_gap(seen):
+    counts = [row for row in seen["flow_counts"] if row["switch"] == "leaf1"]
+    assert set(Counter((row["epoch"], row["src_port"]) for row in counts).values()) == {1}
+    assert 0 < sum(row["packets"] for row in counts) < seen["sent"]
+    # A flow sends a packet every 83 ms, so an epoch that held older ones would have too many.
+    for row in counts:
+        assert row["packets"] <= (row["end_ns"] - row["start_ns"]) / 83e6 + 12
+    gaps = [
+        (gap["time_ns"], gap["until_ns"])
+        for gap in seen["gaps"]
+        if gap["table_name"] == "all"
+        or (gap["table_name"], gap["place"]) == ("flow_counts", "leaf1")
+    ]
+    spans = sorted({(row["start_ns"], row["end_ns"]) for row in counts})
+    holes = [(end, start) for (_, end), (start, _) in pairwise(spans) if start > end]
+    assert len(holes) >= 3
+    for since_ns, until_ns in holes:
+        for start_ns, end_ns in sorted(gaps):
+            since_ns = max(since_ns, end_ns) if start_ns <= since_ns else since_ns
+        assert since_ns >= until_ns
+
+
+def test_a_bad_config_is_refused_and_a_good_one_writes_only_what_it_changes(seen):
+    status, writes = seen["bad_reload"]
+    assert "unknown host 'h9'" in str(status)
+    assert tables_in(writes) == set()
+    assert tables_in(seen["reload"]) == {"acl.rules", "acl_audit.rules"}
+
+
+def test_malformed_messages_are_counted_and_crash_nothing(seen):
+    for kind in ("packets", "digests", "reports"):
+        assert seen["totals"][f"malformed_{kind}"] == serve_story.GARBAGE
+    assert (seen["totals"]["app_crashes"], seen["status"]) == (0, 0)
+
+
+def test_restarted_switches_converge_though_one_call_in_ten_fails(seen):
+    assert seen["failed"] > 0
+    assert seen["held_again"] == seen["held"]
+    assert all(seen["held"].values())
