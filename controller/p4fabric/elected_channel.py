@@ -106,6 +106,10 @@ class ElectedChannel(GrpcChannel):
         is_ours = rank_of(self.advised_id) == self._ballot.rank
         return self.is_connected and self.has_primary and is_ours and self._ballot.term > 0
 
+    @property
+    def has_bid_in_term(self) -> bool:
+        return rank_of(self._bid_id) == self._ballot.rank
+
     async def run(self) -> None:
         pause_s = _FIRST_PAUSE_S
         while True:
@@ -143,7 +147,7 @@ class ElectedChannel(GrpcChannel):
         self.is_connected, self.failure = True, None
         self.advised_id = U128.decode(advice.election_id)
         self.has_primary = advice.status.code != rpc_code.NOT_FOUND
-        if rank_of(self._bid_id) != self._ballot.rank:  # the term changed as it connected
+        if not self.has_bid_in_term:  # the term changed as it connected
             await self._send_bid(stream)
         elif self.advised_id >= self._bid_id:  # or else this was sent before the bid came
             self.is_settled.set()

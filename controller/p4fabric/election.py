@@ -112,6 +112,7 @@ class Election:
                         return False
                     if not while_standing_by and self._is_outranked():
                         return False
+        self._bid(channel for channel in self._heard() if not channel.has_bid_in_term)
         return True
 
     def _heard(self) -> list[ElectedChannel]:

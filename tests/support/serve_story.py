@@ -108,7 +108,9 @@ class Story:
         self.seen["totals"] = await third.totals()
         third.process.terminate()
         self.seen["status"] = await third.process.wait()
-        return self.seen | {t: self.rows(f"FROM {t}") for t in ("flow_counts", "gaps", "losses")}
+        return self.seen | {
+            t: self.rows(f"FROM {t}") for t in ("flow_counts", "gaps", "losses", "findings")
+        }
 
     async def start_beside_a_hung_switch(self, daemon):
         self.relays["spine3"].is_moving.clear()
@@ -132,10 +134,14 @@ class Story:
         daemon.process.send_signal(signal.SIGHUP)
         await daemon.until(lambda: daemon.logged("kept the old config"))
         self.seen["bad_reload"] = (await daemon.get("/api/v1/status")).json(), self.take_writes()
-        write_config(self.config, {**self.keys, "acl": [{"deny": {"src": "h2", "dst_port": 22}}]})
+        write_config(
+            self.config,
+            {**self.keys, "acl": [{"deny": {"src": "h2", "dst_port": 22}}], "check_cabling": True},
+        )
         daemon.process.send_signal(signal.SIGHUP)
         await daemon.until(lambda: all(r.written["acl.rules"] for r in self.relays.values()))
         await self.await_an_epoch(daemon)
+        await daemon.until(lambda: self.rows("FROM findings WHERE kind = 'cabling'"), 0.25)
         self.seen["reload"] = self.take_writes()
 
     async def send_garbage(self, daemon):

@@ -70,7 +70,13 @@ def test_a_bad_config_is_refused_and_a_good_one_writes_only_what_it_changes(seen
     status, writes = seen["bad_reload"]
     assert "unknown host 'h9'" in str(status)
     assert tables_in(writes) == set()
-    assert tables_in(seen["reload"]) == {"acl.rules", "acl_audit.rules"}
+    assert tables_in(seen["reload"]) == {"acl.rules", "acl_audit.rules", "liveness.probes"}
+
+
+def test_a_dead_link_is_one_finding_for_all_controllers_and_fails_the_cabling_check(seen):
+    before_restarts = sorted(seen["findings"], key=lambda row: row["time_ns"])
+    kinds = [row["kind"] for row in before_restarts if row["place"] == "leaf1->spine3"]
+    assert kinds[:2] == ["link_down", "cabling"]
 
 
 def test_malformed_messages_are_counted_and_crash_nothing(seen):

@@ -40,6 +40,10 @@ class _Bmv2Rig(Bmv2Fabric):
                     "address": each.address,
                     "device_id": each.device_id,
                     "ticker": ticker_socket(each.device_id),
+                    "interfaces": {
+                        number: self.testbed.interface(port)
+                        for number, port in self.topology.ports[each.name].items()
+                    },
                 }
                 for each in self._switches
             }

@@ -3,12 +3,13 @@ from typing import Annotated
 
 import typer
 
-from p4fabric_lab.cli.common import app
+from p4fabric_lab.cli.common import Overrides, app
 
 
 @app.command()
 def serve(
     config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The fabric and its switches.")],
+    overrides: Overrides = None,
     check: Annotated[
         bool, typer.Option("--check", help="Only check the file, and reach no switch.")
     ] = False,
@@ -20,6 +21,7 @@ def serve(
     from p4fabric_lab.serve import daemon
 
     if check:
-        print(f"{config} is good, with {len(daemon.check_config(config).switches)} switches")
+        daemon.check_config(config, overrides or ())
+        print(f"{config} is good")
     else:
-        daemon.serve(config)
+        daemon.serve(config, overrides or ())

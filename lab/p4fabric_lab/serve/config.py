@@ -1,8 +1,9 @@
 """A daemon's config file, checked in full."""
 
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 from p4fabric.app import App
@@ -12,11 +13,12 @@ from p4fabric.topology import Topology
 from p4fabric_lab.algorithms import algorithm_of
 from p4fabric_lab.dask_client import check_scheduler
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.inputs.document import Document, parse_document
+from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.fields import validate
 from p4fabric_lab.inputs.nodes import find_switch
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.scenario import load_fabric
+from p4fabric_lab.serve.cabling import CablingCheck
 from p4fabric_lab.serve.settings import FABRIC_KEYS, ServeSettings, SwitchSettings, TlsSettings
 from p4fabric_lab.service.plan import ServicePlan, plan_service
 from p4fabric_lab.targets.apps import experiment_apps
@@ -42,11 +44,12 @@ class Config:
 
 def _apps(settings: ServeSettings, fabric: Experiment) -> list[App]:
     wants_stamps = bool(settings.transport) and algorithm_of(fabric.transport).wants_stamps
-    return experiment_apps(fabric, hpcc_stamps=wants_stamps)
+    checks = [CablingCheck()] if settings.check_cabling else []
+    return [*experiment_apps(fabric, hpcc_stamps=wants_stamps), *checks]
 
 
-def load_config(path: Path) -> Config:
-    document = parse_document(read_text(path, Place.of("")), path)
+def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+    document = reduce(override, overrides, parse_document(read_text(path, Place.of("")), path))
     place = document.place
     settings = validate(ServeSettings, document.value, place)
     keys = {key: value for key in FABRIC_KEYS if (value := getattr(settings, key)) is not None}

@@ -5,6 +5,7 @@ import gc
 import logging
 import signal
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
@@ -26,9 +27,9 @@ _OBJECTS_PER_COLLECTION = 20_000
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30  # after an app has crashed
 
 
-def check_config(path: Path) -> Config:
+def check_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     """Also tries the apps, on a loop of its own."""
-    config = load_config(path)
+    config = load_config(path, overrides)
     asyncio.run(rehearse(config))
     return config
 
@@ -39,24 +40,24 @@ def collect_garbage_seldom() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
-def serve(path: Path) -> None:
+def serve(path: Path, overrides: Sequence[str]) -> None:
     async def run() -> None:
-        daemon, loop = Daemon(config), asyncio.get_running_loop()
+        daemon, loop = Daemon(config, overrides), asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, daemon.stop)
         loop.add_signal_handler(signal.SIGHUP, daemon.reload_asked.set)
         await daemon.run()
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    config = check_config(path)
+    config = check_config(path, overrides)
     configure_logging()
     collect_garbage_seldom()
     asyncio.run(run())
 
 
 class Daemon:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, overrides: Sequence[str]) -> None:
+        self._config, self._overrides = config, overrides
         self._election = Election()
         self._service = Service(config.service, self)
         self._fabric: Fabric | None = None  # during a term
@@ -152,7 +153,7 @@ class Daemon:
         """The file is checked in another thread, while the old config goes on working."""
         async with self._reloading:
             try:
-                config = await asyncio.to_thread(check_config, self._config.path)
+                config = await asyncio.to_thread(check_config, self._config.path, self._overrides)
             except Exception as error:
                 self._config_error = str(error) or repr(error)
                 self._events["refused_reloads"] += 1

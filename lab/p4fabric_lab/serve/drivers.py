@@ -13,6 +13,7 @@ from p4fabric_lab.serve.config import Config
 from p4fabric_lab.ticker import client
 
 _TICK_NS = 1000
+_TIMESTAMP_ERROR_NS = 10_000_000  # a software switch may wait that long for a core
 _BMV2_QUEUE_BYTES = 64 * 1500
 # One thread serves every switch, so an answer takes longer the more there are.
 _LEAST_LATENCY_NS, _LATENCY_PER_SWITCH_NS = 10_000_000, 1_000_000
@@ -45,6 +46,7 @@ def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) 
         reads_registers=is_engine,
         control_latency_ns=latency_ns,
         orders_batches=True,
+        timestamp_error_ns=_TIMESTAMP_ERROR_NS,
     )
     queues = None
     if switch.interfaces:

@@ -81,6 +81,7 @@ class ServeSettings(ServiceSettings):
     switch_defaults: SwitchDefaults = SwitchDefaults()
     tls: TlsSettings | None = None
     decoding: DecodingSettings = DecodingSettings()
+    check_cabling: bool = False
     timeout: _Wait = 5 * _SECOND_NS
     lease: _Wait = 5 * _SECOND_NS
     audit_interval: _Wait = 60 * _SECOND_NS
