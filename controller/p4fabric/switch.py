@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 
 from finsy.proto import p4r
@@ -27,6 +28,8 @@ _PROBE_PAUSES_LATENCIES = (2, 4, 8, 16, 20)
 _LONGEST_PAUSE_S, _REFUSED_PAUSE_S = 0.25, 5
 
 _log = logging.getLogger(__name__)
+# Kept calls reach their switch before any app may.
+_recovering = ContextVar[object]("recovering", default=None)
 
 
 class Switch:
@@ -59,12 +62,9 @@ class Switch:
         # The lapse after which the tables were last put right, and each kept call last made.
         self._audited_lapse = 0
         self._kept_lapse: dict[Hashable, int] = {}
+        self._is_audited = asyncio.Event()
         self._is_adopted = self._only_notes = False
         self._tokens = itertools.count()
-
-    @property
-    def is_programmed(self) -> bool:
-        return self.reachable.is_set() and not self._calls_due()
 
     @property
     def refusal(self) -> str | None:
@@ -83,7 +83,7 @@ class Switch:
     @contextmanager
     def session(self) -> Iterator[Client]:
         """Every call that an app makes goes through here."""
-        if not self.reachable.is_set():
+        if not (self.reachable.is_set() or _recovering.get() is self):
             raise SwitchUnreachableError(f"{self.name} does not answer")
         try:
             yield self._client
@@ -240,17 +240,19 @@ class Switch:
             except SwitchUnreachableError as failure:
                 self.lapses += 1  # a stream ends when its switch restarts
                 self._fail(failure)
-                await self.reachable.wait()
+                self._is_audited.clear()
+                await self._is_audited.wait()
                 continue
-            if self._audited_lapse == self.lapses:
+            if self.lost.is_set() and self._audited_lapse == self.lapses and not self._calls_due():
                 self._set_reachable(True)
             self._inbox.deliver(message)
 
     async def probe(self) -> None:
         """Notice when a lost switch is back, and give it what it lacks, for ever."""
+        _recovering.set(self)
         failures = 0
         while True:
-            if self.is_programmed:
+            if self.reachable.is_set():
                 failures = 0
                 await self.lost.wait()
             if failures or self._audited_lapse == self.lapses:
@@ -277,10 +279,11 @@ class Switch:
         while (lapse := self.lapses) != self._audited_lapse:
             await self._intent.audit(is_empty=is_empty)
             self._audited_lapse, is_empty = lapse, False
-        self._set_reachable(True)
+        self._is_audited.set()
         for name in self._calls_due():
             await self._kept[name]()
             self._kept_lapse[name] = lapse
+        self._set_reachable(lapse == self.lapses)
 
     def _calls_due(self) -> list[Hashable]:
         return [name for name in self._kept if self._kept_lapse.get(name, 0) != self.lapses]

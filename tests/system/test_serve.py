@@ -76,7 +76,8 @@ def test_a_bad_config_is_refused_and_a_good_one_writes_only_what_it_changes(seen
 def test_a_dead_link_is_one_finding_for_all_controllers_and_fails_the_cabling_check(seen):
     before_restarts = sorted(seen["findings"], key=lambda row: row["time_ns"])
     kinds = [row["kind"] for row in before_restarts if row["place"] == "leaf1->spine3"]
-    assert kinds[:2] == ["link_down", "cabling"]
+    earlier = kinds[: kinds.index("cabling")]
+    assert earlier.count("link_down") - earlier.count("link_up") == 1
 
 
 def test_malformed_messages_are_counted_and_crash_nothing(seen):

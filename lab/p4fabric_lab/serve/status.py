@@ -47,7 +47,7 @@ def switch_status(
         state = "unreachable" if error else "connecting"
     elif switch is None:
         state, error = "standby", None
-    elif switch.is_programmed:
+    elif switch.reachable.is_set():
         state, error = ("programming" if switch.refusal else "ready"), switch.refusal
     else:
         state, error = ("unreachable" if switch.failure else "programming"), switch.failure

@@ -51,7 +51,7 @@ async def adopted(channel, *entries):
     controller = Controller(ONE_SWITCH, {"leaf1": Connection(channel, channel)}, [Wants(*entries)])
     await controller.adopt()
     switch = controller.fabric.switches["leaf1"]
-    await eventually(lambda: switch.is_programmed)
+    await eventually(switch.reachable.is_set)
     yield switch
     await controller.finish()
 
@@ -98,6 +98,24 @@ def test_a_full_table_is_reported_and_the_rest_is_written(channel):
             assert len(await channel.read([p4r.Entity(table_entry=query)])) == 300
 
     asyncio.run(scenario())
+
+
+def test_apps_get_a_restarted_switch_back_only_after_its_kept_calls(channel):
+    async def scenario():
+        async with adopted(channel) as switch:
+            was_reachable = []
+
+            async def call():
+                await switch.read_counter("drops.packets", [1])
+                was_reachable.append(switch.reachable.is_set())
+
+            await switch.keep("set-up", call)
+            channel.restart()
+            await eventually(lambda: switch.counts["pipelines_pushed"] == 2)
+            await switch.reachable.wait()
+            return was_reachable
+
+    assert asyncio.run(scenario()) == [True, False]
 
 
 def test_padding_and_the_order_of_fields_make_no_difference():
