@@ -81,7 +81,9 @@ class Farm:
 
     def start_traffic(self) -> Traffic:
         with self.network.paused(stop_clock=True):
-            return start_traffic(self._experiment, cast(Fabric, self), Clock(self.network))
+            # The hosts point into it, so it must live as long as they do.
+            self._traffic = start_traffic(self._experiment, cast(Fabric, self), Clock(self.network))
+        return self._traffic
 
     def restart(self, switch: str) -> None:
         with self.network.paused():

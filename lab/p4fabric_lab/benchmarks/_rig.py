@@ -50,7 +50,8 @@ class _Bmv2Rig(Bmv2Fabric):
 
     def start_traffic(self) -> Traffic:
         with self.network.paused(stop_clock=True):
-            return start_traffic(self.experiment, self, Clock(self.network))
+            self._traffic = start_traffic(self.experiment, self, Clock(self.network))
+        return self._traffic
 
     def restart(self, switch: str) -> None:
         self.connections[switch].restart()
