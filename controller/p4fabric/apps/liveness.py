@@ -79,11 +79,11 @@ class Liveness(App):
         silent, reports = self._silent[switch.name], self._reports[switch.name]
         while True:
             number, is_silent, _ = await reports.get()
-            if number in incoming and is_silent in (0, 1):
+            if number not in self._topology.ports[switch.name] or is_silent not in (0, 1):
+                switch.counts["malformed_digests"] += 1
+            elif number in incoming:  # a probe of the cabling is reported from hosts' ports too
                 silent[number] = is_silent
                 fabric.links.report(incoming[number], bool(is_silent), fabric.now_ns())
-            else:
-                switch.counts["malformed_digests"] += 1
             if reports.empty():
                 await fabric.insist(switch, partial(self._acknowledge, switch, silent))
 
