@@ -10,6 +10,7 @@ from p4fabric.planner import plan_clocks
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import scenario_from
 from p4fabric_lab.reproductions.sundial.testbed import ROOT, paper_fabric
+from p4fabric_lab.targets.sim import clock_table
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
 from support.radar_runs import findings, leaf_spine, simulate, udp
 
@@ -203,6 +204,16 @@ def test_a_broken_clock_is_wrong_only_until_its_next_message_and_harms_no_other(
     assert max(time_ns for _, time_ns in violations(tables)) <= 1_000_000 + 2 * 90_000
     assert ("broken_clock", name) in findings(tables)
     assert query(tables, "SELECT place, reason FROM gaps") == [(name, "no_bound")]
+
+
+def test_a_long_table_is_thinned_to_its_worst_rows(monkeypatch):
+    fault = {"broken_clock": {"node": "h3", "at": "1ms", "jump": "1us"}}
+    whole = keep_time(fault, topology=LEAF_SPINE)
+    monkeypatch.setattr(clock_table, "_MAX_ROWS", 400)
+    thinned = keep_time(fault, topology=LEAF_SPINE)
+    assert len(thinned["clocks"]) <= 400 < len(whole["clocks"])
+    worst = "SELECT node, max(bound_ns), max(abs(true_offset_ns) - bound_ns) FROM clocks GROUP BY 1"
+    assert sorted(query(thinned, worst)) == sorted(query(whole, worst))
 
 
 def test_a_mended_clock_is_taken_back():
