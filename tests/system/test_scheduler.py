@@ -251,6 +251,8 @@ def test_loss_radar_finds_exactly_what_the_scheduler_refuses(settings):
         ({}, {"pfc": True}, "beyond its share, but pfc needs"),
         ({"hierarchical": True}, {"features": {"loss_radar": {}}}, "what loss_radar noted"),
         ({"queues": 32}, {"features": {"sundial": {}}}, "none for sundial"),
+        ({"kind": "leaky_bucket", "rate": "1Mbps", "day": "1us"}, {}, "too short to hold 1 Mbps"),
+        ({"kind": "leaky_bucket", "rate": "10Gbps", "day": "1s"}, {}, "too long to hold"),
         ({"quantum": "64B"}, {}, "would fill the calendar"),
         ({"kind": "leaky_bucket"}, {}, "needs a `rate`"),
         (

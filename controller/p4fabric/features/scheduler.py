@@ -9,7 +9,7 @@ from p4fabric.features.guarantees import CHOICE_OF_QUEUE, Guarantee, Terms
 from p4fabric.flow_match import FlowMatch
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
-from p4fabric.units import RateBps, SizeBytes, TimeNs
+from p4fabric.units import RateBps, SizeBytes, TimeNs, format_rate, format_time
 
 if TYPE_CHECKING:
     from p4fabric.app import App
@@ -22,6 +22,9 @@ Rotation = Literal["data_plane", "controller", "two_groups"]
 
 FRAME_BYTES, JUMBO_FRAME_BYTES = 1514, 9216
 
+_DEFAULT_DAY_NS = 10_000
+# A day is cut into 65,536 parts, of which a packet of 1 KB should take enough for 1% precision.
+_MOST_DAILY_BYTES = 10**6
 _MAX_MATCHES = 1000
 _Rate = Annotated[RateBps, Field(ge=1000, le=10**13)]
 _Bucket = Annotated[SizeBytes, Field(ge=1)]
@@ -79,6 +82,27 @@ class SchedulerSettings(Feature):
     @property
     def needs_data_plane(self) -> bool:
         return self.hierarchical or self.kind == "leaky_bucket"
+
+    @property
+    def day_ns(self) -> int:
+        """By default, long enough for two frames of the slowest leaky bucket."""
+        rates_bps = [each.rate for each in self.all_classes if each.rate]
+        if self.day or not rates_bps:
+            return self.day or _DEFAULT_DAY_NS
+        wanted_ns = max(_DEFAULT_DAY_NS, 2 * FRAME_BYTES * 8e9 / min(rates_bps))
+        return int(min(wanted_ns, _MOST_DAILY_BYTES * 8e9 / max(rates_bps)))
+
+    @model_validator(mode="after")
+    def _check_rates_can_be_held(self) -> Self:
+        for rate_bps in (each.rate for each in self.all_classes if each.rate):
+            daily_bytes = rate_bps * self.day_ns / 8e9
+            is_short = daily_bytes * ((self.queues or 16) - 2) < FRAME_BYTES
+            if self.kind == "leaky_bucket" and (is_short or daily_bytes > _MOST_DAILY_BYTES):
+                raise ValueError(
+                    f"a day of {format_time(self.day_ns)} is too {'short' if is_short else 'long'} "
+                    f"to hold {format_rate(rate_bps)}; change `day`, or bring the rates closer"
+                )
+        return self
 
     @model_validator(mode="after")
     def _check_calendar(self) -> Self:

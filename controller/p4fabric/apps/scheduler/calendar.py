@@ -12,7 +12,6 @@ MONTH_DAYS = 8
 MONTH_QUEUES = range(8, 16)
 
 _ALL_QUEUES, _URGENT_QUEUE, _BACKGROUND_QUEUE = 32, 7, 0
-_DEFAULT_DAY_NS = 10_000
 # A report, a call and its answer, and the packet that reopens queues.
 _ROTATION_LATENCIES = 4
 
@@ -100,13 +99,12 @@ def plan_calendar(
 
     # A window of one round trip fills half the ring, where marks begin.
     quantum_bytes = max(FRAME_BYTES, JUMBO_FRAME_BYTES / (queues - 2), window_bytes / (queues // 2))
-    day_ns = float(_DEFAULT_DAY_NS)
+    day_ns = float(settings.day_ns)
     if by_controller:
         # At line rate, a quarter of the ring lasts while the controller reopens queues.
-        day_ns = max(day_ns, _ROTATION_LATENCIES * capabilities.control_latency_ns / (queues // 4))
-        quantum_bytes = max(quantum_bytes, day_ns * fastest_bps / 8e9)
-    if rates_bps := [each.rate for each in settings.all_classes if each.rate]:
-        day_ns = max(day_ns, 2 * FRAME_BYTES * 8e9 / min(rates_bps))
+        least_ns = _ROTATION_LATENCIES * capabilities.control_latency_ns / (queues // 4)
+        day_ns = max(day_ns, least_ns)
+        quantum_bytes = max(quantum_bytes, least_ns * fastest_bps / 8e9)
     return Calendar(
         pace=pace,
         queues=queues,
