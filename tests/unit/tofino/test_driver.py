@@ -252,8 +252,8 @@ def test_every_call_is_in_the_sdes_schemas(generation, tmp_path):
     fields = {}
     for name in {table for table, _ in server.names[1:]}:
         actions = tables[name].get("action_specs", [])
-        data = [each["singleton"] for each in tables[name]["data"]]
-        parts = [*tables[name]["key"], *data, *actions, *(f for a in actions for f in a["data"])]
+        data = [field for owner in (tables[name], *actions) for field in owner["data"]]
+        parts = [*tables[name]["key"], *actions, *(each.get("singleton", each) for each in data)]
         fields |= {(name, part["name"]): part for part in parts}
     assert {name for name in server.names[1:] if name[1]} <= fields.keys()
     for call in server.calls:
