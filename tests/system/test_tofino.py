@@ -1,9 +1,16 @@
 """The shared controls compile for Tofino, fit, and assemble. That is not to say that they ran."""
 
+import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
+from p4fabric.pipeline import Pipeline
+from p4fabric.tofino.bundle import DEVICE_CONFIGS, Manifest
+from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.tofino.compiler import has_compiler
 from p4fabric_lab.tofino.profiles import P4SRC, Profile, load_profile, ready_profiles
 from p4fabric_lab.tofino.reports import (
     TABLE,
@@ -52,3 +59,48 @@ def test_a_profile_goes_stale_only_with_code_that_it_compiles(tmp_path):
 def test_a_profile_that_breaks_its_promise_fails(budget, outcome, words):
     profile = Profile(tofino=1, features=(), stages=budget)
     assert words in breach(profile, Report("", "", **outcome))
+
+
+def bundle(*arguments):
+    command = [sys.executable, "-c", "from p4fabric_lab.cli import main; main()", "bundle"]
+    return subprocess.run([*command, *arguments], capture_output=True, text=True, check=False)
+
+
+@pytest.mark.skipif(not has_compiler(), reason="p4c-barefoot and bfas are not on PATH")
+def test_a_bundle_holds_a_program_that_has_every_table_of_its_p4info(tmp_path):
+    (tmp_path / "mine.yaml").write_text("{tofino: 1, features: [hpcc]}")
+    result = bundle(tmp_path / "mine.yaml", "--pipes", "4", "--out", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    files = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    assert Manifest.model_validate_json(files["bundle.json"]).cpu_port == 320
+    assert len(files["tofino.bin"]) > 10**6
+    assert all(files["tofino.bin"] in files[name] for name in DEVICE_CONFIGS.values())
+
+    # bf_switchd looks each up by its name, and the driver finds registers likewise.
+    info = Pipeline(tmp_path / "out/p4info.txtpb", tmp_path / "out/stratum.pb").config.p4info
+    in_context = {each["name"] for each in json.loads(files["context.json"])["tables"]}
+    assert {each.preamble.name for each in (*info.tables, *info.counters)} <= in_context
+    in_bf_runtime = {each["name"] for each in json.loads(files["bf-rt.json"])["tables"]}
+    assert {f"pipe.{each.preamble.name}" for each in info.registers} <= in_bf_runtime
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("{tofino: 1, features: [flowradar]}", "features.0: unknown feature; did you mean"),
+        ("{tofino: 3, features: []}", "tofino: expected 1 or 2"),
+        ("{tofino: 1, features: [], defines: {CELLS: 4}}", "defines.CELLS: unknown size"),
+        ("{tofino: 1, features: [], stages: 13}", "Tofino 1 has only 12 stages"),
+    ],
+)
+def test_a_bad_profile_is_refused_by_place_and_cause(text, words, tmp_path):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(BadInputError, match=f"mine.yaml:1: .*{words}"):
+        load_profile(str(tmp_path / "mine.yaml"))
+
+
+def test_a_bundle_replaces_nothing_but_a_former_one(tmp_path):
+    (tmp_path / "context.json").write_text("mine")
+    result = bundle("hpcc", "--out", tmp_path)
+    assert (result.returncode, (tmp_path / "context.json").read_text()) == (2, "mine")
+    assert "not a former bundle" in result.stderr

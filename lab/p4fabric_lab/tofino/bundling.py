@@ -14,6 +14,7 @@ from p4fabric_lab.tofino.profiles import load_profile
 
 def make_bundle(name: str, pipes: Literal[2, 4], folder: Path) -> None:
     profile = load_profile(name)
+    _prepare(folder)
     manifest = Manifest(
         profile=Path(name).stem,
         generation=profile.tofino,
@@ -21,7 +22,6 @@ def make_bundle(name: str, pipes: Literal[2, 4], folder: Path) -> None:
         features=profile.features,
         compiler=compiler_version(),
     )
-    _prepare(folder)
     print_line(f"Compiling {name} for Tofino {profile.tofino}", stderr=True)
     try:
         compiled = compile_profile(profile, pipes)
