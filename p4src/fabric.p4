@@ -61,7 +61,8 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     @name("routing") Ecmp() ecmp;
     Liveness() liveness;
 #ifdef WITH_SUNDIAL
-    @name("sundial") FabricClock() fabric_clock;
+    @name("sundial") ClockOffset() clock_offset;
+    FabricClock() fabric_clock;
     Sundial() sundial;
 #endif
 
@@ -87,7 +88,7 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
     }
 
     action answer_controller() {
-        hdr.command.time = COARSE(FABRIC_CLOCK);
+        hdr.command.time = COARSE_FABRIC_CLOCK;
         meta.forward = true;
         meta.urgent = true;
         meta.egress_port = CPU_PORT;
@@ -95,6 +96,17 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
 
     // The branches are a stage deep on Tofino. What takes longer comes after them.
     apply {
+#ifdef WITH_SUNDIAL
+        bool keeps_time;
+        clock_offset.apply(hdr, meta, keeps_time);
+        if (SPARED_UNLESS(keeps_time) && (hdr.sundial.isValid() || hdr.command.isValid()
+                && hdr.command.op == Op.READ && hdr.command.target == Target.CLOCK)) {
+            // It checks for itself where a message came from.
+            sundial.apply(hdr, meta);
+            return;
+        }
+        fabric_clock.apply(meta);
+#endif
 #ifdef WITH_INT
         int_unwrap.apply(hdr, meta);
 #endif
@@ -104,19 +116,15 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
         bool denied = false;
         group_t group = { false, 0, 0, 0 };
         pulse_t pulse = { Op.NONE, 0 };
-#ifdef WITH_SUNDIAL
-        bool keeps_time;
-        clock_state_t clock_state = { 0, 0, 0, 0, NO_ROOT, 0, ClockMode.PRIMARY, 0 };
-        fabric_clock.apply(hdr, meta, keeps_time, clock_state);
-        if (keeps_time && hdr.sundial.isValid()) {
-            // Sundial comes last, and checks for itself where a message came from.
-        } else
-#endif
         if (hdr.command.isValid()) {
             if (meta.ingress_port != CPU_PORT && hdr.command.op != Op.HEARTBEAT) {
                 refuse_header();
             } else if (hdr.command.op == Op.TICK || hdr.command.op == Op.HEARTBEAT) {
                 heartbeat.apply(hdr, meta, pulse);
+#ifdef WITH_SCHEDULER
+            } else if (IS_CALENDAR_OP(hdr.command.op)) {
+                // The scheduler takes it.
+#endif
             } else {
                 answer_controller();
             }
@@ -151,12 +159,6 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
         balancer.apply(hdr, meta, arriving_mac, group);
 #endif
         ecmp.apply(hdr, meta, group);
-#ifdef WITH_SUNDIAL
-        if (keeps_time && hdr.command.isValid() && (hdr.sundial.isValid()
-                || hdr.command.op == Op.READ && hdr.command.target == Target.CLOCK)) {
-            sundial.apply(hdr, meta, clock_state);
-        }
-#endif
     }
 }
 

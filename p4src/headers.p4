@@ -133,8 +133,14 @@ struct headers_t {
 #ifdef WITH_INT
     INT_ARCH_HEADERS
 #endif
+#ifdef WITH_SCHEDULER
+    SCHEDULER_ARCH_HEADERS
+#endif
 #if defined(__TARGET_TOFINO__) && defined(WITH_LOSS_RADAR)
     loss_bridge_h loss_bridge;
+#endif
+#if defined(__TARGET_TOFINO__) && defined(WITH_SUNDIAL) && defined(WITH_INT)
+    clock_bridge_h clock_bridge;
 #endif
     ethernet_h ethernet;
     command_h command;
@@ -222,6 +228,8 @@ struct metadata_t {
 #ifdef WITH_SUNDIAL
     bit<48> clock_offset;
     bit<48> fabric_clock;  // in each gress
+    coarse_time_t coarse_fabric_clock;
+    bool commits;  // from the shell: it has recirculated with a state to store
     bool to_children;  // to the shell
 #endif
 #if defined(WITH_SUNDIAL) || defined(WITH_SCHEDULER)
@@ -229,8 +237,8 @@ struct metadata_t {
 #endif
 #ifdef WITH_SCHEDULER
     scheduling_t scheduling;
-    @field_list(BOOKING) booking_t booking;
     SCHEDULER_ARCH_METADATA
+    @field_list(BOOKING) booking_t booking;
 #endif
 #ifdef WITH_INT
     @field_list(INT_NOTE) int_note_t int_note;
@@ -241,8 +249,10 @@ struct metadata_t {
 // The time that telemetry records. `meta.clock` is the switch's own, which never steps.
 #ifdef WITH_SUNDIAL
 #define FABRIC_CLOCK meta.fabric_clock
+#define COARSE_FABRIC_CLOCK meta.coarse_fabric_clock
 #else
 #define FABRIC_CLOCK meta.clock
+#define COARSE_FABRIC_CLOCK COARSE(meta.clock)
 #endif
 
 #endif

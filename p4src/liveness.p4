@@ -58,7 +58,7 @@ control Liveness(inout metadata_t meta, in pulse_t pulse) {
         meta.link_changed = true;
         meta.link_report.port = (bit<16>)pulse.port;
         meta.link_report.silent = (bit<8>)silent;
-        meta.link_report.time = COARSE(meta.clock);
+        meta.link_report.time = COARSE_FABRIC_CLOCK;
     }
 
     // What the controller believes. Every tick is reported until that is right, so a lost report

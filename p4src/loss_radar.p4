@@ -55,7 +55,7 @@ control LossRadarIngress(inout headers_t hdr, inout metadata_t meta) {
             if (hdr.ipv4.ttl[7:2] == 0) {
                 ttl = hdr.ipv4.ttl[1:0];
             }
-            loss_mark_t own_mark = { COARSE(FABRIC_CLOCK), 0 };
+            loss_mark_t own_mark = { COARSE_FABRIC_CLOCK, 0 };
             REPACK(own_mark.label, hdr.ipv4.proto ++ ttl ++ open_bank ++ meta.syn ++ serial[19:0]);
 
             loss_mark_t mark;

@@ -30,7 +30,7 @@ control BurstDetector(in metadata_t meta, in bool reportable, in bit<32> quiet_d
         level = number;
     }
 
-    table depth_levels {
+    RANGES(128) table depth_levels {
         key = { meta.queue_depth[18:0]: range @name("depth"); }
         actions = { set_level; }
         const default_action = set_level(NO_LEVEL);

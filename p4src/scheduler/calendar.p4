@@ -7,6 +7,9 @@
 //
 // Messages name their day, so any makes up for those lost before it. Should none come, a packet
 // that nudges egress is let through now and then. A ring that is not reopened ends as one FIFO.
+//
+// Tofino has seven stages left after routing, and each action here is one. They suffice for fair
+// queueing on a logical calendar. The other paces and policies are WITH_ALL_CALENDARS.
 
 #ifndef SCHEDULER_CALENDAR_P4
 #define SCHEDULER_CALENDAR_P4
@@ -14,12 +17,7 @@
 #include <scheduler_arch.p4>
 #include "../headers.p4"
 #include "ranks.p4"
-
-#define IS_CALENDAR_OP(op) ((bit<8>)op & 0xFC == (bit<8>)Op.ROTATE)
-#define QUEUE_OF(day) (calendar.first_queue | (bit<5>)((day) & calendar.ring_mask))
-// A hierarchical calendar (section 4.4) has eight months of eight days, in queues 8 to 15.
-#define MONTH_OF(day) day[5:3]
-const day_t MONTH_DAYS = 8;
+#include "rotation.p4"
 
 // Comes before Forwarding, which may write over the hint.
 control SchedulerEntry(in headers_t hdr, inout metadata_t meta, out bool enabled,
@@ -28,13 +26,15 @@ control SchedulerEntry(in headers_t hdr, inout metadata_t meta, out bool enabled
         enabled = false;
     }
 
-    action on(bit<5> first_queue, day_t ring_mask, day_t group_mask, day_t span, bit<1> depths) {
+    action on(bit<5> first_queue, day_t ring_mask, day_t group_mask, day_t span, bit<1> depths,
+              cell_index_t cell_mask) {
         enabled = true;
         calendar.first_queue = first_queue;
         calendar.ring_mask = ring_mask;
         calendar.group_mask = group_mask;
         calendar.span = span;
-        calendar.sees_depths = depths == 1;
+        calendar.cell_mask = cell_mask;
+        calendar.sees_depths = (bool)depths;
     }
 
     table mode {
@@ -45,111 +45,79 @@ control SchedulerEntry(in headers_t hdr, inout metadata_t meta, out bool enabled
 
     apply {
         mode.apply();
-        if (enabled) {
+        IDLE_UNLESS(enabled) {
+#ifdef WITH_ALL_CALENDARS
             meta.scheduling.hint_kind = hdr.ethernet.dst[47:32];
             meta.scheduling.hint = hdr.ethernet.dst[31:0];
-            if (meta.booking.deferred || hdr.command.isValid() && IS_CALENDAR_OP(hdr.command.op)
+            if (meta.booking.deferred) {
+                meta.scheduling.is_own = true;
+                meta.egress_port = meta.booking.port;
+            } else
+#endif
+            if (hdr.command.isValid() && IS_CALENDAR_OP(hdr.command.op)
                     && (meta.recirculated || meta.ingress_port == CPU_PORT)) {
                 meta.scheduling.is_own = true;
+                meta.scheduling.op = hdr.command.op;
+                meta.egress_port = hdr.command.index[8:0];
             }
         }
     }
 }
 
-// Reads a port's days, and moves them as the calendar's own packets say.
-@noWarn("invalid-header")  // a packet that has an `op` is a command
-control Rotation(inout headers_t hdr, inout metadata_t meta, in calendar_t calendar, in Op op,
-                 in bit<32> depth, out days_t days, out bool reopened) {
-    LatestDay() opened;
-    LatestDay() head;
+// Finds a packet's day, or refuses it.
+control Booking(inout headers_t hdr, inout metadata_t meta, in calendar_t calendar, in days_t days,
+                in class_t kind, in coarse_time_t now, in coarse_time_t later, in bool is_empty,
+                in bool is_abandoned) {
+    Dawn() today;
+    Dawn() last_day;
+    Ranks() ranks;
+    Timer(true) watchdog;
+    DropCounter(1) refusals;
 
-    bool by_controller = false;
-    day_t pause_opened = 0;
-    day_t pause_head = 0;
+    day_t closed;
+    day_t open_days;
+    bid_t room;
+    rank_t rank = { 0, 1, 1 };
 
-    action in_data_plane() {}
-
-    action through_controller() {
-        by_controller = true;
+    action count_closed() {
+        closed = days.head - days.opened;
     }
 
-    table reuse {
-        actions = { in_data_plane; through_controller; }
-        default_action = in_data_plane;
-        size = 1;
+    action count_open() {
+        open_days = calendar.span - closed;
     }
 
-    action pause(bit<32> queues) {
-        meta.scheduling.orders.pauses = true;
-        meta.scheduling.orders.paused = queues;
+    action confine() {
+        rank.ahead = LESSER(rank.ahead, room);
     }
 
-    // The days still to come of a physical calendar, or the months that the ring cannot yet take.
-    table pauses {
-        key = {
-            pause_opened[5:0]: exact @name("opened");
-            pause_head[4:0]: exact @name("head");
-        }
-        actions = { pause; NoAction; }
-        const default_action = NoAction;
-        size = 1024;
-    }
-
-    action send(Op kind, day_t day, day_t behind) {
-        hdr.command.op = kind;
-        hdr.command.token = (bit<32>)day;
-        meta.forward = true;
-        meta.egress_port = meta.booking.port;
-        meta.booking.queue = QUEUE_OF(behind);
+    action book() {
+        meta.scheduling.booked = meta.scheduling.now + rank.ahead;
     }
 
     apply {
-        reuse.apply();
-        day_t named = hdr.command.token[15:0];
-        bool reopens = op == Op.REOPEN || op == Op.MARKER && !by_controller;
-        opened.apply(meta.booking.port, reopens, false, named, days.opened, reopened);
-        days.last = days.opened + calendar.span;
-
-        day_t ring_end = days.opened + calendar.ring_mask;
-        bool is_next_day = op == Op.DAY_TICK && calendar.pace == Pace.PHYSICAL;
-        day_t wanted = days.opened;
-        if (is_next_day || op == Op.ROTATE && IS_AFTER(named, ring_end)) {
-            wanted = ring_end;
-        } else if (op == Op.ROTATE && IS_AFTER(named, days.opened)) {
-            wanted = named;
+        today.apply(days.head, meta.scheduling.now);
+        count_closed();
+        count_open();
+        last_day.apply(open_days, room);
+        bool is_fifo = closed == calendar.span && PACE != Pace.PHYSICAL;
+        bool is_idle = is_fifo || is_empty && PACE == Pace.LOGICAL;
+        meta.booking.in_ring = true;
+        ranks.apply(hdr, meta, PACE, kind, days.head, is_idle, rank);
+        confine();
+        if (PACE == Pace.LOGICAL) {
+            if (is_fifo) {
+                watchdog.apply(meta.egress_port, now, later, false, meta.booking.nudges);
+            } else IF_TOO_FAR(rank) {
+                watchdog.apply(meta.egress_port, now, later, false, meta.booking.nudges);
+            }
         }
-        bool moved;
-        head.apply(meta.booking.port, true, is_next_day, wanted, days.head, moved);
-
-        if (op != Op.NONE) {
-            day_t drained = days.head & calendar.group_mask;
-            if (op == Op.ROTATE || is_next_day) {
-                if (drained != days.opened && calendar.pace != Pace.POLLED) {
-                    // If this is a repeat, the old queues may be at the back already, and starved.
-                    send(Op.MARKER, drained, moved ? drained - 1 : days.head);
-                }
-            } else if (calendar.has_months) {
-                // The ring may be empty while months are not. This finds out, and moves it on.
-                if (depth != 0 && (reopened || op == Op.DAY_TICK)) {
-                    send(Op.ROTATE, days.opened + MONTH_DAYS, days.opened + MONTH_DAYS);
-                }
-            }
-            if (!by_controller) {
-                meta.scheduling.orders.rotates = reopens;
-                meta.scheduling.orders.first_queue = QUEUE_OF(days.opened);
-            } else if (op == Op.MARKER && IS_AFTER(named, days.opened)) {
-                meta.scheduling.orders.reports = true;
-                meta.scheduling.orders.report = {
-                    (bit<16>)meta.booking.port, named, COARSE(meta.clock)
-                };
-            }
-            pause_opened = days.opened & calendar.span;
-            if (calendar.pace == Pace.PHYSICAL) {
-                pause_head = days.head & calendar.ring_mask;
-            }
-            if (calendar.pace == Pace.PHYSICAL || calendar.has_months) {
-                pauses.apply();
-            }
+        book();
+        if (!meta.booking.nudges && !is_abandoned) IF_TOO_FAR(rank) {
+            refusals.apply(0);
+            meta.scheduling.orders.refuses = true;
+            meta.forward = false;
+            meta.booking.in_ring = false;
         }
     }
 }
@@ -157,21 +125,33 @@ control Rotation(inout headers_t hdr, inout metadata_t meta, in calendar_t calen
 // Comes after Telemetry, so that to LossRadar a packet refused here was lost in the queue.
 @noWarn("invalid-header")  // one of its own that is not deferred is a command
 control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t calendar) {
-    RingDepth() ring_depth;
+    @name("ranks") Classify() classify;
+    @name("rotation") Days() read_days;
     Rotation() rotation;
-    Ranks() ranks;
-    Timer(true) watchdog;
-    Timer(false) lease;
-    AnyAway() any_away;
-    AwayCount() away;
-    DropCounter(1) refusals;
+    Booking() booking;
 
     coarse_time_t period = 0;
+    coarse_time_t now;
+    coarse_time_t later;
+
+    action read_clock() {
+        REPACK(now, COARSE(meta.clock));
+    }
+
+    action look_ahead() {
+        later = now + period;
+    }
 
     action logical(coarse_time_t patience) {
         calendar.pace = Pace.LOGICAL;
         period = patience;
     }
+
+#ifdef WITH_ALL_CALENDARS
+    RingDepth() ring_depth;
+    Timer(false) lease;
+    AnyAway() any_away;
+    AwayCount() away;
 
     action hierarchical(coarse_time_t patience) {
         logical(patience);
@@ -197,95 +177,104 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
         default_action = still;
         size = 1;
     }
+#else
+    table pace {
+        actions = { logical; }
+        default_action = logical(0);
+        size = 1;
+    }
+#endif
 
     apply {
         pace.apply();
-        Op op = Op.NONE;
-        bool is_asked = false;
+        read_clock();
+        look_ahead();
+        class_t kind = { Policy.BACKGROUND, 0, 0, 0, 0, 0, 0, 0, 0 };
+        IDLE_UNLESS(meta.forward && !meta.urgent && hdr.ipv4.isValid()) {
+            classify.apply(hdr, meta, calendar.cell_mask, kind);
+        }
+        bit<32> depth = 1;
+        bool is_empty = false;
+        bool is_abandoned = false;
+        days_t days = { 0, 0 };
+        days_t after;
+        turn_t turn = { 0, false, false, false };
+#ifdef WITH_ALL_CALENDARS
+        port_t port = meta.egress_port;
         bool returns = meta.booking.deferred;
-        if (returns) {
+        bool is_asked = !meta.scheduling.is_own && hdr.command.isValid()
+            && hdr.command.target == Target.CALENDAR && meta.ingress_port == CPU_PORT;
+        if (is_asked) {
+            port = hdr.command.index[8:0];
+        } else if (returns) {
             meta.forward = true;
-            meta.egress_port = meta.booking.port;
-        } else if (meta.scheduling.is_own) {
-            op = hdr.command.op;
-            meta.booking.port = hdr.command.index[8:0];
-        } else if (hdr.command.isValid() && hdr.command.target == Target.CALENDAR
-                   && meta.ingress_port == CPU_PORT) {
-            is_asked = true;
-            meta.booking.port = hdr.command.index[8:0];
         } else {
-            meta.booking.port = meta.egress_port;
             meta.booking.arrival = meta.clock[31:0];
         }
-
-        bit<32> depth = 1;
+        meta.booking.port = port;
         if (calendar.sees_depths) {
-            ring_depth.apply(meta.booking.port, calendar.first_queue, depth);
+            ring_depth.apply(port, calendar.first_queue, depth);
         }
-        days_t days;
-        bool reopened;
-        rotation.apply(hdr, meta, calendar, op, depth, days, reopened);
-        // While packets are on their way from a month to the ring, others go the same way behind them.
+        if (calendar.pace == Pace.POLLED) {
+            lease.apply(port, now, later, meta.scheduling.op != Op.NONE, is_abandoned);
+        }
+        read_days.apply(hdr, port, calendar, meta.scheduling.op, days, turn);
+        after = days;
+        // While packets are on their way from a month to the ring, others go that way behind them.
         bool must_follow = false;
         if (calendar.has_months) {
-            any_away.apply(meta.booking.port, MONTH_OF(days.opened), must_follow);
+            any_away.apply(port, MONTH_OF(days.opened), must_follow);
         }
-        bool is_abandoned = false;
-        if (calendar.pace == Pace.POLLED) {
-            lease.apply(meta.booking.port, COARSE(meta.clock), period, op != Op.NONE, is_abandoned);
-        }
+        is_empty = depth == 0 && !must_follow;
+#else
+        read_days.apply(hdr, meta.egress_port, calendar, meta.scheduling.op, days, turn);
+#endif
 
-        if (is_asked) {
-            hdr.command.time = days.head ++ days.opened;
-        } else if (!meta.scheduling.is_own && meta.forward && meta.egress_port != CPU_PORT) {
+        if (!meta.scheduling.is_own && meta.forward && meta.egress_port != CPU_PORT) {
             if (meta.urgent || !hdr.ipv4.isValid()) {
+                meta.urgent = true;
+#ifdef WITH_ALL_CALENDARS
                 // A ring of all the queues leaves none for these, so they go with today's.
-                meta.urgent = calendar.first_queue != 0;
-                if (!meta.urgent) {
+                if (calendar.first_queue == 0) {
+                    meta.urgent = false;
                     meta.booking.queue = QUEUE_OF(days.head);
                 }
-            } else {
-                bool is_fifo = days.head == days.last && calendar.pace != Pace.PHYSICAL;
-                bool is_idle = is_fifo || depth == 0 && calendar.pace == Pace.LOGICAL && !must_follow;
-                bool too_far;
-                meta.scheduling.now = DAWN_OF(days.head);
-                ranks.apply(hdr, meta, calendar.pace, is_idle, too_far);
-                meta.booking.day = DAY_OF(meta.scheduling.bid);
-                if (IS_AFTER(meta.booking.day, days.last)) {
-                    meta.booking.day = days.last;
-                }
-                if (calendar.pace == Pace.LOGICAL && meta.booking.in_ring && (too_far || is_fifo)) {
-                    watchdog.apply(
-                        meta.booking.port, COARSE(meta.clock), period, false, meta.booking.nudges);
-                }
-                if (too_far && !meta.booking.nudges && !is_abandoned) {
-                    refusals.apply(0);
-                    meta.scheduling.orders.refuses = true;
-                    meta.forward = false;
-                    meta.booking.in_ring = false;
-                }
+#endif
+            } else if (kind.policy != Policy.BACKGROUND) {
+                booking.apply(hdr, meta, calendar, days, kind, now, later, is_empty, is_abandoned);
             }
+        } else if (meta.scheduling.op != Op.NONE) {
+            rotation.apply(hdr, meta, calendar, turn, days, now, depth, after);
         }
 
+        // Without months, a queue follows from `booked`, and Tofino's shell picks it.
+#ifdef WITH_ALL_CALENDARS
+        if (is_asked) {
+            hdr.command.time = days.head ++ days.opened;
+        } else if (!returns) {
+            meta.booking.day = DAY_OF(meta.scheduling.booked);
+        }
         day_t day = meta.booking.day;
-        day_t next_month = days.opened + MONTH_DAYS;
-        bool is_far = IS_AFTER(day, (days.opened + calendar.ring_mask));
+        day_t next_month = after.opened + MONTH_DAYS;
+        bool is_far = IS_AFTER(day, (after.opened + calendar.ring_mask));
         if (calendar.has_months) {
+            bool reopened = after.opened != days.opened;
             meta.booking.deferred = meta.booking.in_ring && !returns && (is_far || must_follow);
             if (reopened || returns || meta.booking.deferred) {
-                day_t counted = reopened ? days.opened - MONTH_DAYS : day;
-                away.apply(meta.booking.port, MONTH_OF(counted),
+                day_t counted = reopened ? after.opened - MONTH_DAYS : day;
+                away.apply(port, MONTH_OF(counted),
                            reopened ? Op.CLEAR : (returns ? Op.READ : Op.ADD));
             }
         }
         if (meta.booking.deferred) {
             meta.booking.queue = 2w1 ++ (is_far ? MONTH_OF(day) : MONTH_OF(next_month));
-        } else if (meta.booking.in_ring) {
+        } else if (meta.booking.in_ring || meta.scheduling.op != Op.NONE) {
             if (returns && IS_AFTER(days.head, meta.booking.day)) {
                 meta.booking.day = days.head;
             }
             meta.booking.queue = QUEUE_OF(meta.booking.day);
         }
+#endif
     }
 }
 

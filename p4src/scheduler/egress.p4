@@ -9,8 +9,10 @@
 // Comes before Departure, to which the ring is one queue. What `goes_round` skips Departure.
 control SchedulerExit(inout headers_t hdr, inout metadata_t meta, out bool goes_round,
                       out bool watches_days) {
+#ifdef WITH_ALL_CALENDARS
     RingDepth() ring_depth;
     Scale() scale_wait;
+#endif
 
     bool enabled = false;
     bool sees_depths = false;
@@ -22,9 +24,13 @@ control SchedulerExit(inout headers_t hdr, inout metadata_t meta, out bool goes_
     action on(bit<5> first_queue, bit<1> depths, bit<1> logical, bit<32> ns_per_tick) {
         enabled = true;
         ring = first_queue;
-        sees_depths = depths == 1;
-        watches_days = logical == 1;
+        sees_depths = (bool)depths;
+        watches_days = (bool)logical;
         wait_factor = ns_per_tick;
+    }
+
+    action name_day() {
+        hdr.command.token[15:0] = meta.booking.day;
     }
 
     table exit_mode {
@@ -37,17 +43,17 @@ control SchedulerExit(inout headers_t hdr, inout metadata_t meta, out bool goes_
         goes_round = false;
         watches_days = false;
         exit_mode.apply();
-        if (enabled) {
+        IDLE_UNLESS(enabled) {
             if (meta.booking.is_rotate) {
                 hdr.ethernet.ether_type = ETHERTYPE_COMMAND;
-                hdr.command = {
-                    Op.ROTATE, Target.NONE, (bit<16>)meta.booking.port, (bit<32>)meta.booking.day, 0
-                };
+                hdr.command = { Op.ROTATE, Target.NONE, (bit<16>)meta.booking.port, 0, 0 };
+                name_day();
                 goes_round = true;
             } else if (meta.booking.deferred || meta.scheduling.is_own && hdr.command.isValid()) {
                 goes_round = true;
             } else if (meta.booking.in_ring) {
                 meta.queue_id = ring;
+#ifdef WITH_ALL_CALENDARS
                 if (sees_depths) {
                     ring_depth.apply(meta.egress_port, ring, meta.queue_depth);
                 }
@@ -57,6 +63,7 @@ control SchedulerExit(inout headers_t hdr, inout metadata_t meta, out bool goes_
                         (bit<48>)(meta.clock[31:0] - meta.booking.arrival), wait_factor, waited_ns);
                     hdr.ethernet.dst[31:0] = hdr.ethernet.dst[31:0] |-| waited_ns;
                 }
+#endif
             }
         }
     }

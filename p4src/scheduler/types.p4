@@ -10,8 +10,9 @@
 typedef bit<16> day_t;
 typedef bit<32> bid_t;
 #define DAY_OF(bid) bid[31:16]
-#define DAWN_OF(day) (day ++ 16w0)
 #define IS_AFTER(day, other) ((int<16>)(day - other) > 0)
+#define IS_POSITIVE(difference) (difference[15:15] == 0 && difference != 0)
+#define IS_CALENDAR_OP(op) ((bit<8>)op & 0xFC == (bit<8>)Op.ROTATE)
 
 // A host may put a hint in the destination MAC, which switches do not route by: a kind, then a value.
 const bit<16> HINT_SLACK_NS = 0x0651;
@@ -31,7 +32,6 @@ enum bit<2> Pace {
 struct days_t {
     day_t opened;  // its queue is served first, and all before it have drained
     day_t head;    // the earliest that takes packets
-    day_t last;    // the latest that does
 }
 
 // The calendar's shape, the same for all of a switch's ports.
@@ -39,11 +39,13 @@ struct calendar_t {
     bit<5> first_queue;
     day_t ring_mask;   // the ring has one queue more than this
     day_t group_mask;  // clears the days within a group of queues, which is reused as a whole
-    day_t span;        // from `opened` to `last`
+    day_t span;        // from `opened` to the latest day that takes packets
+    cell_index_t cell_mask;  // of each port's region of the sketch
     bool sees_depths;
     bool has_months;
     Pace pace;
 }
+const calendar_t NO_CALENDAR = { 0, 0, 0, 0, 0, false, false, Pace.STILL };
 
 // What ingress tells egress, and what a packet keeps when it goes round.
 struct booking_t {
@@ -78,9 +80,11 @@ struct queue_orders_t {
 
 struct scheduling_t {
     bool is_own;  // the packet is a calendar's, or has been deferred: nothing else need see it
+    Op op;        // if it is a calendar's
     bit<16> hint_kind;
     bit<32> hint;
     bid_t bid;
+    bid_t booked;  // the bid, held within the days that are open
     bid_t now;
     bid_t cost;
     bit<32> flow;

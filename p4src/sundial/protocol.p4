@@ -4,6 +4,9 @@
 // register once in a pass. So one pass decides, and sends the whole new state round as a commit.
 // The next stores it and passes the time on. If two commits cross, the older state may win, and
 // its bound is as true as the other's.
+//
+// Each action is one operation on a field, as a stage of Tofino's is. Copies part the times, the
+// waits and the bounds, since an operation's fields must share a group of 16 containers.
 
 #ifndef SUNDIAL_PROTOCOL_P4
 #define SUNDIAL_PROTOCOL_P4
@@ -12,12 +15,12 @@
 #include "link.p4"
 
 // Ends a message that circles, as one can if a loop of links is longer than a time-out.
-const bit<16> MAX_SYNC_HOPS = 512;
+#define HAS_HOPS_LEFT(message) (message.hops[15:9] == 0)
 
 // A switch's part in the plan. One that has no backup parent is given its parent again.
 struct role_t {
     bit<8> generation;  // a new one puts the switch in `first_mode`
-    ClockMode first_mode;
+    bit<8> first_mode;
     port_t parent;
     port_t backup_parent;
     bit<32> base;
@@ -30,103 +33,145 @@ struct role_t {
 }
 
 // Brings the stored state up to date with the role and the time.
-control Refresh(in role_t role, in bit<32> now, in bool expired, inout clock_state_t state,
-                out bool changed) {
+control Refresh(in role_t role, in bit<32> now, in bit<32> age, inout clock_state_h state,
+                inout bool changed) {
     apply {
-        changed = false;
-        if (state.generation != role.generation) {
-            changed = true;
-            if (state.mode == ClockMode.EVICTED) {
-                state.root = NO_ROOT;
-            }
-            // A root that stays one keeps its beat.
-            if (state.mode != ClockMode.ROOT || role.first_mode != ClockMode.ROOT) {
-                state.heard_at = now;
-            }
-            state.generation = role.generation;
-            state.mode = role.first_mode;
-        }
-        if (expired && state.root != NO_ROOT) {
+        if (HAS_EXPIRED(age) && state.root != NO_ROOT) {
             changed = true;
             state.root = NO_ROOT;
             state.trusted = 0;
         }
+        if (state.generation != role.generation) {
+            if (state.mode == MODE(EVICTED)) {
+                state.root = NO_ROOT;
+            }
+            // A root that stays one keeps its beat.
+            if (state.mode != MODE(ROOT) || role.first_mode != MODE(ROOT)) {
+                state.heard_at = now;
+            }
+            changed = true;
+            state.generation = role.generation;
+            state.mode = role.first_mode;
+        }
     }
 }
 
-// Whether the wait that belongs to the present mode is over.
-control Timer(in role_t role, in bit<32> now, in clock_state_t state, out bool overdue) {
+// The wait that belongs to the present mode, and what is left of it. A wait of 0 never ends.
+struct timer_t {
+    bit<32> wait;
+    bit<32> left;
+}
+#define IS_OVERDUE(timer) (timer.left[31:31] == 1 && timer.wait != 0)
+
+control ModeTimer(in role_t role, in bit<32> now, in clock_state_h state, inout timer_t timer) {
+    bit<32> silence;
+
+    action measure_silence() {
+        silence = now - state.heard_at;
+    }
+
+    action count_down() {
+        timer.left = timer.wait - silence;
+    }
+
     apply {
-        bit<32> wait = role.timeout;
-        if (state.mode == ClockMode.BACKUP) {
-            wait = role.election_timeout;
-        } else if (state.mode == ClockMode.ROOT) {
-            wait = role.interval;
-        }
-        bit<32> silence = now - state.heard_at;
-        bit<32> left = wait - silence;
+        measure_silence();
         // A switch that has no time has none to give, and waits for its first message.
-        bool waits = state.mode == ClockMode.ROOT
-            || state.mode != ClockMode.EVICTED && state.root != NO_ROOT;
-        overdue = left[31:31] == 1 && wait != 0 && waits;
+        if (state.mode == MODE(ROOT)) {
+            timer.wait = role.interval;
+        } else if (state.root != NO_ROOT && state.mode == MODE(PRIMARY)) {
+            timer.wait = role.timeout;
+        } else if (state.root != NO_ROOT && state.mode == MODE(BACKUP)) {
+            timer.wait = role.election_timeout;
+        }
+        count_down();
     }
 }
 
 // Takes the time from a message of the parent that is being listened to, or finds it invalid.
-control Synchronize(inout headers_t hdr, in bit<48> clock, in role_t role, in bit<32> delay,
-                    in bit<32> drift, inout clock_state_t state) {
-    apply {
-        bit<48> offset = hdr.sundial.time - clock + (bit<48>)delay;
-        bit<32> step = offset[31:0] - state.offset[31:0];
-        bit<32> tolerance = GREATER(state.base, hdr.sundial.base) + drift;
-        bit<32> room_above = tolerance - step;
-        bit<32> room_below = tolerance + step;
-        bool agrees = room_above[31:31] == 0 && room_below[31:31] == 0 && state.root != NO_ROOT;
+// `step` is how far that would move this clock.
+control Synchronize(inout sundial_h message, in bit<32> now, in role_t role, in bit<32> step,
+                    in bit<32> drift, inout clock_state_h state) {
+    bit<32> above;
+    bit<32> below;
+    bit<32> tolerance;
+    bit<32> base;
 
-        // Another root's time cannot be judged by this one's. It is taken on trial, with no bound.
-        if (agrees || hdr.sundial.root != state.root) {
-            bit<32> planned = role.base;
-            if (state.mode == ClockMode.BACKUP) {
-                planned = role.backup_base;
-            }
-            // After failures that the plan does not cover, the way may be longer than planned.
-            state.base = GREATER(planned, hdr.sundial.base);
-            state.offset = offset;
-            state.synced_at = clock[31:0];
-            state.heard_at = clock[31:0];
-            state.root = hdr.sundial.root;
-            state.trusted = (bit<8>)(bit<1>)agrees;
-            hdr.sundial.hops = hdr.sundial.hops + 1;
+    action measure() {
+        above = drift - step;
+        below = drift + step;
+        tolerance = GREATER(state.base, message.base);
+    }
+
+    action allow() {
+        above = above + tolerance;
+        below = below + tolerance;
+    }
+
+    action follow(bit<8> trusted) {
+        state.offset = message.time;
+        state.synced_at = now;
+        state.heard_at = now;
+        state.base = base;
+        state.root = message.root;
+        state.trusted = trusted;
+        message.hops = message.hops + 1;
+    }
+
+    action reject(bit<8> mode) {
+        state.mode = mode;
+        state.trusted = 0;
+        message.root = NO_ROOT;
+    }
+
+    apply {
+        measure();
+        // After failures that the plan does not cover, the way may be longer than planned.
+        if (state.mode == MODE(BACKUP)) {
+            base = GREATER(role.backup_base, message.base);
         } else {
+            base = GREATER(role.base, message.base);
+        }
+        allow();
+        if (above[31:31] == 0 && below[31:31] == 0 && state.root != NO_ROOT) {
+            follow(1);
+        } else if (message.root != state.root) {
+            // Another root's time cannot be judged by this one's. It is on trial, with no bound.
+            follow(0);
+        } else if (state.mode == MODE(BACKUP) && state.trusted == 0) {
             // Figure 3.14: if the backup parent disagrees too, the broken clock is this one.
-            if (state.mode == ClockMode.BACKUP && state.trusted == 0) {
-                state.mode = ClockMode.EVICTED;
-            } else {
-                state.mode = ClockMode.BACKUP;
-            }
-            state.trusted = 0;
-            hdr.sundial.root = NO_ROOT;
+            reject(MODE(EVICTED));
+        } else {
+            reject(MODE(BACKUP));
         }
     }
 }
 
 // Handles Sundial's messages, ticks and queries. A commit that names a root is passed on.
-control Sundial(inout headers_t hdr, inout metadata_t meta, inout clock_state_t state) {
+control Sundial(inout headers_t hdr, inout metadata_t meta) {
+    @name("state") StoredState() cells;
     MessageCheck() message_check;
+    TimeDecrease() take_clock;
     LinkDelay() link_delay;
     @name("drift") Drift() greatest_drift;
     ClockReading() reading;
     Refresh() refresh;
-    Timer() timer;
+    ModeTimer() mode_timer;
+    CopyApart() take_step;
     Synchronize() synchronize;
 
-    role_t role = { 0, ClockMode.PRIMARY, 0, 0, 0, 0, 0, 0, 0, 0, 0 };
+    role_t role = { 0, MODE(PRIMARY), 0, 0, 0, 0, 0, 0, 0, 0, 0 };
+    bit<32> now;
+    bit<32> age;
+    bit<32> round_trip;
+    bit<32> difference;
+    bit<32> step;
 
     action assign(bit<8> generation, bit<8> first_mode, port_t parent, port_t backup_parent,
                   bit<32> base, bit<32> backup_base, bit<32> hop_error, bit<32> own_root,
                   bit<32> timeout, bit<32> election_timeout, bit<32> interval) {
-        role = { generation, (ClockMode)first_mode, parent, backup_parent, base, backup_base,
-                 hop_error, own_root, timeout, election_timeout, interval };
+        role = { generation, first_mode, parent, backup_parent, base, backup_base, hop_error,
+                 own_root, timeout, election_timeout, interval };
     }
 
     table plan {
@@ -135,88 +180,133 @@ control Sundial(inout headers_t hdr, inout metadata_t meta, inout clock_state_t 
         size = 1;
     }
 
-    action report() {
+    action send(in port_t port) {
         meta.forward = true;
-        meta.egress_port = CPU_PORT;
+        meta.egress_port = port;
+    }
+
+    action report() {
+        send(CPU_PORT);
+        hdr.clock_state.setInvalid();
     }
 
     // What the controller believes. Every check is shown to it until that is right.
     table known {
-        key = { state.mode: exact @name("mode"); }
+        key = { hdr.clock_state.mode: exact @name("mode"); }
         actions = { NoAction; @defaultonly report; }
         const default_action = report;
         size = 4;
     }
 
+    action begin() {
+        hdr.clock_state.setValid();
+        meta.urgent = true;
+        REPACK(now, meta.clock[31:0]);
+        round_trip = meta.clock[31:0] - hdr.sundial.time[31:0];
+    }
+
+    action refuse(DropReason reason) {
+        hdr.command.op = Op.NONE;
+        meta.drop_reason = reason;
+    }
+
+    action measure_age() {
+        age = now - hdr.clock_state.synced_at;
+    }
+
+    action compare_offsets() {
+        difference = hdr.sundial.time[31:0] - meta.clock_offset[31:0];
+        hdr.clock_state.offset = meta.clock_offset;
+    }
+
+    action commit() {
+        hdr.command.op = Op.CLOCK_COMMIT;
+        send(RECIRCULATION_PORT);
+    }
+
+    action answer(in Op op, in port_t port) {
+        hdr.command.op = op;
+        hdr.clock_state.setInvalid();
+        send(port);
+    }
+
     apply {
         plan.apply();
-        bit<32> now = meta.clock[31:0];
         bit<32> check;
         message_check.apply(hdr.command.op, hdr.sundial, check);
-        Op op = hdr.command.op;
-        if (op == Op.SYNC || op == Op.DELAY_REQUEST || op == Op.DELAY_REPLY) {
+        begin();
+        cells.apply(meta.commits, hdr.clock_state);
+        take_clock.apply(hdr.sundial.time, meta.clock);
+        if (hdr.command.op == Op.SYNC || hdr.command.op == Op.DELAY_REQUEST
+                || hdr.command.op == Op.DELAY_REPLY) {
             if (check != hdr.sundial.check) {
-                op = Op.NONE;
-                meta.drop_reason = DropReason.MALFORMED;
+                refuse(DropReason.MALFORMED);
             }
-        } else if (op == Op.CLOCK_COMMIT ? !meta.recirculated : meta.ingress_port != CPU_PORT) {
-            op = Op.NONE;
-            meta.drop_reason = DropReason.FOREIGN_HEADER;
+        } else if (!meta.commits
+                   && (hdr.command.op == Op.CLOCK_COMMIT || meta.ingress_port != CPU_PORT)) {
+            refuse(DropReason.FOREIGN_HEADER);
         }
-        meta.urgent = true;
-        hdr.clock_state.setInvalid();
+        bool from_parent = hdr.command.op == Op.SYNC && meta.ingress_port == role.parent;
 
         bit<32> delay;
-        link_delay.apply(hdr, meta, op, delay);
+        link_delay.apply(hdr, meta, round_trip, delay);
+        compare_offsets();
+        take_step.apply(difference, step);
+        measure_age();
         bit<32> drift;
-        bool expired;
-        greatest_drift.apply(now - state.synced_at, drift, expired);
-        bool changed;
-        refresh.apply(role, now, expired, state, changed);
-        reading.apply(hdr, meta, state, drift);
-        bool overdue;
-        timer.apply(role, now, state, overdue);
+        greatest_drift.apply(age, drift);
+        bool changed = false;
+        refresh.apply(role, now, age, hdr.clock_state, changed);
+        reading.apply(hdr, meta, drift);
+        timer_t timer = { 0, 0 };
+        mode_timer.apply(role, now, hdr.clock_state, timer);
 
         // A message can show that the time-out is over before a tick does.
-        bool is_tick = op == Op.CLOCK_TICK || op == Op.CLOCK_CHECK;
-        bool from_parent = op == Op.SYNC && meta.ingress_port == role.parent;
-        if (overdue && state.mode == ClockMode.PRIMARY && !from_parent) {
-            changed = true;
-            overdue = false;
-            state.mode = ClockMode.BACKUP;
-            state.base = GREATER(state.base, role.backup_base);
-        }
-
-        bool commit = false;
-        if (op == Op.CLOCK_COMMIT) {
-            hdr.command.op = Op.SYNC;
-            hdr.sundial.time = state.offset;
-            hdr.sundial.base = hdr.sundial.base + role.hop_error;
-            meta.to_children = hdr.sundial.root != NO_ROOT;
-        } else if (op == Op.SYNC) {
-            commit = delay != 0 && hdr.sundial.hops < MAX_SYNC_HOPS
-                && (state.mode == ClockMode.PRIMARY && from_parent
-                    || state.mode == ClockMode.BACKUP && meta.ingress_port == role.backup_parent);
-            if (commit) {
-                synchronize.apply(hdr, meta.clock, role, delay, drift, state);
+        if (hdr.clock_state.mode == MODE(PRIMARY) && !from_parent && hdr.command.op != Op.READ) {
+            if (IS_OVERDUE(timer)) {
+                changed = true;
+                timer.wait = 0;
+                hdr.clock_state.mode = MODE(BACKUP);
+                hdr.clock_state.base = GREATER(hdr.clock_state.base, role.backup_base);
             }
-        } else if (is_tick && overdue) {
-            // The root's next message, or the backup root's first.
-            commit = true;
-            state.mode = ClockMode.ROOT;
-            state.heard_at = now;
-            hdr.sundial.root = role.own_root;
-        } else if (is_tick && changed) {
-            commit = true;
-        } else if (op == Op.CLOCK_CHECK) {
-            known.apply();
         }
 
-        if (commit) {
-            hdr.command.op = Op.CLOCK_COMMIT;
-            hdr.clock_state = { state };
-            meta.forward = true;
-            meta.egress_port = RECIRCULATION_PORT;
+        if (hdr.command.op == Op.SYNC) {
+            if (delay != 0 && HAS_HOPS_LEFT(hdr.sundial)) {
+                if (hdr.clock_state.mode == MODE(PRIMARY) && from_parent
+                        || hdr.clock_state.mode == MODE(BACKUP)
+                            && meta.ingress_port == role.backup_parent) {
+                    synchronize.apply(hdr.sundial, now, role, step, drift, hdr.clock_state);
+                    commit();
+                }
+            }
+        } else if (hdr.command.op == Op.CLOCK_TICK || hdr.command.op == Op.CLOCK_CHECK) {
+            if (IS_OVERDUE(timer)) {
+                // The root's next message, or the backup root's first.
+                hdr.clock_state.mode = MODE(ROOT);
+                hdr.clock_state.heard_at = now;
+                hdr.sundial.root = role.own_root;
+                commit();
+            } else if (changed) {
+                commit();
+            } else if (hdr.command.op == Op.CLOCK_CHECK) {
+                known.apply();
+            }
+        } else if (hdr.command.op == Op.CLOCK_COMMIT) {
+            hdr.command.op = Op.SYNC;
+            hdr.clock_state.setInvalid();
+            hdr.sundial.time = meta.clock_offset;
+            hdr.sundial.base = hdr.sundial.base + role.hop_error;
+            if (hdr.sundial.root != NO_ROOT) {
+                meta.to_children = true;
+            }
+        } else if (hdr.command.op == Op.DELAY_TICK) {
+            hdr.sundial.time = 0;
+            answer(Op.DELAY_REQUEST, hdr.command.index[8:0]);
+        } else if (hdr.command.op == Op.DELAY_REQUEST) {
+            answer(Op.DELAY_REPLY, meta.ingress_port);
+        } else if (hdr.command.op == Op.READ) {
+            send(CPU_PORT);
         }
     }
 }

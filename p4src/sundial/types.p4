@@ -14,15 +14,18 @@ enum bit<8> ClockMode {
     EVICTED = 3
 }
 
+#define MODE(name) ((bit<8>)ClockMode.name)
+
+// On a commit, the state to store. On the answer to a query, the present one.
 // A root leaves what it knew of its own root alone, so it has a true bound again if it is deposed.
-struct clock_state_t {
+header clock_state_h {
     bit<48> offset;     // fabric time, less the oscillator's
     bit<32> synced_at;  // T_last_sync, by the oscillator
     bit<32> heard_at;   // when the time-out began
     bit<32> base;       // epsilon_base
     bit<32> root;
     bit<8> generation;  // of the role that `mode` belongs to
-    ClockMode mode;
+    bit<8> mode;
     bit<8> trusted;     // 1 if the last message agreed with this clock
 }
 
@@ -36,9 +39,9 @@ header sundial_h {
     bit<32> check;
 }
 
-// On a commit, the state to store. On the answer to a query, the present one.
-header clock_state_h {
-    clock_state_t state;
+// Tofino's shell sends egress the offset in this.
+header clock_bridge_h {
+    bit<48> offset;
 }
 
 header clock_reading_h {

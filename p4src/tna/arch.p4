@@ -12,6 +12,13 @@
 #include "../lib/types.p4"
 
 const port_t CPU_PORT = PCIE_CPU_PORT;
+// In every pipe. It also recirculates.
+#if __TARGET_TOFINO__ == 2
+const bit<7> GENERATOR_PORT = 6;
+#else
+const bit<7> GENERATOR_PORT = 68;
+#endif
+const port_t RECIRCULATION_PORT = CPU_PORT[8:7] ++ GENERATOR_PORT;
 
 // A stage has four stateful ALUs, which share memory enough for 16,384 pairs of words each. A
 // profile may define other sizes.
@@ -32,6 +39,14 @@ const port_t CPU_PORT = PCIE_CPU_PORT;
 // Marks a block that has no effect unless `condition` holds, so Tofino runs it for every packet.
 // Under an `if`, it would keep every table outside it from the stages that it spans.
 #define IDLE_UNLESS(condition)
+// The same, for a part of a condition that would cost a stage to wait for.
+#define SPARED_UNLESS(condition) true
+
+// A range takes several rows of TCAM, for which a table has room only if it asks.
+#define RANGES(entries) @entries_with_ranges(entries)
+
+#define GREATER(a, b) max(a, b)
+#define LESSER(a, b) min(a, b)
 
 // Gives a block's tables the first pick of each stage. Left to itself, the compiler serves the
 // longest chain of dependencies first, and leaves the early stages' stateful ALUs idle.

@@ -6,33 +6,47 @@
 #define GENERATOR_P4
 
 #include <arch.p4>
+#include "../headers.p4"
 
-// In every pipe.
-#if __TARGET_TOFINO__ == 2
-const bit<7> GENERATOR_PORT = 6;
-#else
-const bit<7> GENERATOR_PORT = 68;
-#endif
 const bit<32> GENERATED_FRAME_BITS = 64 * 8;
 
 #define SKIP_FRAME(name, next) \
     state name { packet.advance(GENERATED_FRAME_BITS); transition next; }
 
-parser ParseEntrance(packet_in packet, in port_t device_port, out port_t port) {
+parser ParseEntrance(packet_in packet, in port_t device_port, inout metadata_t meta) {
     state start {
         transition select(device_port[6:0]) {
-            GENERATOR_PORT: generated;
+            GENERATOR_PORT: internal;
             default: received;
         }
     }
 
     state received {
-        port = device_port;
+        meta.ingress_port = device_port;
         transition accept;
     }
 
+    // Where a generated packet has its frame's addresses, one that recirculates has its EtherType.
+    state internal {
+        meta.ingress_port = CPU_PORT;
+        bit<24> type_and_op = packet.lookahead<bit<120>>()[23:0];
+        transition select(type_and_op[23:8], type_and_op[7:0]) {
+#ifdef WITH_SUNDIAL
+            (ETHERTYPE_COMMAND, (bit<8>)Op.CLOCK_COMMIT): commit;
+#endif
+            (ETHERTYPE_COMMAND, _): accept;
+            default: generated;
+        }
+    }
+
+#ifdef WITH_SUNDIAL
+    state commit {
+        meta.commits = true;
+        transition accept;
+    }
+#endif
+
     state generated {
-        port = CPU_PORT;
         pktgen_timer_header_t timer;
         packet.extract(timer);
         transition select(timer.packet_id[2:0]) {

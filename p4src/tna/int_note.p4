@@ -5,11 +5,7 @@
 
 #include <arch.p4>
 #include "../headers.p4"
-
-const bit<8> ORIGINAL = 0;
-const bit<8> INGRESS_COPY = 1;
-const bit<8> EGRESS_COPY = 2;
-const MirrorType_t REPORT_MIRROR = 1;
+#include "origins.p4"
 
 header int_egress_note_h {
     bit<8> origin;
@@ -21,15 +17,8 @@ header int_egress_note_h {
     bit<32> queue;
 }
 
-parser ParseIntNote(packet_in packet, inout metadata_t meta) {
+parser ParseIngressNote(packet_in packet, inout metadata_t meta) {
     state start {
-        transition select(packet.lookahead<bit<8>>()) {
-            EGRESS_COPY: from_egress;
-            default: from_ingress;
-        }
-    }
-
-    state from_ingress {
         int_ingress_note_h note;
         packet.extract(note);
         meta.int_copy.origin = note.origin;
@@ -41,8 +30,10 @@ parser ParseIntNote(packet_in packet, inout metadata_t meta) {
         meta.int_note.arrival = note.arrival;
         transition accept;
     }
+}
 
-    state from_egress {
+parser ParseEgressNote(packet_in packet, inout metadata_t meta) {
+    state start {
         int_egress_note_h note;
         packet.extract(note);
         meta.int_copy.origin = note.origin;

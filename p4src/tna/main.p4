@@ -2,11 +2,9 @@
 
 #include <arch.p4>
 #include "../fabric.p4"
+#include "bridge.p4"
 #include "clots.p4"
 #include "generator.p4"
-#ifdef WITH_INT
-#include "int_note.p4"
-#endif
 
 const bit<3> LINK_REPORT = 1;
 const QueueId_t URGENT_QUEUE = 7;
@@ -26,7 +24,7 @@ parser ParseIngress(packet_in packet, out headers_t hdr, out metadata_t meta,
         meta.drop_reason = DropReason.NONE;
         meta.link_changed = false;
         meta.clock = intrinsic.ingress_mac_tstamp;
-        entrance.apply(packet, intrinsic.ingress_port, meta.ingress_port);
+        entrance.apply(packet, intrinsic.ingress_port, meta);
         fabric.apply(packet, hdr, meta);
         transition accept;
     }
@@ -39,32 +37,54 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
                 inout ingress_intrinsic_metadata_for_tm_t for_queues) {
     Forwarding() forwarding;
     Telemetry() telemetry;
+    FillBridge() bridge;
+#ifdef WITH_SCHEDULER
+    @name("scheduler") SchedulerEntry() scheduler_entry;
+    Scheduler() scheduler;
+    RingQueue() ring_queue;
+#endif
 #ifdef WITH_INT
     AskForCopy(INGRESS_COPY) ask_for_copy;
 #endif
 
     apply {
+#ifdef WITH_SCHEDULER
+        calendar_t calendar = NO_CALENDAR;
+        scheduler_entry.apply(hdr, meta, _, calendar);
+#endif
         forwarding.apply(hdr, meta);
         telemetry.apply(hdr, meta);
-#ifdef WITH_INT
-        hdr.int_note = INT_INGRESS_NOTE(ORIGINAL);
-        ask_for_copy.apply(meta, for_deparser.mirror_type);
+#ifdef WITH_SCHEDULER
+        scheduler.apply(hdr, meta, calendar);
 #endif
-#ifdef WITH_LOSS_RADAR
-        hdr.loss_bridge = { meta.loss_place.row0, meta.loss_place.row1, meta.loss_place.row2 };
+        bridge.apply(hdr, meta);
+#ifdef WITH_INT
+        ask_for_copy.apply(meta, for_deparser.mirror_type);
 #endif
 
         if (meta.link_changed) {
             for_deparser.digest_type = LINK_REPORT;
+#ifdef WITH_SCHEDULER
+        } else if (meta.scheduling.orders.reports) {
+            for_deparser.digest_type = DRAINED_REPORT;
+#endif
         }
 #ifdef WITH_PRIORITIES
         for_queues.qid = (QueueId_t)meta.queue_id;
 #endif
         if (meta.urgent) {
             for_queues.qid = URGENT_QUEUE;
+#ifdef WITH_SCHEDULER
+        } else {
+            ring_queue.apply(meta, for_queues.qid);
+#endif
         }
         if (meta.forward) {
             for_queues.ucast_egress_port = meta.egress_port;
+#ifdef WITH_SUNDIAL
+        } else if (meta.to_children) {
+            for_queues.mcast_grp_a = SUNDIAL_GROUP;
+#endif
         } else {
             for_deparser.drop_ctl = 1;
         }
@@ -74,6 +94,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
                     in ingress_intrinsic_metadata_for_deparser_t for_deparser) {
     @name("link_report_t") Digest<link_report_t>() link_reports;
+#ifdef WITH_SCHEDULER
+    @name("drained_report_t") Digest<drained_report_t>() drained_reports;
+#endif
 #ifdef WITH_INT
     Mirror() mirror;
 #endif
@@ -88,6 +111,11 @@ control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
         if (for_deparser.digest_type == LINK_REPORT) {
             link_reports.pack(meta.link_report);
         }
+#ifdef WITH_SCHEDULER
+        if (for_deparser.digest_type == DRAINED_REPORT) {
+            drained_reports.pack(meta.scheduling.orders.report);
+        }
+#endif
         packet.emit(hdr);
     }
 }
@@ -95,25 +123,14 @@ control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
 parser ParseEgress(packet_in packet, out headers_t hdr, out metadata_t meta,
                    out egress_intrinsic_metadata_t intrinsic) {
     FabricParser() fabric;
-#ifdef WITH_INT
-    ParseIntNote() int_note;
-#endif
+    ParseBridge() bridge;
 
     state start {
         packet.extract(intrinsic);
-#ifdef WITH_LOSS_RADAR
-        loss_bridge_h bridge;
-        packet.extract(bridge);
-        meta.loss_place.row0 = bridge.row0;
-        meta.loss_place.row1 = bridge.row1;
-        meta.loss_place.row2 = bridge.row2;
-#endif
         meta.ports = 0;
         meta.egress_port = intrinsic.egress_port;
         meta.frame_bytes = intrinsic.pkt_length;
-#ifdef WITH_INT
-        int_note.apply(packet, meta);
-#endif
+        bridge.apply(packet, meta);
         fabric.apply(packet, hdr, meta);
         transition accept;
     }
@@ -125,6 +142,12 @@ control egress(inout headers_t hdr, inout metadata_t meta,
                inout egress_intrinsic_metadata_for_deparser_t for_deparser,
                inout egress_intrinsic_metadata_for_output_port_t for_port) {
     Departure() departure;
+#ifdef WITH_SCHEDULER
+    @name("scheduler") SchedulerExit() scheduler_exit;
+    RotationStart() rotation_start;
+    GoRound(ROTATE_COPY) send_rotate;
+    GoRound(MARKER_COPY) send_marker;
+#endif
 #ifdef WITH_INT
     IntReport() int_report;
     AskForCopy(EGRESS_COPY) ask_for_copy;
@@ -139,22 +162,45 @@ control egress(inout headers_t hdr, inout metadata_t meta,
 #endif
 #ifdef WITH_INT
         meta.queue_id = intrinsic.egress_qid[4:0];
-        if (meta.int_copy.origin == ORIGINAL) {
-            departure.apply(hdr, meta);
-            ask_for_copy.apply(meta, for_deparser.mirror_type);
-#if __TARGET_TOFINO__ == 2
-            for_deparser.mirror_io_select = 1;  // the packet as it leaves
 #endif
-        } else {
+#if __TARGET_TOFINO__ == 2
+        for_deparser.mirror_io_select = 1;  // a copy is of the packet as it leaves
+#endif
+#ifdef WITH_SCHEDULER
+        bool goes_round;
+        bool watches_days;
+        scheduler_exit.apply(hdr, meta, goes_round, watches_days);
+        if (goes_round || meta.round.origin != ORIGINAL) {
+            if (meta.round.origin == ORIGINAL) {
+                send_marker.apply(meta, for_deparser.mirror_type);
+                for_deparser.drop_ctl = 1;
+            }
+        } else
+#endif
+#ifdef WITH_INT
+        if (meta.int_copy.origin != ORIGINAL) {
             bool withheld;
             int_report.apply(hdr, meta, withheld);
             if (withheld) {
                 for_deparser.drop_ctl = 1;
             }
-        }
-#else
-        departure.apply(hdr, meta);
+        } else
 #endif
+        {
+            departure.apply(hdr, meta);
+#ifdef WITH_INT
+            ask_for_copy.apply(meta, for_deparser.mirror_type);
+#endif
+#ifdef WITH_SCHEDULER
+            // A packet can be mirrored only once, so after a report the next one does this.
+            if (watches_days && meta.booking.in_ring && for_deparser.mirror_type == 0) {
+                rotation_start.apply(meta);
+                if (meta.booking.is_rotate) {
+                    send_rotate.apply(meta, for_deparser.mirror_type);
+                }
+            }
+#endif
+        }
     }
 }
 
@@ -165,8 +211,17 @@ control EmitEgress(packet_out packet, inout headers_t hdr, in metadata_t meta,
     Checksum() report_checksum;
     Mirror() mirror;
 #endif
+#ifdef WITH_SCHEDULER
+    Mirror() round;
+#endif
 
     apply {
+#ifdef WITH_SCHEDULER
+        if (for_deparser.mirror_type == ROUND_MIRROR) {
+            round.emit<round_h>(
+                meta.round.session, { meta.round.origin, meta.round.port, meta.booking.day });
+        }
+#endif
 #ifdef WITH_INT
         if (for_deparser.mirror_type == REPORT_MIRROR) {
             mirror.emit<int_egress_note_h>(meta.int_copy.session, INT_EGRESS_NOTE);
@@ -182,8 +237,24 @@ control EmitEgress(packet_out packet, inout headers_t hdr, in metadata_t meta,
     }
 }
 
+#ifdef WITH_SUNDIAL
+// The compiler does not find by itself where to cut these headers.
+#define TIME_IN_HALVES(gress, field) @pa_container_size(gress, field, 32, 16)
+TIME_IN_HALVES("ingress", "hdr.sundial.time")
+TIME_IN_HALVES("egress", "hdr.sundial.time")
+TIME_IN_HALVES("ingress", "hdr.clock_state.offset")
+TIME_IN_HALVES("ingress", "meta.clock")
+TIME_IN_HALVES("egress", "meta.clock")
+TIME_IN_HALVES("ingress", "meta.clock_offset")
+TIME_IN_HALVES("ingress", "meta.fabric_clock")
+@pa_container_size("ingress", "hdr.sundial.base", 32)
+@pa_container_size("ingress", "hdr.clock_state.base", 32)
+@pa_container_size("ingress", "hdr.clock_reading.bound", 32)
+@pa_container_size("ingress", "hdr.clock_reading.peak", 32)
+#else
 // A stateful ALU cannot take a word that is split across containers at will.
 @pa_container_size("ingress", "meta.clock", 8, 32, 8)
+#endif
 // Two tables of a stage cannot write to one container, even to different bits.
 @pa_solitary("ingress", "meta.forward")
 @pa_solitary("ingress", "meta.urgent")

@@ -24,6 +24,11 @@ const bit<32> LOSS_ROW_CELLS = 65536;
 // Marks a block that has no effect unless `condition` holds. Software saves time by skipping it.
 #define IDLE_UNLESS(condition) if (condition)
 #define PLACED_EARLY
+#define RANGES(entries)
+#define SPARED_UNLESS(condition) (condition)
+
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
 
 // From the top: tally, value, label, ports, dst, src.
 header cell_h {

@@ -10,6 +10,7 @@
 #define WITH_LOSS_RADAR
 #define WITH_PRIORITIES
 #define WITH_SCHEDULER
+#define WITH_ALL_CALENDARS
 #define WITH_SUNDIAL
 
 #include <arch.p4>
@@ -71,8 +72,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         meta.malformed = meta.malformed || standard_metadata.parser_error != error.NoError;
         meta.bad_checksum = standard_metadata.checksum_error == 1;
         meta.recirculated = standard_metadata.instance_type == RECIRCULATED;
+        meta.commits = meta.recirculated && hdr.clock_state.isValid();
 
-        calendar_t calendar = { 0, 0, 0, 0, false, false, Pace.STILL };
+        calendar_t calendar = NO_CALENDAR;
         bool schedules;
         scheduler_entry.apply(hdr, meta, schedules, calendar);
         if (!(schedules && meta.scheduling.is_own)) {

@@ -8,12 +8,27 @@
 #include "../scheduler/types.p4"
 #include "traffic_manager.p4"
 
+#define SCHEDULER_ARCH_HEADERS
 #define SCHEDULER_ARCH_METADATA traffic_manager_t traffic_manager;
 
 // `factor` has 16 bits after the point. The product is rounded, and wraps.
 control Scale(in bit<48> value, in bit<32> factor, out bit<32> product) {
     apply {
         product = ((bit<64>)value * (bit<64>)factor + 0x8000)[47:16];
+    }
+}
+
+control ScaleLength(in bit<16> length, in bit<32> factor, out bit<32> product) {
+    Scale() scale;
+
+    apply {
+        scale.apply((bit<48>)length, factor, product);
+    }
+}
+
+control Dawn(in day_t day, out bid_t dawn) {
+    apply {
+        dawn = day ++ 16w0;
     }
 }
 
@@ -30,15 +45,14 @@ control RingDepth(in port_t port, in bit<5> first_queue, out bit<32> depth) {
 }
 
 // A day for each port, which never goes back. With `steps`, it goes one day towards `wanted`.
-control LatestDay(in port_t port, in bool moves, in bool steps, in day_t wanted, out day_t day,
-                  out bool moved) {
+// `day` is what it was before.
+control LatestDay(in port_t port, in bool moves, in bool steps, in day_t wanted, out day_t day) {
     register<day_t>(512) days;
 
     action advance() {
         days.read(day, (bit<32>)port);
-        moved = moves && IS_AFTER(wanted, day);
-        day = !moved ? day : (steps ? day + 1 : wanted);
-        days.write((bit<32>)port, day);
+        bool moved = moves && IS_AFTER(wanted, day);
+        days.write((bit<32>)port, !moved ? day : (steps ? day + 1 : wanted));
     }
 
     apply {
@@ -61,16 +75,16 @@ control DayChange(in port_t port, in day_t day, out bool changed) {
     }
 }
 
-// Whether `period` has passed since the timer was last set. It is set by `restarts`, or on expiry
-// if it `repeats`.
-control Timer(in port_t port, in coarse_time_t now, in coarse_time_t period, in bool restarts,
+// Whether as long has passed since the timer was last set as will until `later`. It is set by
+// `restarts`, or on expiry if it `repeats`.
+control Timer(in port_t port, in coarse_time_t now, in coarse_time_t later, in bool restarts,
               out bool expired)(bool repeats) {
     register<coarse_time_t>(512) starts;
 
     action check() {
         coarse_time_t start;
         starts.read(start, (bit<32>)port);
-        expired = now - start >= period;
+        expired = now - start >= later - now;
         starts.write((bit<32>)port, restarts || repeats && expired ? now : start);
     }
 
@@ -98,14 +112,16 @@ control ClockLag(in port_t port, in bid_t lead, in bid_t most, out bid_t lag) {
 
 // A row of a count-min sketch of bids. `ahead` is how far the cell was past `floor`, or 0 if that is
 // `memory` or more: such a cell is in the past. A cell within `reach` then moves on by `cost`.
-control BidRow(in cell_index_t index, in bid_t floor, in bid_t cost, in bid_t reach,
-               in bid_t memory, out bid_t ahead) {
+// With `forgets`, every cell is taken to be in the past.
+control BidRow(in cell_index_t base, in cell_index_t offset, in day_t today, in bid_t floor,
+               in bid_t cost, in bid_t reach, in bid_t memory, in bool forgets, out bid_t ahead) {
     register<bid_t>(65536) bids;
+    cell_index_t index = base | offset;
 
     action bid() {
         bids.read(ahead, (bit<32>)index);
         ahead = ahead - floor;
-        ahead = ahead < memory ? ahead : 0;
+        ahead = ahead < memory && !forgets ? ahead : 0;
         bids.write((bit<32>)index, floor + ahead + (ahead < reach ? cost : 0));
     }
 

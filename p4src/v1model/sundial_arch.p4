@@ -1,4 +1,4 @@
-// Sundial's registers on v1model. tna/sundial_arch.p4 offers the same controls.
+// Sundial's registers and arithmetic on v1model. tna/sundial_arch.p4 offers the same controls.
 
 #ifndef SUNDIAL_ARCH_P4
 #define SUNDIAL_ARCH_P4
@@ -9,42 +9,75 @@
 // The shell recirculates a commit when it reaches egress.
 const port_t RECIRCULATION_PORT = CPU_PORT;
 
-// Stores `fresh` if told to, and gives what is stored.
-control ClockState(in bool store, in clock_state_t fresh, out clock_state_t state) {
-    register<bit<200>>(1) cell;
-
+control TimeSum(in bit<48> a, in bit<48> b, out bit<48> sum) {
     apply {
-        if (store) {
-            cell.write(0, fresh.trusted ++ (bit<8>)fresh.mode ++ fresh.generation ++ fresh.offset
-                       ++ fresh.root ++ fresh.base ++ fresh.heard_at ++ fresh.synced_at);
-        }
-        bit<200> bits;
-        cell.read(bits, 0);
-        state = { bits[175:128], bits[31:0], bits[63:32], bits[95:64], bits[127:96],
-                  bits[183:176], (ClockMode)bits[191:184], bits[199:192] };
+        sum = a + b;
     }
 }
 
-// The same, for the delay of a port's link.
-control LinkDelays(in port_t port, in bool store, in bit<32> fresh, out bit<32> delay) {
+control TimeIncrease(inout bit<48> time, in bit<32> by) {
+    apply {
+        time = time + (bit<48>)by;
+    }
+}
+
+control TimeDecrease(inout bit<48> time, in bit<48> by) {
+    apply {
+        time = time - by;
+    }
+}
+
+control CopyApart(in bit<32> word, out bit<32> copy) {
+    apply {
+        copy = word;
+    }
+}
+
+// One register, so that the simulator sees a state change all at once.
+register<bit<200>>(1) sundial_state;
+
+// These two store a state that `commits`, and give what is stored: the offset, and the rest.
+@noWarn("invalid-header")
+control StoredOffset(in bool commits, in clock_state_h state, out bit<48> offset) {
+    apply {
+        if (commits) {
+            sundial_state.write(0, state.trusted ++ state.mode ++ state.generation ++ state.offset
+                                ++ state.root ++ state.base ++ state.heard_at ++ state.synced_at);
+        }
+        bit<200> bits;
+        sundial_state.read(bits, 0);
+        offset = bits[175:128];
+    }
+}
+
+control StoredState(in bool commits, inout clock_state_h state) {
+    apply {
+        bit<200> bits;
+        sundial_state.read(bits, 0);
+        state = { bits[175:128], bits[31:0], bits[63:32], bits[95:64], bits[127:96],
+                  bits[183:176], bits[191:184], bits[199:192] };
+    }
+}
+
+// The delay of a port's link, which a reply stores unless it is negative.
+control LinkDelays(in port_t port, in Op op, in bit<1> sign, in bit<32> fresh, out bit<32> delay) {
     register<bit<32>>(512) cells;
 
     apply {
-        if (store) {
+        if (op == Op.DELAY_REPLY && sign == 0) {
             cells.write((bit<32>)port, fresh);
         }
         cells.read(delay, (bit<32>)port);
     }
 }
 
-// Gives the greatest value since the last restart, this one included.
-control Peak(in bool restart, in bit<32> value, out bit<32> peak) {
+// Gives the greatest of the values before this one, from that of the last READ on.
+control Peak(in Op op, in bit<32> value, out bit<32> peak) {
     register<bit<32>>(1) cell;
 
     apply {
         cell.read(peak, 0);
-        peak = peak > value ? peak : value;
-        cell.write(0, restart ? value : peak);
+        cell.write(0, op == Op.READ || value > peak ? value : peak);
     }
 }
 

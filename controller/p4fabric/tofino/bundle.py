@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from p4fabric.settings import Settings
-from p4fabric.tofino.chips import CHIPS, Chip, Generation
+from p4fabric.tofino.chips import CHIPS, PORTS_PER_PIPE, Chip, Generation, pipe_of
 from p4fabric.tofino.messages import MESSAGES
 from p4fabric.tofino.settings import Server
 
@@ -30,6 +30,10 @@ class Manifest(Settings):
     @property
     def cpu_port(self) -> int:
         return self.chip.cpu_ports[self.pipes]
+
+    @property
+    def recirculation_port(self) -> int:
+        return pipe_of(self.cpu_port) * PORTS_PER_PIPE + self.chip.generator_port
 
 
 @dataclass(frozen=True)

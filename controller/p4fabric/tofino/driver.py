@@ -23,6 +23,9 @@ from p4fabric.topology import CPU_PORT, Port
 COPIED_BYTES = 192
 # bf_switchd takes a time-out of 0 to mean 50 ms.
 DIGEST_TIMEOUT_NS = 500_000
+# The scheduler's. On v1model egress recirculates its copies, whatever their port.
+ROTATE_SESSION = 24
+_FRAME_BITS = 8 * 1600
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Tofino:
             reads_registers=self.settings.server == "bf_switchd",
             control_latency_ns=control_latency_ns,
             cell_bytes=chip.cell_bytes,
+            # Egress reads the clock before the MAC, which may still be sending a frame.
+            timestamp_error_ns=_FRAME_BITS * 10**9 // min(p.rate_bps for p in self.ports.values()),
         )
 
 
@@ -81,7 +86,9 @@ class TofinoChannel:
             session.packet_length_bytes = COPIED_BYTES
             for replica in session.replicas:
                 replica.instance = 0
-                if replica.egress_port == CPU_PORT:
+                if session.session_id == ROTATE_SESSION:
+                    replica.egress_port = self._tofino.manifest.recirculation_port
+                elif replica.egress_port == CPU_PORT:
                     replica.egress_port = self._tofino.manifest.cpu_port
         return update
 

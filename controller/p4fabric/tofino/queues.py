@@ -9,6 +9,8 @@ from p4fabric.tofino.chips import pipe_of
 
 PRIORITIES = 8
 _MAX_WEIGHT = 1023
+# A calendar's ring, and the queues that p4src/tna/scheduler_shell.p4 puts in its place.
+_RING = {16: 1, 17: 2, 18: 3, 19: 4}
 
 
 class Queues:
@@ -19,7 +21,7 @@ class Queues:
         self._tables = f"tf{manifest.generation}.tm"
         self._layout = QueueLayout()
         self._keys: dict[int, list[Fields]] = {}  # by port, then by the queue's number in P4
-        self.abilities = QueueAbilities(PRIORITIES - 2, False, True)
+        self.abilities = QueueAbilities(len(_RING), obeys_data_plane=False, precedes_egress=True)
 
     async def reset(self) -> None:
         """Queues belong to a group of ports, and which a port has depends on its speed."""
@@ -42,7 +44,8 @@ class Queues:
 
     async def lead_with(self, port: int, group: int) -> None:
         layout = self._layout
-        ring = [queue for each in layout.groups[group:] + layout.groups[:group] for queue in each]
+        groups = layout.groups[group:] + layout.groups[:group]
+        ring = [_RING[queue] for each in groups for queue in each]
         await self._order(port, [*layout.above, *ring, *layout.below])
 
     async def share(self, port: int, quanta_bytes: Mapping[int, int]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from google.protobuf.text_format import ParseError
 
+from p4fabric.connection import RequestRefusedError
 from p4fabric.pipeline import Pipeline
 from p4fabric.tofino.bundle import DEVICE_CONFIGS, MANIFEST, P4INFO, Manifest
 from p4fabric.tofino.chips import pipe_of
@@ -89,6 +90,10 @@ def blaming_bundles(tofinos: Mapping[str, Tofino], config: Path) -> Iterator[Non
     """For apps that ask a profile for what it was compiled without."""
     try:
         yield
+    except RequestRefusedError as refusal:
+        if not tofinos:
+            raise
+        raise Place.of(config).error(f"a Tofino cannot do this: {refusal}") from None
     except LookupError as error:
         if not tofinos or isinstance(error, KeyError | IndexError):
             raise

@@ -1,4 +1,4 @@
-about: FlowRadar, two banks of 50,000 flows in each pipe
+about: FlowRadar, two banks of 50,000 flows
 tofino: 1
 features: [flow_radar]
 stages: 12

@@ -83,7 +83,7 @@ def priorities(server, pipe, group):
 
 
 async def rotate(switch, *_):
-    await switch.queues.arrange(QueueLayout((7,), ((1, 2), (3, 4)), (0,)))
+    await switch.queues.arrange(QueueLayout((7,), ((16, 17), (18, 19)), (0,)))
     await switch.queues.lead_with(140, 1)
 
 

@@ -38,10 +38,14 @@ class Scheduler(App):
             window_bytes=window_bytes,
         )
         tick_ns = switch.capabilities.clock_tick_ns
-        entries = CalendarEntries(self._settings, calendar, fabric.topology, tick_ns)
+        room = switch.pipeline.register_size("ranks.row0") >> (len(ports) - 1).bit_length()
+        cells = min(self._settings.cells, room)
+        entries = CalendarEntries(self._settings, calendar, fabric.topology, tick_ns, cells)
         await switch.keep("queues", partial(queues.arrange, calendar.layout))
         await switch.set_clone_session(_ROTATE_SESSION, [CPU_PORT])
         await switch.install("scheduler", list(entries.entries(sorted(ports))))
+        if switch.pipeline.has("tables", "scale_length.low"):
+            await switch.install("scheduler's products", list(entries.products()))
         if calendar.by_controller and calendar.pace == "logical":
             reports = await switch.subscribe("drained_report_t")
             rotation = partial(rotate_on_reports, fabric, switch, queues, calendar, reports)

@@ -20,7 +20,7 @@ HINTS = {"edf": 0x0651, "shortest_first": 0x0652}  # the first two bytes of the 
 _DAY = 2**16  # in bids
 _ONE = 2**16  # in factors
 _WORD = 2**32
-_ROW_CELLS = 65_536
+_LONGEST_FRAME_BYTES = 2**14
 # A packet that is let through to nudge a port takes about a thousandth of its rate.
 _PATIENCE_FRAMES = 1000
 # Sizes are ranked by their logarithm, from 2 KiB to 32 MiB.
@@ -29,10 +29,16 @@ _SIZE_BITS = range(11, 26)
 
 class CalendarEntries:
     def __init__(
-        self, settings: SchedulerSettings, calendar: Calendar, topology: Topology, tick_ns: float
+        self,
+        settings: SchedulerSettings,
+        calendar: Calendar,
+        topology: Topology,
+        tick_ns: float,
+        cells: int,
     ) -> None:
         self._settings, self._calendar = settings, calendar
         self._topology, self._tick_ns = topology, tick_ns
+        self._cells = cells  # that each port has in a row of the sketch
         self._classes = settings.all_classes
         self._tenants = list(dict.fromkeys([None, *(each.tenant for each in self._classes)]))
 
@@ -59,6 +65,7 @@ class CalendarEntries:
             ring_mask=calendar.queues - 1,
             group_mask=_DAY - calendar.group_days,
             span=calendar.days - 1,
+            cell_mask=self._cells - 1,
         )
 
     def entries(self, ports: Sequence[int]) -> Iterator[Entry]:
@@ -67,6 +74,16 @@ class CalendarEntries:
         yield from self._pauses()
         if "shortest_first" in self._settings.kinds:
             yield from self._sizes()
+
+    def products(self) -> Iterator[Entry]:
+        """For a target that cannot multiply: what each byte of a length adds to a packet's cost."""
+        treatments = (self._treatment(each)[1] for each in self._classes)
+        for factor in {params["per_byte"] for params in treatments if "per_byte" in params}:
+            for part, unit, count in (("low", 1, 256), ("high", 256, _LONGEST_FRAME_BYTES // 256)):
+                for length in range(count):
+                    match = {"factor": factor, "length": length}
+                    cost = round(length * unit * factor / _ONE) % _WORD
+                    yield entry(f"scale_length.{part}", match, f"set_{part}", value=cost)
 
     def _periods(self) -> dict[str, int]:
         def sending_time(size_bytes: int) -> int:
@@ -125,13 +142,12 @@ class CalendarEntries:
             yield entry("ranks.classes", fields, action, priority=rule.priority, **params)
 
     def _regions(self, ports: Sequence[int]) -> Iterator[Entry]:
-        cells = min(self._settings.cells, _ROW_CELLS >> (len(ports) - 1).bit_length())
         # No cell that is in use can be further ahead than this, so one that seems so is old.
         least_bytes = min(map(self._daily_bytes, self._classes))
         days = self._calendar.reach_days + 1 + JUMBO_FRAME_BYTES / least_bytes
         memory = min(ceil(days * _DAY), _WORD // 4)
         for index, port in enumerate(ports):
-            region = {"base": index * cells, "mask": cells - 1, "memory": memory}
+            region = {"base": index * self._cells, "memory": memory}
             yield entry("ranks.regions", {"port": port}, "region", **region)
 
     def _pauses(self) -> Iterator[Entry]:

@@ -17,7 +17,7 @@ STATE = np.dtype(
         for name in ("time_ps", "node", "offset", "synced_at", "base", "root", "mode", "trusted")
     ]
 )
-_REGISTER = "ingress.forwarding.sundial.state.cell"
+_REGISTER = "sundial_state"
 _WORD = 2**32 - 1
 
 States = NDArray[np.void]
