@@ -96,24 +96,22 @@ class GrpcChannel:
         """Another client may have pushed the same program, without our cookie."""
         with self._errors():
             await self._primary_stream()
-            if (await self._get_pipeline(_Get.COOKIE_ONLY)).cookie == config.cookie:
-                return True
-            held = await self._get_pipeline(_Get.ALL)
+            marked = await self._get_pipeline(_Get.COOKIE_ONLY)
+            if not marked.HasField("config") or marked.config.cookie == config.cookie:
+                return marked.HasField("config")
+            held = (await self._get_pipeline(_Get.ALL)).config
         return (held.p4_device_config, held.p4info) == (config.p4_device_config, config.p4info)
 
     async def _get_pipeline(
         self, part: _Get.ResponseType.ValueType
-    ) -> p4r.ForwardingPipelineConfig:
+    ) -> p4r.GetForwardingPipelineConfigResponse:
         request = _Get(device_id=self._device_id, response_type=part)
         try:
-            response = await self._stub.GetForwardingPipelineConfig(
-                request, timeout=self._timeout_s
-            )
+            return await self._stub.GetForwardingPipelineConfig(request, timeout=self._timeout_s)
         except grpc.aio.AioRpcError as failure:
             if failure.code() != grpc.StatusCode.FAILED_PRECONDITION:  # BMv2's word for none
                 raise
-            return p4r.ForwardingPipelineConfig()
-        return response.config
+            return p4r.GetForwardingPipelineConfigResponse()
 
     async def write(self, updates: Sequence[p4r.Update]) -> None:
         request = p4r.WriteRequest(

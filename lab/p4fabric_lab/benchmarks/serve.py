@@ -21,6 +21,7 @@ from p4fabric_lab.serve.daemon import collect_garbage_seldom
 
 _SIZES = (16, 32)
 _FAILURES = 3
+_IDLE_S = 2
 _QUIET_S = 0.5
 
 
@@ -67,7 +68,10 @@ async def _measure(
             routed_s, entries = _last_route_s(farm), _entries_written(farm)
             await daemon.until(daemon.is_ready)
             farm.start_heartbeats()
-            await asyncio.sleep(2)
+            await asyncio.sleep(1)
+            idle_cpu_s = daemon.cpu_s()
+            await asyncio.sleep(_IDLE_S)
+            idle_cpu_s = daemon.cpu_s() - idle_cpu_s
             links = [each for each in farm.topology.links if each.node in farm.switches]
             failures = [await _fail(farm, daemon, link) for link in links[:_FAILURES]]
             wall_s, reroute_cpu_s, rerouted = map(statistics.median, zip(*failures, strict=True))
@@ -81,6 +85,7 @@ async def _measure(
                 "reroute_entries": rerouted,
                 "reroute_ms": round(wall_s * 1e3),
                 "reroute_controller_cpu_ms": round(reroute_cpu_s * 1e3),
+                "idle_controller_cpu_ms_per_s": round(idle_cpu_s / _IDLE_S * 1e3),
                 "controller_resident_bytes": daemon.resident_bytes(),
             }
 
