@@ -55,7 +55,8 @@ def encode_command(op: Op, target: Target, index: int, token: int = 0) -> bytes:
 
 def decode_reply(frame: bytes) -> Reply | None:
     data_start = len(_ETHERNET) + _HEADER.size
-    if len(frame) < data_start or not frame.startswith(_ETHERNET):
+    # A probe that has crossed a link may have its queue's number at the end of the source MAC.
+    if len(frame) < data_start or frame[:11] + b"\0" + frame[12:14] != _ETHERNET:
         return None
     *_, index, token, coarse_time = _HEADER.unpack_from(frame, len(_ETHERNET))
     return Reply(index, token, coarse_time, frame[data_start:])

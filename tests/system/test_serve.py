@@ -78,6 +78,8 @@ def test_a_dead_link_is_one_finding_for_all_controllers_and_fails_the_cabling_ch
     kinds = [row["kind"] for row in before_restarts if row["place"] == "leaf1->spine3"]
     earlier = kinds[: kinds.index("cabling")]
     assert earlier.count("link_down") - earlier.count("link_up") == 1
+    miscabled = {row["place"] for row in seen["findings"] if row["kind"] == "cabling"}
+    assert miscabled == {"leaf1->spine3", "spine3->leaf1"}
 
 
 def test_malformed_messages_are_counted_and_crash_nothing(seen):
