@@ -45,9 +45,11 @@ _OWN_KEYS = {
     "timely+win": _TIMELY_KEYS,
     "dctcp": ("framing", "g", "slow_start", "initial_window", *_INCREASES),
     "reno": ("framing", "initial_window"),
+    "cubic": ("framing", "initial_window", "beta", "fast_convergence"),
     "packet_pair": ("g", "window_factor", "first_spacing"),
 }
 KEYS_OF = {kind: (*_SHARED_KEYS, *keys) for kind, keys in _OWN_KEYS.items()}
+_TCP_KINDS = ("reno", "cubic", "packet_pair")
 _FILE_KEYS = (*_SHARED_KEYS, "framing", "parameters")
 
 _Gain = Annotated[Fraction, Field(gt=0)]
@@ -107,6 +109,7 @@ class Transport(Settings):
     min_rtt: Period | None = None
     slow_start: bool | None = None
     initial_window: Count | None = None
+    fast_convergence: bool | None = None
     window_factor: Annotated[float, Field(ge=1, le=1000)] | None = None
     first_spacing: Annotated[SizeBytes, within(0, 10**7, format_size)] | None = None
 
@@ -145,6 +148,8 @@ class Transport(Settings):
             raise ValueError("give additive_increase or rate_increase, not both")
         if self.t_low and self.t_high and self.t_low > self.t_high:
             raise ValueError("t_low must not be above t_high")
+        if self.kind == "cubic" and self.beta == 1:
+            raise ValueError("beta must be below 1, or a loss would not cut the window")
         if self.kind == "dctcp" and self.initial_window and not self.has_slow_start:
             raise ValueError("initial_window has no effect without `slow_start: true`")
         return self
@@ -168,7 +173,7 @@ class Transport(Settings):
 
     @property
     def is_tcp(self) -> bool:
-        return self.framing == "tcp" if self.framing else self.kind in ("reno", "packet_pair")
+        return self.framing == "tcp" if self.framing else self.kind in _TCP_KINDS
 
     @property
     def goes_back_n(self) -> bool:

@@ -88,6 +88,6 @@ def on_ack(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> No
 
 
 def on_loss(sender: Sender, state: State, parameters: Parameters, is_timeout: bool) -> None:
-    reno.halve(sender, state.reno, is_timeout)
+    reno.cut(sender, state.reno, 0.5, is_timeout)
     state.cut_end_byte = 0 if is_timeout else sender.next_byte
     _apply(sender, state, parameters)

@@ -22,10 +22,15 @@ def open_window(sender: Sender, state: State, segments: int) -> None:
 
 
 @kernel
-def grow(sender: Sender, state: State, ack: Ack, increase_bytes: float) -> None:
+def may_grow(sender: Sender, state: State, ack: Ack) -> bool:
     """A window that the host's own link leaves half unused does not grow (RFC 7661)."""
     used_bytes = sender.next_byte - sender.acked_bytes + ack.acked_bytes
-    if sender.is_recovering or 2 * used_bytes < state.window_bytes:
+    return not sender.is_recovering and 2 * used_bytes >= state.window_bytes
+
+
+@kernel
+def grow(sender: Sender, state: State, ack: Ack, increase_bytes: float) -> None:
+    if not may_grow(sender, state, ack):
         return
     if state.window_bytes < state.threshold_bytes:
         state.window_bytes += min(ack.acked_bytes, sender.payload_bytes)
@@ -34,10 +39,10 @@ def grow(sender: Sender, state: State, ack: Ack, increase_bytes: float) -> None:
 
 
 @kernel
-def halve(sender: Sender, state: State, is_timeout: bool) -> None:
+def cut(sender: Sender, state: State, kept_share: float, is_timeout: bool) -> None:
     if state.window_bytes > sender.payload_bytes:  # or it is the same segment, timing out again
         flight_bytes = min(state.window_bytes, sender.next_byte - sender.acked_bytes)
-        state.threshold_bytes = max(flight_bytes / 2, 2 * sender.payload_bytes)
+        state.threshold_bytes = max(flight_bytes * kept_share, 2 * sender.payload_bytes)
     least_bytes = sender.payload_bytes if is_timeout else state.threshold_bytes
     state.window_bytes = min(state.window_bytes, least_bytes)
 
@@ -53,5 +58,5 @@ def on_ack(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> No
 
 
 def on_loss(sender: Sender, state: State, parameters: Parameters, is_timeout: bool) -> None:
-    halve(sender, state, is_timeout)
+    cut(sender, state, 0.5, is_timeout)
     sender.window_bytes = state.window_bytes
