@@ -77,7 +77,10 @@ control Peak(in Op op, in bit<32> value, out bit<32> peak) {
 
     apply {
         cell.read(peak, 0);
-        cell.write(0, op == Op.READ || value > peak ? value : peak);
+        // A recirculated packet has no timestamp here, so a commit's bound means nothing.
+        if (op != Op.CLOCK_COMMIT) {
+            cell.write(0, op == Op.READ || value > peak ? value : peak);
+        }
     }
 }
 

@@ -99,7 +99,9 @@ class EmulatorWitness:
     def _sightings(self) -> int:
         self._gather()
         fabric = self._fabric
-        at_hosts = (face for face, incoming in fabric.interfaces if incoming.peer in fabric.hosts)
+        # The last interface on the way to a host is its own.
+        last = {incoming.peer: face for face, incoming in fabric.interfaces}
+        at_hosts = (last[name] for name in fabric.hosts)
         recorded = sum(len(packets) for packets, *_ in (*self._lost, *self._traced))
         return recorded + sum(face.counts().received for face in at_hosts) - self._chatter
 
