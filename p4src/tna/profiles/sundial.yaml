@@ -1,0 +1,4 @@
+about: Sundial
+tofino: 1
+features: [sundial]
+stages: 12
