@@ -99,11 +99,8 @@ control ClockReading(inout headers_t hdr, inout metadata_t meta, in bit<32> drif
         } else {
             bound = NO_BOUND;
         }
-        // v1model gives a packet that has recirculated no time, and so no true bound.
-        bit<32> peak = 0;
-        if (!meta.commits) {
-            peaks.apply(hdr.command.op, bound, peak);
-        }
+        bit<32> peak;
+        peaks.apply(hdr.command.op, bound, peak);
         fabric_clock.apply(meta);
         if (hdr.command.op == Op.READ) {
             hdr.clock_reading = { 0, bound, GREATER(peak, bound), 0 };
