@@ -196,7 +196,7 @@ class ElectedChannel(GrpcChannel):
 
     async def receive(self) -> p4r.StreamMessageResponse:
         if (message := await self._received.get()) is None:
-            raise SwitchUnreachableError(self.failure)
+            raise SwitchUnreachableError(self.failure or f"{self._address} closed the stream")
         return message
 
     async def _primary_stream(self) -> Stream:
