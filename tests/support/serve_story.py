@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 
 from finsy.proto import p4d, p4r
 
+from p4fabric.apps.routing import bucket_count
 from p4fabric.pipeline import fabric_pipeline
 from p4fabric_lab.benchmarks._daemon_process import daemon_process, write_config
 from p4fabric_lab.benchmarks._rig import on_rig, set_loss
@@ -24,6 +25,7 @@ FABRIC = {
 }
 TRAFFIC = [{"udp": {"src": "h1", "dst": "h2", "rate": "100Kbps"}} for _ in range(4)]
 PATIENT = {"timeout": "300s", "lease": "300s"}  # a busy machine must not pass for a failure
+LEAVES = "leaf1", "leaf2"
 GARBAGE = 50  # of each kind
 
 
@@ -122,12 +124,16 @@ class Story:
 
     async def break_a_link(self, daemon):
         """So that a later controller finds routes that are not the usual ones."""
-        self.take_writes()
+        table_id = fabric_pipeline().id_of("tables", "routing.buckets")
+
+        async def leaves_use(spines):
+            held = await self.entries()
+            ids = ([p4r.Entity.FromString(e).table_entry.table_id for e in held[n]] for n in LEAVES)
+            return all(each.count(table_id) == bucket_count(spines) for each in ids)
+
+        await daemon.until(lambda: leaves_use(3), 0.1)
         set_loss(self.rig, self.rig.topology.ports["spine3"][1], 1)
-        await daemon.until(
-            lambda: all(self.relays[n].written["routing.routes"] for n in ("leaf1", "leaf2"))
-        )
-        await asyncio.sleep(0.1)
+        await daemon.until(lambda: leaves_use(2), 0.1)
 
     async def reload(self, daemon):
         write_config(self.config, {**self.keys, "acl": [{"deny": {"src": "h9"}}]})
@@ -154,6 +160,7 @@ class Story:
         for message in garbage():
             self.relays["leaf1"].inject(message)
         await daemon.until(is_counted, 0.2)
+        self.seen["counted"] = await daemon.totals()
 
     async def restart_switches_with_failing_calls(self, daemon):
         self.seen["held"] = await self.entries()

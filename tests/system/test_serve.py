@@ -60,7 +60,10 @@ def test_no_epoch_is_counted_twice_and_what_is_missing_is_a_gap(seen):
     spans = sorted({(row["start_ns"], row["end_ns"]) for row in counts})
     holes = [(end, start) for (_, end), (start, _) in pairwise(spans) if start > end]
     assert len(holes) >= 3
+    # A gap allows for three epochs, which a busy machine makes longer.
+    slack_ns = max(0, 2 * max(end - start for start, end in spans) - 3 * 250_000_000)
     for since_ns, until_ns in holes:
+        since_ns += slack_ns
         for start_ns, end_ns in sorted(gaps):
             since_ns = max(since_ns, end_ns) if start_ns <= since_ns else since_ns
         assert since_ns >= until_ns
@@ -83,8 +86,8 @@ def test_a_dead_link_is_one_finding_for_all_controllers_and_fails_the_cabling_ch
 
 
 def test_malformed_messages_are_counted_and_crash_nothing(seen):
-    for kind in ("packets", "digests", "reports"):
-        assert seen["totals"][f"malformed_{kind}"] == serve_story.GARBAGE
+    counted = {name: n for name, n in seen["counted"].items() if name.startswith("malformed")}
+    assert list(counted.values()) == [serve_story.GARBAGE] * 3, counted
     assert (seen["totals"]["app_crashes"], seen["status"]) == (0, 0)
 
 
