@@ -14,7 +14,7 @@ from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 from p4fabric.grpc_channel import NO_ANSWER, GrpcChannel, Stream
 
 _WAITING_MESSAGES = 65_536
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.25
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.1
 _BEAT_BITS = 40
 _Code = grpc.StatusCode
 

@@ -13,7 +13,7 @@ OPTIONS = [
     ("grpc.max_receive_message_length", 2**28),
     ("grpc.max_metadata_size", 2**20),
     ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.max_reconnect_backoff_ms", 250),
     ("grpc.min_reconnect_backoff_ms", 2000),  # which is how long one attempt may take
     # A server refuses more frequent pings. The time-out also ends a connection whose data goes
     # unacknowledged, which TCP would keep retrying for minutes after its switch had rebooted.

@@ -25,7 +25,7 @@ _COMMAND_WINDOW = 32
 _COMMAND_ATTEMPTS = 4
 _REPLY_TIMEOUT_LATENCIES = 250
 _PROBE_PAUSES_LATENCIES = (2, 4, 8, 16, 20)
-_LONGEST_PAUSE_S, _REFUSED_PAUSE_S = 0.25, 5
+_LONGEST_PAUSE_S, _REFUSED_PAUSE_S = 0.1, 5
 
 _log = logging.getLogger(__name__)
 # Kept calls reach their switch before any app may.
