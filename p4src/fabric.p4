@@ -12,7 +12,19 @@
 #include "acl.p4"
 #include "arp.p4"
 #include "balancing/balancer.p4"
+#ifdef WITH_CODEL
+#include "codel.p4"
+#endif
+#ifdef HAS_DETECTION
+#include "detection.p4"
+#endif
 #include "ecn.p4"
+#ifdef WITH_RCP
+#include "feedback/rcp.p4"
+#endif
+#ifdef WITH_XCP
+#include "feedback/xcp.p4"
+#endif
 #ifdef WITH_FLOW_RADAR
 #include "flow_radar.p4"
 #endif
@@ -165,6 +177,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
 // Records what arrived and what became of it.
 control Telemetry(inout headers_t hdr, inout metadata_t meta) {
     DropCounter(DROP_REASONS) drops;
+#ifdef HAS_DETECTION
+    Detection() detection;
+#endif
 #ifdef WITH_FLOW_RADAR
     FlowRadar() flow_radar;
 #endif
@@ -183,6 +198,9 @@ control Telemetry(inout headers_t hdr, inout metadata_t meta) {
         if (meta.drop_reason != DropReason.NONE) {
             drops.apply((bit<8>)meta.drop_reason);
         }
+#ifdef HAS_DETECTION
+        detection.apply(hdr, meta);
+#endif
 #ifdef WITH_FLOW_RADAR
         flow_radar.apply(hdr, meta);
 #endif
@@ -198,6 +216,12 @@ control Telemetry(inout headers_t hdr, inout metadata_t meta) {
 // Edits a packet as it leaves its queue.
 control Departure(inout headers_t hdr, inout metadata_t meta) {
     Ecn() ecn;
+#ifdef WITH_RCP
+    Rcp() rcp;
+#endif
+#ifdef WITH_XCP
+    Xcp() xcp;
+#endif
 #ifdef WITH_CONGA
     CongaMeter() conga_meter;
 #endif
@@ -226,6 +250,12 @@ control Departure(inout headers_t hdr, inout metadata_t meta) {
         if (!meta.booking.marks_itself)
 #endif
         ecn.apply(hdr, meta);
+#ifdef WITH_RCP
+        rcp.apply(hdr, meta);
+#endif
+#ifdef WITH_XCP
+        xcp.apply(hdr, meta);
+#endif
 #ifdef WITH_CONGA
         conga_meter.apply(hdr, meta);
 #endif

@@ -15,6 +15,13 @@
 #include "sundial/types.p4"
 #endif
 
+#if defined(WITH_RCP) || defined(WITH_XCP)
+#define HAS_FEEDBACK
+#endif
+#if defined(WITH_HEAVY_HITTERS) || defined(WITH_ATTACKS)
+#define HAS_DETECTION
+#endif
+
 // IEEE 802 keeps 0x88B5 and 0x88B6 for local use.
 const bit<16> ETHERTYPE_IPV4 = 0x0800;
 const bit<16> ETHERTYPE_ARP = 0x0806;
@@ -24,6 +31,7 @@ const bit<16> ETHERTYPE_COMMAND = 0x88B6;
 const bit<8> PROTO_TCP = 6;
 const bit<8> PROTO_UDP = 17;
 const bit<16> UDP_PORT_HPCC = 4792;
+const bit<16> UDP_PORT_FEEDBACK = 4793;
 
 const bit<48> ROUTER_MAC = 0x02FAB0000001;
 
@@ -93,6 +101,15 @@ header hpcc_stamp_h {
     bit<24> timestamp;
     bit<20> tx_bytes;  // in units of 128
     bit<16> queue;
+}
+
+// RCP's and XCP's. Switches write only the first two.
+header feedback_h {
+    bit<32> allowed_kbps;
+    bit<32> interval_ns;  // of the switch that last lowered the allowance
+    bit<32> rate_kbps;
+    bit<32> span_ns;  // the packet's length over that rate
+    bit<32> rtt_ns;
 }
 
 // Which registers a command reads or clears.
@@ -177,6 +194,9 @@ struct headers_t {
     udp_rest_h udp;
     hpcc_h hpcc;
     hpcc_stamp_h hpcc_stamp;
+#ifdef HAS_FEEDBACK
+    feedback_h feedback;
+#endif
 }
 
 enum bit<8> DropReason {
@@ -197,6 +217,19 @@ struct link_report_t {
     bit<16> port;
     bit<8> silent;
     coarse_time_t time;  // as a target may hold back a digest that repeats the last
+}
+
+enum bit<8> AlarmKind { NONE = 0, HEAVY_HITTER = 1, PORT_SCAN = 2, NTP_AMPLIFICATION = 3 }
+
+// With the packet that raised it.
+struct alarm_t {
+    bit<8> kind;  // an AlarmKind
+    bit<16> port;
+    bit<32> src;
+    bit<32> dst;
+    bit<8> proto;
+    bit<32> ports;
+    bit<32> window;
 }
 
 struct metadata_t {
@@ -225,6 +258,10 @@ struct metadata_t {
 
     // From ingress to egress.
     sketch_place_t loss_place;
+#ifdef HAS_DETECTION
+    bit<8> tcp_flags;  // from the parser
+    alarm_t alarm;  // to the shell
+#endif
 #ifdef WITH_SUNDIAL
     bit<48> clock_offset;
     bit<48> fabric_clock;  // in each gress
@@ -245,6 +282,9 @@ struct metadata_t {
     INT_ARCH_METADATA
 #endif
 }
+
+// Network control may have a queue of its own, whose depth says nothing of the data's.
+#define IS_IN_DATA_QUEUE(hdr) (hdr.ipv4.isValid() && hdr.ipv4.dscp != 48)
 
 // The time that telemetry records. `meta.clock` is the switch's own, which never steps.
 #ifdef WITH_SUNDIAL

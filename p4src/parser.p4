@@ -93,6 +93,9 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
 #ifdef WITH_LOSS_RADAR
         meta.syn = packet.lookahead<bit<112>>()[1:1];
 #endif
+#ifdef WITH_ATTACKS
+        meta.tcp_flags = packet.lookahead<bit<112>>()[7:0];
+#endif
         transition ports;
     }
 
@@ -153,6 +156,9 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
         packet.extract(hdr.ports);
         transition select(hdr.ports.dst) {
             UDP_PORT_HPCC: hpcc_port;
+#ifdef HAS_FEEDBACK
+            UDP_PORT_FEEDBACK: feedback_port;
+#endif
             default: accept;
         }
     }
@@ -171,6 +177,22 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
         packet.extract(hdr.hpcc);
         transition accept;
     }
+
+#ifdef HAS_FEEDBACK
+    state feedback_port {
+        packet.extract(hdr.udp);
+        transition select(hdr.udp.length, hdr.udp.checksum) {
+            (0 &&& 0xFFE0, _): accept;  // too short for the header and what it comes before
+            (_, 0): feedback;
+            default: accept;
+        }
+    }
+
+    state feedback {
+        packet.extract(hdr.feedback);
+        transition accept;
+    }
+#endif
 
     state malformed {
         meta.malformed = true;

@@ -4,7 +4,7 @@
 #define SKETCH_P4
 
 #include <arch.p4>
-#include "../headers.p4"
+#include "types.p4"
 
 // A CRC is linear, so keys in a regular pattern would pair up in every row and never peel, and a
 // salt would change nothing. Two CRCs of the words in opposite orders give 64 bits; the carries

@@ -13,6 +13,7 @@
 #include <scheduler_arch.p4>
 #include "../ecn.p4"
 #include "../headers.p4"
+#include "../lib/count_min.p4"
 
 const bit<16> ETHERNET_HEADER_BYTES = 14;
 
@@ -170,8 +171,7 @@ control Ranks(inout headers_t hdr, inout metadata_t meta, in Pace pace, in class
 #ifdef WITH_ALL_CALENDARS
     @name("ranks") Postponement() postponement;
 #endif
-    BidRow() row0;
-    BidRow() row1;
+    CountMinRows(REACH) bids;
 
     cell_index_t region_base = 0;
     bid_t cell_memory = 0;
@@ -210,10 +210,8 @@ control Ranks(inout headers_t hdr, inout metadata_t meta, in Pace pace, in class
 #define FLOOR meta.scheduling.now
 #endif
         bool forgets = is_idle || pace == Pace.STILL;
-        row0.apply(region_base, kind.offset0, today, FLOOR, kind.cost, kind.reach, cell_memory,
-                   forgets, ahead0);
-        row1.apply(region_base, kind.offset1, today, FLOOR, kind.cost, kind.reach, cell_memory,
-                   forgets, ahead1);
+        bids.apply(region_base, kind.offset0, kind.offset1, today, FLOOR, kind.cost, kind.reach,
+                   cell_memory, forgets, ahead0, ahead1);
         compare();
 #ifdef WITH_ALL_CALENDARS
         meta.scheduling.bid = FLOOR + rank.ahead;

@@ -7,6 +7,7 @@
 #include "generator.p4"
 
 const bit<3> LINK_REPORT = 1;
+const bit<3> ALARM = 3;
 const QueueId_t URGENT_QUEUE = 7;
 
 parser ParseIngress(packet_in packet, out headers_t hdr, out metadata_t meta,
@@ -64,6 +65,10 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 
         if (meta.link_changed) {
             for_deparser.digest_type = LINK_REPORT;
+#ifdef HAS_DETECTION
+        } else if (meta.alarm.kind != AlarmKind.NONE) {
+            for_deparser.digest_type = ALARM;
+#endif
 #ifdef WITH_SCHEDULER
         } else if (meta.scheduling.orders.reports) {
             for_deparser.digest_type = DRAINED_REPORT;
@@ -94,6 +99,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
                     in ingress_intrinsic_metadata_for_deparser_t for_deparser) {
     @name("link_report_t") Digest<link_report_t>() link_reports;
+#ifdef HAS_DETECTION
+    @name("alarm_t") Digest<alarm_t>() alarms;
+#endif
 #ifdef WITH_SCHEDULER
     @name("drained_report_t") Digest<drained_report_t>() drained_reports;
 #endif
@@ -111,6 +119,11 @@ control EmitIngress(packet_out packet, inout headers_t hdr, in metadata_t meta,
         if (for_deparser.digest_type == LINK_REPORT) {
             link_reports.pack(meta.link_report);
         }
+#ifdef HAS_DETECTION
+        if (for_deparser.digest_type == ALARM) {
+            alarms.pack(meta.alarm);
+        }
+#endif
 #ifdef WITH_SCHEDULER
         if (for_deparser.digest_type == DRAINED_REPORT) {
             drained_reports.pack(meta.scheduling.orders.report);
@@ -141,6 +154,9 @@ control egress(inout headers_t hdr, inout metadata_t meta,
                in egress_intrinsic_metadata_from_parser_t from_parser,
                inout egress_intrinsic_metadata_for_deparser_t for_deparser,
                inout egress_intrinsic_metadata_for_output_port_t for_port) {
+#ifdef WITH_CODEL
+    Codel() codel;
+#endif
     Departure() departure;
 #ifdef WITH_SCHEDULER
     @name("scheduler") SchedulerExit() scheduler_exit;
@@ -187,6 +203,13 @@ control egress(inout headers_t hdr, inout metadata_t meta,
         } else
 #endif
         {
+#ifdef WITH_CODEL
+            bool sheds;
+            codel.apply(hdr, meta, sheds);
+            if (sheds) {
+                for_deparser.drop_ctl = 1;
+            } else
+#endif
             departure.apply(hdr, meta);
 #ifdef WITH_INT
             ask_for_copy.apply(meta, for_deparser.mirror_type);

@@ -9,7 +9,6 @@
 
 // A stateful ALU has two inputs, the floor and the cost. So the reach is that of a ring of four.
 const int<32> REACH = 3 << 16;
-const bit<32> BID_ROW_CELLS = 65536;
 
 // For scheduler_shell.p4.
 header booking_h {
@@ -156,53 +155,6 @@ control Timer(in port_t port, in coarse_time_t now, in coarse_time_t later, in b
 
     apply {
         expired = check.execute(port);
-    }
-}
-
-// An ALU's two comparisons go to the floor and the reach. So a second register tells whether a cell
-// has lain unused for so long that its bid may have wrapped, which on v1model `memory` does.
-// Nor can it add its two inputs, so a packet that finds its cell in the past costs nothing.
-control BidRow(in cell_index_t base, in cell_index_t offset, in day_t today, in bid_t floor,
-               in bid_t cost, in bid_t reach, in bid_t memory, in bool forgets, inout bid_t ahead) {
-    Hash<cell_index_t>(HashAlgorithm_t.XOR16) joined;
-    Hash<cell_index_t>(HashAlgorithm_t.XOR16) joined_again;
-    Register<int<16>, cell_index_t>(BID_ROW_CELLS) last_used;
-    RegisterAction<int<16>, cell_index_t, bit<1>>(last_used) use = {
-        void apply(inout int<16> day, out bit<1> is_old) {
-            is_old = 0;
-            if ((int<16>)today - day < 0) {
-                is_old = 1;
-            }
-            day = (int<16>)today;
-        }
-    };
-    Register<int<32>, cell_index_t>(BID_ROW_CELLS) bids;
-    RegisterAction<int<32>, cell_index_t, bid_t>(bids) bid = {
-        void apply(inout int<32> cell, out bid_t result) {
-            result = 0;
-            if (cell - (int<32>)floor < 0) {
-                cell = (int<32>)floor;
-            } else {
-                result = (bid_t)(cell - (int<32>)floor);
-                if (cell - (int<32>)floor < REACH) {
-                    cell = cell + (int<32>)cost;
-                }
-            }
-        }
-    };
-    RegisterAction<int<32>, cell_index_t, void>(bids) restart = {
-        void apply(inout int<32> cell) {
-            cell = (int<32>)floor;
-        }
-    };
-
-    apply {
-        bit<1> is_old = use.execute(INDEX);
-        if (is_old == 1 || forgets) {
-            restart.execute(joined_again.get({ base, offset }));
-        } else {
-            ahead = bid.execute(joined_again.get({ base, offset }));
-        }
     }
 }
 

@@ -1,17 +1,22 @@
 // The fabric on v1model, with every feature compiled in and switched on by a table.
 
+#define WITH_ATTACKS
 #define WITH_BLACK_BOXES
+#define WITH_CODEL
 #define WITH_CONGA
 #define WITH_DETAIL
 #define WITH_FLOW_RADAR
+#define WITH_HEAVY_HITTERS
 #define WITH_HPCC
 #define WITH_INT
 #define WITH_LINK_LOAD
 #define WITH_LOSS_RADAR
 #define WITH_PRIORITIES
+#define WITH_RCP
 #define WITH_SCHEDULER
 #define WITH_ALL_CALENDARS
 #define WITH_SUNDIAL
+#define WITH_XCP
 
 #include <arch.p4>
 #include "../fabric.p4"
@@ -100,6 +105,8 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 
         if (meta.link_changed) {
             digest(1, meta.link_report);
+        } else if (meta.alarm.kind != AlarmKind.NONE) {
+            digest(1, meta.alarm);
         }
         if (meta.int_note.report != Report.NONE) {
             clone_preserving_field_list(CloneType.I2E, (bit<32>)REPORT_SESSION, INT_NOTE);
@@ -123,6 +130,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 
 control egress(inout headers_t hdr, inout metadata_t meta,
                inout standard_metadata_t standard_metadata) {
+    Codel() codel;
     Departure() departure;
     QueueSignals(true) departures;
     IntReport() int_report;
@@ -142,12 +150,17 @@ control egress(inout headers_t hdr, inout metadata_t meta,
         bool goes_round;
         bool watches_days;
         scheduler_exit.apply(hdr, meta, goes_round, watches_days);
+        bool sheds = kernel.overflows;
+        bool is_copy = standard_metadata.instance_type == INGRESS_CLONE
+            || standard_metadata.instance_type == EGRESS_CLONE;
+        if (!sheds && !is_copy) {
+            codel.apply(hdr, meta, sheds);
+        }
         if (goes_round) {
             go_round.apply(meta);
-        } else if (kernel.overflows) {
+        } else if (sheds) {
             mark_to_drop(standard_metadata);
-        } else if (standard_metadata.instance_type == INGRESS_CLONE
-                || standard_metadata.instance_type == EGRESS_CLONE) {
+        } else if (is_copy) {
             bool withheld;
             int_report.apply(hdr, meta, withheld);
             truncate((bit<32>)(hdr.report.head.total_length + ETHERNET_BYTES));

@@ -9,6 +9,8 @@
 #include "traffic_manager.p4"
 
 #define SCHEDULER_ARCH_HEADERS
+const int<32> REACH = 0;  // only Tofino fixes it
+
 #define SCHEDULER_ARCH_METADATA traffic_manager_t traffic_manager;
 
 // `factor` has 16 bits after the point. The product is rounded, and wraps.
@@ -107,26 +109,6 @@ control ClockLag(in port_t port, in bid_t lead, in bid_t most, out bid_t lag) {
 
     apply {
         follow();
-    }
-}
-
-// A row of a count-min sketch of bids. `ahead` is how far the cell was past `floor`, or 0 if that is
-// `memory` or more: such a cell is in the past. A cell within `reach` then moves on by `cost`.
-// With `forgets`, every cell is taken to be in the past.
-control BidRow(in cell_index_t base, in cell_index_t offset, in day_t today, in bid_t floor,
-               in bid_t cost, in bid_t reach, in bid_t memory, in bool forgets, out bid_t ahead) {
-    register<bid_t>(65536) bids;
-    cell_index_t index = base | offset;
-
-    action bid() {
-        bids.read(ahead, (bit<32>)index);
-        ahead = ahead - floor;
-        ahead = ahead < memory && !forgets ? ahead : 0;
-        bids.write((bit<32>)index, floor + ahead + (ahead < reach ? cost : 0));
-    }
-
-    apply {
-        bid();
     }
 }
 

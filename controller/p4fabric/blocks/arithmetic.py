@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from p4fabric.blocks.curves import MAX_WORD, WORD_BITS, Span, point, spans
-from p4fabric.entries import Entry, entry
+from p4fabric.blocks.curves import WORD_BITS, Span, point, spans
+from p4fabric.entries import Entry, default_entry, entry
 
 _LEADING_BITS = range(2, 8)
 _SUM_MASK = 0xFFFF
@@ -75,7 +75,9 @@ class LogTables:
         # A sum of 0 stands for a result of about 1.
         offset = math.log2(factor) * self._steps - (1 + sign) * self._shift_and_bias[1]
         origin = round(offset)
+        most = 2**self.bits - 1
         entries = [
+            default_entry(f"{name}.exp", f"{name}.give", value=most),
             point(f"{name}.log_a", Span(0, 0), _LOG_OF_ZERO & _SUM_MASK),
             point(f"{name}.log_b", Span(0, 0), log_of_zero_b & _SUM_MASK),
         ]
@@ -86,5 +88,5 @@ class LogTables:
         for total in range(self.bits * self._steps):
             value = round(2 ** ((total - origin + offset) / self._steps))
             match = {"log": total}
-            entries.append(entry(f"{name}.exp", match, f"{name}.give", value=min(value, MAX_WORD)))
+            entries.append(entry(f"{name}.exp", match, f"{name}.give", value=min(value, most)))
         return entries

@@ -12,7 +12,7 @@ _CERTAIN = 2**WORD_BITS
 
 
 def cardinality_entries(name: str, buckets: int) -> list[Entry]:
-    """`buckets` are those of each counter. The mean error is about 0.66 / sqrt(buckets)."""
+    """`buckets` are those of each count. The mean error is about 0.66 / sqrt(buckets)."""
 
     def gain(rank: int, held: Ternary | None, priority: int, former: int) -> Entry:
         """A bucket of rank r is raised by one in 2^r of its keys."""

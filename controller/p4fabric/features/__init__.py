@@ -7,6 +7,8 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from p4fabric.acl import AclRule
 from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
+from p4fabric.features.codel import CodelSettings
+from p4fabric.features.detection import DetectionSettings
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.features.guarantees import Terms
 from p4fabric.features.inband import IntSettings
@@ -16,6 +18,7 @@ from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.features.priorities import PrioritySettings
 from p4fabric.features.scheduler import SchedulerSettings
 from p4fabric.features.sundial import SundialSettings
+from p4fabric.feedback import FeedbackPlan
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 
@@ -35,6 +38,8 @@ class Features(Settings):
     priorities: PrioritySettings | None = None
     link_load: LinkLoadSettings | None = None
     scheduler: SchedulerSettings | None = None
+    codel: CodelSettings | None = None
+    detection: DetectionSettings | None = None
 
     @model_validator(mode="after")
     def _check_calendar_suits_the_rest(self) -> Self:
@@ -82,6 +87,7 @@ def fabric_apps(
     acl: Sequence[AclRule] = (),
     workload: "Workload | None" = None,
     hpcc_stamps: bool = False,
+    feedback: FeedbackPlan | None = None,
     ecn: Sequence[EcnProfile] = (DCTCP_PROFILE,),
     ack_priority: bool = False,
 ) -> "list[App]":
@@ -91,6 +97,7 @@ def fabric_apps(
     from p4fabric.apps.balancing.balancer import Balancer
     from p4fabric.apps.drops import Drops
     from p4fabric.apps.ecn import Ecn
+    from p4fabric.apps.feedback import Feedback
     from p4fabric.apps.hpcc import Hpcc
     from p4fabric.apps.liveness import Liveness
     from p4fabric.apps.qdisc import Qdiscs
@@ -105,4 +112,6 @@ def fabric_apps(
         apps.append(AckPriority())
     if hpcc_stamps:
         apps.append(Hpcc(topology))
+    if feedback:
+        apps.append(Feedback(feedback))
     return apps + optional

@@ -17,6 +17,7 @@ PACKET_ORDER = Guarantee("a flow's packets to arrive in order")
 BURST_PATH = Guarantee("consecutive packets of a flow to take the same path")
 FLOW_PATH = Guarantee("each flow to keep to one path")
 CHOICE_OF_QUEUE = Guarantee("to choose each packet's queue")
+ONE_QUEUE = Guarantee("a port's data to wait in one queue")
 HOSTS_ON_LEAVES = Guarantee("hosts to be cabled to their leaves")
 SOURCE_MAC = Guarantee("the source MAC to itself between switches")
 

@@ -10,6 +10,7 @@ from p4fabric.features.guarantees import (
     CHOICE_OF_QUEUE,
     FLOW_PATH,
     HOSTS_ON_LEAVES,
+    ONE_QUEUE,
     PACKET_ORDER,
     SOURCE_MAC,
     Terms,
@@ -52,7 +53,10 @@ _KINDS = {
     "scatter": _Kind(("weighted",), Terms(breaks=_BY_PACKET)),
     "detail": _Kind(
         ("busy", "full"),
-        Terms(needs={CHOICE_OF_QUEUE: "DeTail watches one for each priority"}, breaks=_BY_PACKET),
+        Terms(
+            needs={CHOICE_OF_QUEUE: "DeTail watches one for each priority"},
+            breaks={**_BY_PACKET, ONE_QUEUE: "DeTail has a queue for each priority"},
+        ),
     ),
 }
 

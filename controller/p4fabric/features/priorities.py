@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from p4fabric.features.feature import Feature
-from p4fabric.features.guarantees import CHOICE_OF_QUEUE, Terms
+from p4fabric.features.guarantees import CHOICE_OF_QUEUE, ONE_QUEUE, Terms
 from p4fabric.topology import Topology
 
 if TYPE_CHECKING:
@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 class PrioritySettings(Feature):
     def terms(self) -> Terms:
-        return Terms(needs={CHOICE_OF_QUEUE: "it gives traffic of `priority: high` its own"})
+        return Terms(
+            needs={CHOICE_OF_QUEUE: "it gives traffic of `priority: high` its own"},
+            breaks={ONE_QUEUE: "each priority has a queue of its own"},
+        )
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.priorities import Priorities

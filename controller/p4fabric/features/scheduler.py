@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from p4fabric.features.feature import Feature, RowCells
-from p4fabric.features.guarantees import CHOICE_OF_QUEUE, Guarantee, Terms
+from p4fabric.features.guarantees import CHOICE_OF_QUEUE, ONE_QUEUE, Guarantee, Terms
 from p4fabric.flow_match import FlowMatch
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
@@ -160,7 +160,9 @@ class SchedulerSettings(Feature):
                     raise ValueError(f"classes[{index}]: the topology has no host {name!r}")
 
     def terms(self) -> Terms:
-        breaks = {CHOICE_OF_QUEUE: "the scheduler puts each packet in the queue of its day"}
+        breaks = dict.fromkeys(
+            (CHOICE_OF_QUEUE, ONE_QUEUE), "the scheduler puts each packet in the queue of its day"
+        )
         if self.kinds & {"afq", "leaky_bucket"}:
             breaks[NO_REFUSALS] = "the scheduler drops what a flow sends beyond its share"
         if self.hierarchical:

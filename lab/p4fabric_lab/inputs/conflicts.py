@@ -1,7 +1,8 @@
 """Refuses a scenario in which one part breaks what another needs, or does not suit the topology."""
 
-from p4fabric.features.guarantees import BURST_PATH, PACKET_ORDER, Terms, find_conflict
+from p4fabric.features.guarantees import BURST_PATH, ONE_QUEUE, PACKET_ORDER, Terms, find_conflict
 from p4fabric.features.scheduler import NO_REFUSALS
+from p4fabric.feedback import KINDS
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.transport import Transport
@@ -31,12 +32,26 @@ def _transport_terms(transport: Transport) -> Terms:
             f"{transport.name} compares the stamps of successive ACKs, and learns nothing from "
             "those of different paths; choose one that reads no stamps, such as reno"
         )
+    if _reads_feedback(transport):
+        needs[ONE_QUEUE] = f"switches work out {transport.name}'s rates from its depth"
+        needs[BURST_PATH] = (
+            f"{transport.name} sends at what one path allows; choose one that asks no switch, "
+            "such as reno"
+        )
     if transport.goes_back_n:
         needs[PACKET_ORDER] = (
             "go-back-N discards every packet that overtakes another; "
             "give it `recovery: irn` or `framing: tcp`"
         )
     return Terms(needs)
+
+
+def _reads_feedback(transport: Transport) -> bool:
+    if transport.file is None:
+        return transport.kind in KINDS
+    from p4fabric_lab.algorithms import algorithm_of  # which loads Numba
+
+    return bool(algorithm_of(transport).feedback)
 
 
 def _reads_stamps(transport: Transport) -> bool:

@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from p4fabric.feedback import LEAST_ERROR, MOST_ERROR
 from p4fabric.settings import Settings
 from p4fabric.units import SizeBytes, format_size
 from p4fabric_lab import limits
@@ -36,6 +37,7 @@ _DCQCN_KEYS = (
     "clamp_target",
 )
 _TIMELY_KEYS = (*_RATE_KEYS, "beta", "t_low", "t_high", "min_rtt")
+_FEEDBACK_KEYS = ("interval", "error")
 _OWN_KEYS = {
     "hpcc": ("eta", "max_stage", "react", *_INCREASES),
     "powertcp": ("gamma", "additive_increase"),
@@ -46,11 +48,13 @@ _OWN_KEYS = {
     "dctcp": ("framing", "g", "slow_start", "initial_window", *_INCREASES),
     "reno": ("framing", "initial_window"),
     "cubic": ("framing", "initial_window", "beta", "fast_convergence"),
+    "rcp": _FEEDBACK_KEYS,
+    "xcp": _FEEDBACK_KEYS,
     "packet_pair": ("g", "window_factor", "first_spacing"),
 }
 KEYS_OF = {kind: (*_SHARED_KEYS, *keys) for kind, keys in _OWN_KEYS.items()}
 _TCP_KINDS = ("reno", "cubic", "packet_pair")
-_FILE_KEYS = (*_SHARED_KEYS, "framing", "parameters")
+_FILE_KEYS = (*_SHARED_KEYS, *_FEEDBACK_KEYS, "framing", "parameters")
 
 _Gain = Annotated[Fraction, Field(gt=0)]
 _Depth = Annotated[SizeBytes, within(0, limits.MAX_BUFFER_BYTES, format_size)]
@@ -88,6 +92,8 @@ class Transport(Settings):
     size_hint: Literal["remaining", "age"] | None = None
     ecn: list[EcnSettings] = Field(default_factory=list)
     parameters: dict[str, Any] = Field(default_factory=dict)
+    interval: Annotated[Period, Field(ge=1000, le=10**9)] | None = None
+    error: Annotated[Fraction, Field(ge=LEAST_ERROR, le=MOST_ERROR)] | None = None
     # Each of the rest sets the algorithm's parameter of that name.
     eta: _Gain | None = None
     max_stage: Annotated[Whole, Field(le=1000)] | None = None

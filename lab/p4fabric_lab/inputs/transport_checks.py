@@ -19,7 +19,10 @@ def resolve_transport(transport: Transport, folder: Path, place: Place) -> Trans
     transport = transport.model_copy(update={"kind": str((folder / transport.file).absolute())})
     algorithm = algorithm_of(transport, place)
     parse_parameters(transport, algorithm, place.at("parameters"))
-    if algorithm.wants_stamps and transport.is_tcp:
+    for key in ("interval", "error"):
+        if getattr(transport, key) and not algorithm.feedback:
+            raise place.at(key).error("this is for an algorithm that sets FEEDBACK")
+    if (algorithm.wants_stamps or algorithm.feedback) and transport.is_tcp:
         raise place.at("framing").error("switches stamp only RoCE's frames")
     if algorithm.wants_pairs and not transport.is_tcp:
         raise place.at("framing").error("only TCP's receivers time pairs; give it `framing: tcp`")

@@ -6,7 +6,7 @@ from p4fabric.app import App
 from p4fabric.features import fabric_apps
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.programs import load_apps
-from p4fabric_lab.targets.transport import ecn_profiles
+from p4fabric_lab.targets.transport import ecn_profiles, feedback_plan
 
 
 def experiment_apps(experiment: Experiment, *, hpcc_stamps: bool) -> list[App]:
@@ -16,6 +16,7 @@ def experiment_apps(experiment: Experiment, *, hpcc_stamps: bool) -> list[App]:
         acl=experiment.acl,
         workload=experiment.workload if len(experiment.workload) else None,
         hpcc_stamps=hpcc_stamps,
+        feedback=feedback_plan(experiment),
         ecn=ecn_profiles(experiment),
         ack_priority=experiment.transport.ack_priority,
     )

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from p4fabric.apps.hpcc import speed_classes
 from p4fabric.ecn import DCQCN_PROFILE, DCTCP_PROFILE, EcnProfile
 from p4fabric.features.guarantees import PACKET_ORDER
+from p4fabric.feedback import USUAL_ERROR, FeedbackPlan
 from p4fabric_engine.hosts import hints
 from p4fabric_engine.hosts.traffic import FlowPlan, Traffic
 from p4fabric_engine.hosts.transport import Transport
@@ -26,6 +27,14 @@ _TIMEOUT_BUFFERS = 4  # that a packet may wait behind, in a lossless fabric
 def wants_stamps(experiment: Experiment) -> bool:
     has_reliable_flows = bool((experiment.workload.rate_bps == 0).any())
     return has_reliable_flows and algorithm_of(experiment.transport).wants_stamps
+
+
+def feedback_plan(experiment: Experiment) -> FeedbackPlan | None:
+    settings = experiment.transport
+    if not (kind := algorithm_of(settings).feedback):
+        return None
+    interval_ns = settings.interval or settings.base_rtt or _longest_round_trip_ns(experiment)
+    return FeedbackPlan(kind, interval_ns, settings.error or USUAL_ERROR)
 
 
 def ecn_profiles(experiment: Experiment) -> list[EcnProfile]:

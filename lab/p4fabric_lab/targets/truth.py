@@ -99,6 +99,8 @@ def true_losses_table(
     links, hosts = directed_links(experiment.topology), experiment.topology.host_by_name
     in_ingress = reason == DropReason.INGRESS
     causes = [*(_CAUSES[each] for each in DropReason), "loop"]
+    if experiment.features.codel:
+        causes[DropReason.EGRESS] = "congestion"
     on_host_link = np.array([link.node in hosts or link.peer in hosts for link in links])
     upstream, downstream = zip(*map(experiment.deployment.ends, links), strict=True)
     table = pa.table(

@@ -38,7 +38,7 @@ class Scheduler(App):
             window_bytes=window_bytes,
         )
         tick_ns = switch.capabilities.clock_tick_ns
-        room = switch.pipeline.register_size("ranks.row0") >> (len(ports) - 1).bit_length()
+        room = switch.pipeline.register_size("ranks.bids.row0") >> (len(ports) - 1).bit_length()
         cells = min(self._settings.cells, room)
         entries = CalendarEntries(self._settings, calendar, fabric.topology, tick_ns, cells)
         await switch.keep("queues", partial(queues.arrange, calendar.layout))

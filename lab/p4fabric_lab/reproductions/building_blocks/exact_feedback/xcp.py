@@ -1,0 +1,9 @@
+"""Has exact_feedback.p4 run XCP."""
+
+from p4fabric.app import App, Fabric
+from p4fabric_lab.reproductions.building_blocks.exact_feedback.routes import install_routes
+
+
+class ExactXcp(App):
+    async def install(self, fabric: Fabric) -> None:
+        await install_routes(fabric, is_xcp=True)
