@@ -205,17 +205,20 @@ def _control_parts(program: Program, name: str) -> list[Json]:
 
 
 def mentioned_fields(node: Json, calculations: dict[str, Json]) -> Iterator[FieldName]:
-    if isinstance(node, list):
-        for child in node:
-            yield from mentioned_fields(child, calculations)
-    elif isinstance(node, dict):
-        kind = node.get("type")
-        for field in (
-            kind == "field" and node["value"],
-            node.get("target"),
-            node.get("result_target"),
-        ):
-            if isinstance(field, list):
-                yield field[0], field[1]
-        calculation = node["value"] if kind == "calculation" else node.get("calculation", "")
-        yield from mentioned_fields([calculations.get(calculation), *node.values()], calculations)
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, list):
+            waiting += node
+        elif isinstance(node, dict):
+            kind = node.get("type")
+            if kind == "field":
+                yield node["value"][0], node["value"][1]
+            elif kind == "expression":
+                waiting.append(node["value"])
+            elif kind == "calculation":
+                waiting.append(calculations.get(node["value"]))
+            elif kind != "hexstr":
+                targets = node.get("target"), node.get("result_target")
+                yield from ((each[0], each[1]) for each in targets if isinstance(each, list))
+                waiting += calculations.get(node.get("calculation", "")), *node.values()

@@ -2,6 +2,7 @@
 work only when it runs, so that `--help` is quick.
 """
 
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -14,6 +15,8 @@ for _module in pkgutil.iter_modules(__path__):
 
 
 def main() -> None:
+    # Loading a fabric makes many objects that last, and by default they are all walked often.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="p4fabric")
     except (BadInputError, RunError, MemoryError) as error:
