@@ -43,6 +43,9 @@
 #ifdef WITH_LOSS_RADAR
 #include "loss_radar.p4"
 #endif
+#ifdef WITH_PRESTO
+#include "presto.p4"
+#endif
 #ifdef WITH_PRIORITIES
 #ifdef WITH_PRIORITIES
 #include "priorities.p4"
@@ -66,6 +69,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
 #endif
 #ifdef WITH_BALANCER
     Balancer() balancer;
+#endif
+#ifdef WITH_PRESTO
+    Presto() presto;
 #endif
     ProxyArp() arp;
     @name("liveness") Heartbeat() heartbeat;
@@ -125,6 +131,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
 #ifdef WITH_BALANCER
         bit<48> arriving_mac = hdr.ethernet.src;
 #endif
+#ifdef WITH_PRESTO
+        ethernet_h arriving = hdr.ethernet;
+#endif
         bool denied = false;
         group_t group = { false, 0, 0, 0 };
         pulse_t pulse = { Op.NONE, 0 };
@@ -169,6 +178,9 @@ control Forwarding(inout headers_t hdr, inout metadata_t meta) {
 #endif
 #ifdef WITH_BALANCER
         balancer.apply(hdr, meta, arriving_mac, group);
+#endif
+#ifdef WITH_PRESTO
+        presto.apply(hdr, meta, arriving, pulse, group);
 #endif
         ecmp.apply(hdr, meta, group);
     }

@@ -90,7 +90,7 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
     }
 
     state tcp {
-#ifdef WITH_LOSS_RADAR
+#if defined(WITH_LOSS_RADAR) || defined(WITH_PRESTO)
         meta.syn = packet.lookahead<bit<112>>()[1:1];
 #endif
 #ifdef WITH_ATTACKS

@@ -21,10 +21,10 @@ def switch_graph(topology: Topology, down: frozenset[Port] = frozenset()) -> Gra
     }
 
 
-def hop_counts(graph: Graph, destination: str) -> dict[str, int]:
-    """For each switch that can reach `destination`."""
-    distance = {destination: 0}
-    frontier = deque([destination])
+def hop_counts(graph: Graph, *destinations: str) -> dict[str, int]:
+    """To the nearest of them, for each switch that can reach one."""
+    distance = dict.fromkeys(destinations, 0)
+    frontier = deque(destinations)
     while frontier:
         switch = frontier.popleft()
         for port in graph[switch]:

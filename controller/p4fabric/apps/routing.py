@@ -93,7 +93,8 @@ class Routing(App):
             weighed = self._weighed
             for name, ways in self._plan(down, detours).items():
                 state = self._states[name]
-                if ways != state.ways or weighed.get(name) != self._weighed.get(name):
+                has_news = self._balancer and self._balancer.has_news_for(name)
+                if ways != state.ways or weighed.get(name) != self._weighed.get(name) or has_news:
                     state.ways = ways
                     state.is_stale.set()
 

@@ -20,6 +20,8 @@ CHOICE_OF_QUEUE = Guarantee("to choose each packet's queue")
 ONE_QUEUE = Guarantee("a port's data to wait in one queue")
 HOSTS_ON_LEAVES = Guarantee("hosts to be cabled to their leaves")
 SOURCE_MAC = Guarantee("the source MAC to itself between switches")
+DESTINATION_MAC = Guarantee("the destination MAC to itself between switches")
+TCP_FLOWS = Guarantee("reliable flows to be TCP")
 
 
 @dataclass(frozen=True)

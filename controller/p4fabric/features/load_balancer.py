@@ -8,14 +8,17 @@ from p4fabric.features.feature import Feature
 from p4fabric.features.guarantees import (
     BURST_PATH,
     CHOICE_OF_QUEUE,
+    DESTINATION_MAC,
     FLOW_PATH,
     HOSTS_ON_LEAVES,
     ONE_QUEUE,
     PACKET_ORDER,
     SOURCE_MAC,
+    TCP_FLOWS,
     Terms,
 )
-from p4fabric.paths import switch_graph
+from p4fabric.paths import leaf_prefixes, switch_graph
+from p4fabric.spanning_trees import check_size
 from p4fabric.topology import Topology
 from p4fabric.units import SizeBytes, TimeNs
 
@@ -27,6 +30,7 @@ CONGA_LEAVES, CONGA_UPLINKS = 256, 16
 DETAIL_PORTS = 32
 
 _Time = Annotated[TimeNs, Field(ge=1000)]
+_Wait = Annotated[TimeNs, Field(ge=1, le=60 * 10**9)]
 _Depth = Annotated[SizeBytes, Field(ge=1, le=2**31)]
 
 
@@ -58,6 +62,17 @@ _KINDS = {
             breaks={**_BY_PACKET, ONE_QUEUE: "DeTail has a queue for each priority"},
         ),
     ),
+    "presto": _Kind(
+        ("flowcell", "reorder_buffer", "least_wait", "longest_wait"),
+        Terms(
+            needs={TCP_FLOWS: "Presto spreads no others, as receivers put only TCP back in order"},
+            breaks={
+                **dict.fromkeys((BURST_PATH, FLOW_PATH), "this moves a flow at each flowcell"),
+                SOURCE_MAC: "Presto keeps a flowcell's number in the source MAC",
+                DESTINATION_MAC: "Presto keeps its label in the destination MAC",
+            },
+        ),
+    ),
 }
 
 
@@ -72,6 +87,10 @@ class LoadBalancerSettings(Feature):
     levels: Annotated[int, Field(ge=2, le=16, strict=True)] = 8  # 2^Q
     busy: _Depth = 16_000
     full: _Depth = 64_000
+    flowcell: Annotated[SizeBytes, Field(ge=1000, le=2**24)] = 65_536
+    reorder_buffer: StrictBool = True
+    least_wait: _Wait | None = None
+    longest_wait: _Wait | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -93,6 +112,8 @@ class LoadBalancerSettings(Feature):
     def _check_order(self) -> Self:
         if self.full < self.busy:
             raise ValueError("`full` must not be below `busy`")
+        if self.least_wait and self.longest_wait and self.longest_wait < self.least_wait:
+            raise ValueError("`longest_wait` must not be below `least_wait`")
         return self
 
     def terms(self) -> Terms:
@@ -107,6 +128,8 @@ class LoadBalancerSettings(Feature):
             _check_ports({leaf: len(graph[leaf]) for leaf in leaves}, CONGA_UPLINKS, "CONGA")
         elif self.kind == "detail":
             _check_ports({name: len(graph[name]) for name in graph}, DETAIL_PORTS, "DeTail")
+        elif self.kind == "presto":
+            check_size(graph, leaf_prefixes(topology))
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.balancing import BALANCERS

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from p4fabric.topology import Host
 from p4fabric.verify.forwarding import Forwarding
 from p4fabric.verify.packets import Packets, PacketSpace
-from p4fabric.verify.snapshot import Snapshot
+from p4fabric.verify.snapshot import Snapshot, check_verifiable
 
 BySwitch = Mapping[str, Packets]
 
@@ -32,6 +32,7 @@ class Network:
     """A switch that was not read has no hops, and loses nothing."""
 
     def __init__(self, space: PacketSpace, snapshot: Snapshot) -> None:
+        check_verifiable(snapshot)
         self.space, self.topology = space, snapshot.topology
         self.switches = {n: Forwarding(space, tables) for n, tables in snapshot.switches.items()}
         self.hops_from: defaultdict[str, list[Hop]] = defaultdict(list)

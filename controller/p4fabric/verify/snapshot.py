@@ -17,7 +17,7 @@ from p4fabric.topology import Topology
 
 TABLES = (
     *("acl.rules", "routing.routes", "routing.buckets", "faults.destinations"),
-    *("balancer.mode", "detail.orders", "conga.leaves", "conga.uplinks"),
+    *("balancer.mode", "detail.orders", "conga.leaves", "conga.uplinks", "presto.mode"),
 )
 
 
@@ -42,6 +42,19 @@ class Snapshot:
     topology: Topology
     acl: tuple[AclRule, ...]
     switches: Mapping[str, Tables]
+
+
+class UnverifiableError(Exception):
+    """The switches forward in a way that is not modelled, so nothing could be proved."""
+
+
+def check_verifiable(snapshot: Snapshot) -> None:
+    for name, tables in snapshot.switches.items():
+        if any(row.action != "off" for row in tables.get("presto.mode", ())):
+            raise UnverifiableError(
+                f"{name} runs Presto, which forwards by labels that switches write on the way; "
+                "verify follows only a packet's addresses and ports"
+            )
 
 
 async def take_snapshot(

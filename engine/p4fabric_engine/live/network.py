@@ -28,6 +28,7 @@ from p4fabric_engine.network.capture import FrameRecord
 from p4fabric_engine.network.event_loop import run_until
 from p4fabric_engine.network.link import PS_PER_NS, PS_PER_S, Port
 from p4fabric_engine.network.network import Network, agenda_of
+from p4fabric_engine.reordering.buffer import ReorderBuffer
 from p4fabric_engine.switch.switch import Switch
 
 # With no link between two nodes, this is how far one may run ahead of the others.
@@ -62,8 +63,9 @@ class RealTimeNetwork(Network):
         *,
         keep_lost_frames: bool = False,
         slowdown: float = 1,
+        buffers: Sequence[ReorderBuffer] = (),
     ) -> None:
-        super().__init__(switches, hosts, seed, _WINDOW_PS)
+        super().__init__(switches, hosts, seed, _WINDOW_PS, buffers)
         self.interfaces: list[Interface] = []
         self._lost_frames, self._traced_frames = new_log(), new_log()
         if keep_lost_frames:

@@ -21,6 +21,7 @@ from p4fabric_engine.network.event_loop import Node, Nodes, run_until
 from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
 from p4fabric_engine.network.world import Drop, Output, World
 from p4fabric_engine.packet import new_packet_pool
+from p4fabric_engine.reordering.buffer import ReorderBuffer, run_buffer
 from p4fabric_engine.switch.datapath import run_switch
 from p4fabric_engine.switch.switch import MAX_PACKET_BYTES, Switch
 
@@ -28,6 +29,8 @@ from p4fabric_engine.switch.switch import MAX_PACKET_BYTES, Switch
 MIN_DELAY_PS = 10 * PS_PER_NS
 # As in BMv2, a program may add this much to a packet.
 HEADROOM_BYTES = 512
+
+Member = Switch | ReorderBuffer | Host
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Network:
         hosts: Sequence[Host] = (),
         seed: int = 0,
         control_latency_ps: int = 1000 * PS_PER_NS,
+        buffers: Sequence[ReorderBuffer] = (),
     ) -> None:
         self.switches, self.hosts, self._seed = switches, hosts, seed
         self._now_ps = 0
@@ -60,7 +64,8 @@ class Network:
         self._memory: list[object] = []
         self.world = self._new_world(control_latency_ps)
         self.worlds = [self.world]  # one for each shard
-        self.nodes: list[Switch | Host] = [*switches, *hosts]
+        # A buffer reaches its host with no delay, so in each window it must run before it.
+        self.nodes: list[Member] = [*switches, *buffers, *hosts]
         self._nodes = self._enrol(self.nodes, _checked(control_latency_ps))
         for index, switch in enumerate(switches):
             switch.datapath.index = index
@@ -75,14 +80,9 @@ class Network:
         self._memory.append(parts)
         return World.allocate(CACHE_LINE_BYTES, output_latency_ps=output_latency_ps, **parts)
 
-    def _enrol(self, members: Sequence[Switch | Host], lookahead_ps: int) -> Nodes:
+    def _enrol(self, members: Sequence[Member], lookahead_ps: int) -> Nodes:
         runners, first_ps = Array.allocate(Node, len(members)), Array.allocate(int, len(members))
-        runners.values[:] = [
-            (run_switch.address, node.datapath.address)
-            if isinstance(node, Switch)
-            else (run_host.address, node.nic.address)
-            for node in members
-        ]
+        runners.values[:] = [_runner_of(node) for node in members]
         first_ps.values[:] = NEVER_PS
         for index, node in enumerate(members):
             agenda_of(node).published_ps = first_ps.tail(index)
@@ -200,7 +200,17 @@ class Network:
             switch.on_digest(*digest)
 
 
-def agenda_of(node: Switch | Host) -> Agenda:
+def _runner_of(node: Member) -> tuple[int, int]:
+    if isinstance(node, Switch):
+        return run_switch.address, node.datapath.address
+    if isinstance(node, Host):
+        return run_host.address, node.nic.address
+    return run_buffer.address, node.offload.address
+
+
+def agenda_of(node: Member) -> Agenda:
+    if isinstance(node, ReorderBuffer):
+        return node.offload.agenda
     return node.datapath.agenda if isinstance(node, Switch) else node.nic.agenda
 
 

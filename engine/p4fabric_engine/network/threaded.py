@@ -9,7 +9,7 @@ from p4fabric_engine.native.pool import CACHE_LINE_BYTES
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import NEVER_PS, new_agenda
 from p4fabric_engine.network.link import Port
-from p4fabric_engine.network.network import Network, agenda_of
+from p4fabric_engine.network.network import Member, Network, agenda_of
 from p4fabric_engine.network.shards import Crew, Inlet, Shard, run_shards
 from p4fabric_engine.network.world import World
 from p4fabric_engine.switch.switch import Switch
@@ -21,7 +21,7 @@ _LEAST_SHARED_HOPS = 1000
 class ThreadedNetwork(Network):
     """Connect every link, then `divide`, and only then give hosts their traffic."""
 
-    def divide(self, shards: Sequence[Sequence[Switch | Host]]) -> None:
+    def divide(self, shards: Sequence[Sequence[Member]]) -> None:
         self.worlds += [self._new_world(self.world.output_latency_ps) for _ in shards[1:]]
         self._shard_at = {
             agenda_of(node).address: number for number, nodes in enumerate(shards) for node in nodes
@@ -42,9 +42,7 @@ class ThreadedNetwork(Network):
     def shard_of(self, node: Switch | Host) -> int:
         return self._shard_at[agenda_of(node).address]
 
-    def _new_shard(
-        self, world: World, nodes: Sequence[Switch | Host], senders: Sequence[Port]
-    ) -> Shard:
+    def _new_shard(self, world: World, nodes: Sequence[Member], senders: Sequence[Port]) -> Shard:
         inlets, arrivals_ps = Array.allocate(Inlet, len(senders)), Array.allocate(int, len(senders))
         arrivals_ps.values[:] = NEVER_PS
         for index, sender in enumerate(senders):

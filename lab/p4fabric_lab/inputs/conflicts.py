@@ -1,6 +1,13 @@
 """Refuses a scenario in which one part breaks what another needs, or does not suit the topology."""
 
-from p4fabric.features.guarantees import BURST_PATH, ONE_QUEUE, PACKET_ORDER, Terms, find_conflict
+from p4fabric.features.guarantees import (
+    BURST_PATH,
+    ONE_QUEUE,
+    PACKET_ORDER,
+    TCP_FLOWS,
+    Terms,
+    find_conflict,
+)
 from p4fabric.features.scheduler import NO_REFUSALS
 from p4fabric.feedback import KINDS
 from p4fabric_lab.experiment import Experiment
@@ -43,7 +50,8 @@ def _transport_terms(transport: Transport) -> Terms:
             "go-back-N discards every packet that overtakes another; "
             "give it `recovery: irn` or `framing: tcp`"
         )
-    return Terms(needs)
+    how = f"{transport.name} sends RoCE frames (cubic, for one, sends TCP's)"
+    return Terms(needs, {} if transport.is_tcp else {TCP_FLOWS: how})
 
 
 def _reads_feedback(transport: Transport) -> bool:

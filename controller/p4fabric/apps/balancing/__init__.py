@@ -3,6 +3,7 @@
 from p4fabric.apps.balancing.balancer import Balancer, Flowlets, Scatter, Wcmp
 from p4fabric.apps.balancing.conga import Conga
 from p4fabric.apps.balancing.detail import Detail
+from p4fabric.apps.balancing.presto import Presto
 
 BALANCERS: dict[str, type[Balancer]] = {
     "wcmp": Wcmp,
@@ -10,4 +11,5 @@ BALANCERS: dict[str, type[Balancer]] = {
     "conga": Conga,
     "scatter": Scatter,
     "detail": Detail,
+    "presto": Presto,
 }

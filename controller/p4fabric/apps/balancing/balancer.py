@@ -38,6 +38,10 @@ class Balancer(App):
         """Every switch's groups, in which a port may now occur as often as its weight."""
         return self._by_capacity(plan) if self._settings.weighted else plan
 
+    def has_news_for(self, switch: str) -> bool:
+        """Whether the last `weigh` changed its `route_entries`, even if not its groups."""
+        return False
+
     def route_entries(self, switch: str, groups: Groups, ids: Mapping[Group, int]) -> list[Entry]:
         """Those that change with a switch's routes. A group of several ports has an id."""
         return []

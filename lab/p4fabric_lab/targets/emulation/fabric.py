@@ -17,6 +17,7 @@ from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.emulation.connection import EmulatedConnection
 from p4fabric_lab.targets.emulation.slowed_time import SlowedLoop
 from p4fabric_lab.targets.emulation.testbed import Testbed
+from p4fabric_lab.targets.reordering import build_buffers
 from p4fabric_lab.targets.sim.fabric import build_hosts
 
 LATE_REAL_NS = 10_000_000
@@ -56,12 +57,14 @@ class EmulatedFabric(ABC):
         self.testbed = Testbed(topology)
         self.hosts = {} if linux_hosts else build_hosts(experiment)
         self._engine_nodes = {*self.hosts, *(switch.name for switch in switches)}
+        self.buffers = build_buffers(experiment, self.from_real_ns(LATE_REAL_NS))
         self.network = RealTimeNetwork(
             switches,
             list(self.hosts.values()),
             experiment.seed,
             keep_lost_frames=not linux_hosts,
             slowdown=experiment.slowdown,
+            buffers=list(self.buffers.values()),
         )
         self.connections: dict[str, EmulatedConnection] = {}
         # Each with the link whose frames it takes in.
@@ -73,11 +76,15 @@ class EmulatedFabric(ABC):
             uplink = topology.uplink(host.name)
             if linux_hosts:
                 self.testbed.give_address(host, uplink.rate_bps / experiment.slowdown)
+                last_sender = self.senders[uplink.reverse()]
             else:
                 with self.testbed.inside(host.name):
                     interface = self._open(self.testbed.interface(uplink), uplink.reverse())
                 outward, inward = Line(uplink.rate_bps), Line(_UNPACED_BPS)
                 self.network.join(self.hosts[host.name].port, interface, outward, inward)
+                last_sender = interface.port
+            if self.buffers:
+                self.buffers[host.name].intercept(last_sender)
 
     @abstractmethod
     def _lay(self, end: Port) -> None:

@@ -24,6 +24,7 @@ from p4fabric_lab.targets.emulation.health import assess, drops_table, mark_doub
 from p4fabric_lab.targets.emulation.iperf import measure_tcp
 from p4fabric_lab.targets.emulation.session import FABRICS, Background, in_background
 from p4fabric_lab.targets.faults import Injector
+from p4fabric_lab.targets.reordering import buffer_tables
 
 _IPERF_S = 3
 _MAX_ROWS = 1000
@@ -150,7 +151,8 @@ class Prompt(CLI):
     def do_query(self, line: str) -> None:
         """Run SQL on the controller's tables so far, such as losses and flow_counts.
         Usage: query SQL"""
-        database = Database(self._background.call(self._background.controller.tables))
+        tables = self._background.call(self._background.controller.tables)
+        database = Database({**tables, **buffer_tables(self._fabric.buffers)})
         if not line:
             raise BadInputError(f"usage: query SQL; the tables are {', '.join(database.names)}")
         cursor = database.connection.execute(line)

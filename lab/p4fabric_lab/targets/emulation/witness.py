@@ -21,6 +21,7 @@ from p4fabric_lab.targets.emulation.health import assess, drops_table
 from p4fabric_lab.targets.emulation.journeys import Journeys
 from p4fabric_lab.targets.emulation.testbed import FABRIC_MTU
 from p4fabric_lab.targets.queues import queue_ports, queues_table
+from p4fabric_lab.targets.reordering import buffer_tables
 from p4fabric_lab.targets.truth import directed_links, true_losses_table
 
 _GATHERING_PERIOD_REAL_NS = 100_000_000
@@ -124,6 +125,7 @@ class EmulatorWitness:
             "true_losses": true_losses_table(self._experiment, lost[order], reasons[order]),
             "emulator_drops": drops_table(drops),
             **self._queues(),
+            **buffer_tables(self._fabric.buffers),
         }
 
     def _queues(self) -> dict[str, pa.Table]:

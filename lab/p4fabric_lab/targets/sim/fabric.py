@@ -6,12 +6,13 @@ from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.native.log import new_log
 from p4fabric_engine.network import link
 from p4fabric_engine.network.link import PS_PER_NS
-from p4fabric_engine.network.network import Network
+from p4fabric_engine.network.network import Member, Network
 from p4fabric_engine.network.threaded import ThreadedNetwork
 from p4fabric_engine.switch.switch import PfcLimits, Switch, SwitchSettings
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES, QUEUES_PER_PORT
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.pfc import buffer_share, headroom_bytes, host_rate_bps
+from p4fabric_lab.targets.reordering import build_buffers
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
 from p4fabric_lab.targets.sim.sharding import divide
 from p4fabric_lab.targets.sim.timekeeping import Timekeeping
@@ -50,6 +51,7 @@ class SimulatedFabric:
     def __init__(self, experiment: Experiment) -> None:
         self.topology = topology = experiment.topology
         self.switches, self.hosts = build_switches(experiment), build_hosts(experiment)
+        self.buffers = build_buffers(experiment)
         masks = [_LOSSLESS_QUEUES]
         if experiment.workload.priority.any():
             masks = [_LOSSLESS_QUEUES & ~_HIGH_PRIORITY_QUEUES, _HIGH_PRIORITY_QUEUES]
@@ -58,16 +60,18 @@ class SimulatedFabric:
             list(self.hosts.values()),
             experiment.seed,
             experiment.control_latency_ns * PS_PER_NS,
+            list(self.buffers.values()),
         )
         self.ports: list[Port] = []
         for end in topology.links:
             one, other = self.link_at(end), self.link_at(end.reverse())
             self.network.connect(one, other, end.rate_bps, end.delay_ns * PS_PER_NS)
             self.ports += end, end.reverse()
+        for name, buffer in self.buffers.items():
+            buffer.intercept(self.link_at(topology.uplink(name).reverse()))
         if isinstance(self.network, ThreadedNetwork):
-            nodes: dict[str, Switch | Host] = {**self.switches, **self.hosts}
             shards = divide(topology, experiment.threads)
-            self.network.divide([[nodes[name] for name in shard] for shard in shards])
+            self.network.divide([self._nodes_named(shard) for shard in shards])
         # For each priority, its queues and each shard's log of pauses.
         self.lossless_classes = [
             (queues, [new_log() for _ in self.network.worlds]) for queues in masks if experiment.pfc
@@ -80,6 +84,10 @@ class SimulatedFabric:
         self.timekeeping = experiment.oscillators and Timekeeping(
             experiment, experiment.oscillators, self.network, self.connections
         )
+
+    def _nodes_named(self, names: list[str]) -> list[Member]:
+        kinds = self.switches, self.buffers, self.hosts
+        return [kind[name] for name in names for kind in kinds if name in kind]
 
     def _make_lossless(self, experiment: Experiment) -> None:
         if (pfc := experiment.pfc) is None:

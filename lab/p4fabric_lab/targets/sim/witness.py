@@ -10,6 +10,7 @@ from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.course import step_ns
 from p4fabric_lab.targets.queues import QueueSampler
+from p4fabric_lab.targets.reordering import buffer_tables
 from p4fabric_lab.targets.sim.fabric import SimulatedFabric
 from p4fabric_lab.targets.sim.models import QueueModels
 from p4fabric_lab.targets.sim.pauses import PauseMonitor
@@ -59,4 +60,5 @@ class SimulatorWitness:
         }
         ranks = self._models.tables() if self._models else {}
         clocks = self._fabric.timekeeping.tables() if self._fabric.timekeeping else {}
-        return {**self._sampler.tables(), **clocks, **pauses, **ranks, "true_losses": true_losses}
+        samples = {**self._sampler.tables(), **buffer_tables(self._fabric.buffers)}
+        return {**samples, **clocks, **pauses, **ranks, "true_losses": true_losses}

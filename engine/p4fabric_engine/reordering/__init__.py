@@ -1,0 +1,1 @@
+"""Presto's receiver: host software that puts flowcells back in order before TCP sees them."""
