@@ -97,6 +97,7 @@ class QueueAbilities:
     priorities: int  # the most queues that a ring can keep in order
     obeys_data_plane: bool  # P4 can rotate and pause queues, and ingress can read their depths
     precedes_egress: bool  # so that egress sees packets as they are served
+    pauses: bool = False  # P4 can at least pause them
 
 
 class QueueControl(Protocol):

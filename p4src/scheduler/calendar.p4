@@ -18,6 +18,9 @@
 #include "../headers.p4"
 #include "ranks.p4"
 #include "rotation.p4"
+#ifdef WITH_PAUSES
+#include "relay.p4"
+#endif
 
 // Comes before Forwarding, which may write over the hint.
 control SchedulerEntry(in headers_t hdr, inout metadata_t meta, out bool enabled,
@@ -128,6 +131,9 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
     @name("ranks") Classify() classify;
     @name("rotation") Days() read_days;
     Rotation() rotation;
+#ifdef WITH_PAUSES
+    Relay() relay;
+#endif
     Booking() booking;
 
     coarse_time_t period = 0;
@@ -198,7 +204,7 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
         bool is_abandoned = false;
         days_t days = { 0, 0 };
         days_t after;
-        turn_t turn = { 0, false, false, false };
+        turn_t turn = { 0, false, false, false, false };
 #ifdef WITH_ALL_CALENDARS
         port_t port = meta.egress_port;
         bool returns = meta.booking.deferred;
@@ -243,6 +249,10 @@ control Scheduler(inout headers_t hdr, inout metadata_t meta, inout calendar_t c
             } else if (kind.policy != Policy.BACKGROUND) {
                 booking.apply(hdr, meta, calendar, days, kind, now, later, is_empty, is_abandoned);
             }
+#ifdef WITH_PAUSES
+        } else if (meta.scheduling.op != Op.NONE && turn.relays) {
+            relay.apply(hdr, meta, calendar, turn, days, depth);
+#endif
         } else if (meta.scheduling.op != Op.NONE) {
             rotation.apply(hdr, meta, calendar, turn, days, now, depth, after);
         }

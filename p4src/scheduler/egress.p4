@@ -30,6 +30,7 @@ control SchedulerExit(inout headers_t hdr, inout metadata_t meta, out bool goes_
     }
 
     action name_day() {
+        hdr.command.index[8:0] = meta.booking.port;
         hdr.command.token[15:0] = meta.booking.day;
     }
 
@@ -46,7 +47,7 @@ control SchedulerExit(inout headers_t hdr, inout metadata_t meta, out bool goes_
         IDLE_UNLESS(enabled) {
             if (meta.booking.is_rotate) {
                 hdr.ethernet.ether_type = ETHERTYPE_COMMAND;
-                hdr.command = { Op.ROTATE, Target.NONE, (bit<16>)meta.booking.port, 0, 0 };
+                hdr.command = { Op.ROTATE, Target.NONE, 0, 0, 0 };
                 name_day();
                 goes_round = true;
             } else if (meta.booking.deferred || meta.scheduling.is_own && hdr.command.isValid()) {

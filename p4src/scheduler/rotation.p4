@@ -22,6 +22,7 @@ struct turn_t {
     bool by_controller;
     bool reopens;
     bool is_next_day;
+    bool relays;
 }
 
 // Gives a port's days as they were, and moves them as the calendar's own packets say.
@@ -37,8 +38,23 @@ control Days(in headers_t hdr, in port_t port, in calendar_t calendar, in Op op,
         turn.by_controller = true;
     }
 
+#ifdef WITH_PAUSES
+    day_t head_lead = 0;
+
+    action by_pauses() {
+        turn.relays = true;
+        head_lead = 1;
+    }
+#endif
+
     table reuse {
-        actions = { in_data_plane; through_controller; }
+        actions = {
+            in_data_plane;
+            through_controller;
+#ifdef WITH_PAUSES
+            by_pauses;
+#endif
+        }
         default_action = in_data_plane;
         size = 1;
     }
@@ -62,7 +78,12 @@ control Days(in headers_t hdr, in port_t port, in calendar_t calendar, in Op op,
             advances = true;
         }
 #endif
+#ifdef WITH_PAUSES
+        day_t wanted_head = turn.wanted + head_lead;
+        head.apply(port, advances, turn.is_next_day, wanted_head, days.head);
+#else
         head.apply(port, advances, turn.is_next_day, turn.wanted, days.head);
+#endif
     }
 }
 
@@ -145,7 +166,7 @@ control Rotation(inout headers_t hdr, inout metadata_t meta, in calendar_t calen
             }
         } else if (turn.by_controller && op == Op.MARKER && IS_POSITIVE(past_opened)) {
             meta.scheduling.orders.reports = true;
-            meta.scheduling.orders.report = { (bit<16>)meta.egress_port, turn.wanted, now };
+            meta.scheduling.orders.report = { hdr.command.index, turn.wanted, now };
         }
 #ifdef WITH_ALL_CALENDARS
         // The ring may be empty while months are not. This finds out, and moves it on.

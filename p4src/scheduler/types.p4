@@ -67,6 +67,11 @@ struct drained_report_t {
     coarse_time_t time;  // as a target may hold back a digest that repeats the last
 }
 
+#ifdef WITH_PAUSES
+// A relay's day has opened, or is to stay open. In egress, its marker says that the day is over.
+enum bit<2> RelayStep { NONE = 0, OPEN = 1, KEEP = 2, OVER = 3 }
+#endif
+
 // What the shell is to do for the scheduler.
 struct queue_orders_t {
     bool refuses;
@@ -74,6 +79,9 @@ struct queue_orders_t {
     bit<5> first_queue;
     bool pauses;
     bit<32> paused;
+#ifdef WITH_PAUSES
+    RelayStep relay;
+#endif
     bool reports;
     drained_report_t report;
 }

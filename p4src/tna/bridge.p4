@@ -13,12 +13,16 @@
 #endif
 
 control FillBridge(inout headers_t hdr, in metadata_t meta) {
+#ifdef WITH_SCHEDULER
+    FillBooking() booking;
+#endif
+
     apply {
 #ifdef WITH_INT
         hdr.int_note = INT_INGRESS_NOTE(ORIGINAL);
 #endif
 #ifdef WITH_SCHEDULER
-        hdr.booking = BOOKING_HEADER;
+        booking.apply(hdr.booking, meta);
 #endif
 #ifdef WITH_LOSS_RADAR
         hdr.loss_bridge = { meta.loss_place.row0, meta.loss_place.row1, meta.loss_place.row2 };

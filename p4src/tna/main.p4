@@ -44,6 +44,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
     Scheduler() scheduler;
     RingQueue() ring_queue;
 #endif
+#ifdef WITH_PAUSES
+    QueueSwitch() queue_switch;
+#endif
 #ifdef WITH_INT
     AskForCopy(INGRESS_COPY) ask_for_copy;
 #endif
@@ -57,6 +60,10 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         telemetry.apply(hdr, meta);
 #ifdef WITH_SCHEDULER
         scheduler.apply(hdr, meta, calendar);
+#endif
+#ifdef WITH_PAUSES
+        queue_switch.apply(meta.scheduling.orders.relay, meta.egress_port,
+                           meta.scheduling.booked[17:16], for_deparser.adv_flow_ctl);
 #endif
         bridge.apply(hdr, meta);
 #ifdef WITH_INT
@@ -164,6 +171,9 @@ control egress(inout headers_t hdr, inout metadata_t meta,
     GoRound(ROTATE_COPY) send_rotate;
     GoRound(MARKER_COPY) send_marker;
 #endif
+#ifdef WITH_PAUSES
+    QueueSwitch() queue_switch;
+#endif
 #ifdef WITH_INT
     IntReport() int_report;
     AskForCopy(EGRESS_COPY) ask_for_copy;
@@ -189,6 +199,11 @@ control egress(inout headers_t hdr, inout metadata_t meta,
         if (goes_round || meta.round.origin != ORIGINAL) {
             if (meta.round.origin == ORIGINAL) {
                 send_marker.apply(meta, for_deparser.mirror_type);
+#ifdef WITH_PAUSES
+                RelayStep over = RelayStep.OVER;
+                queue_switch.apply(
+                    over, meta.egress_port, meta.booking.day[1:0], for_deparser.adv_flow_ctl);
+#endif
                 for_deparser.drop_ctl = 1;
             }
         } else

@@ -19,8 +19,7 @@ header booking_h {
     bool in_ring;
     @padding bit<7> pad2;
     bool nudges;
-    day_t day;
-    bit<16> place;
+    bid_t bid;
 }
 
 struct round_t {

@@ -35,9 +35,56 @@ control RingQueue(in metadata_t meta, inout QueueId_t queue) {
     }
 }
 
-#define BOOKING_HEADER {                                                                       \
-    ORIGINAL, 0, meta.scheduling.is_own, 0, meta.booking.in_ring, 0, meta.booking.nudges,      \
-    DAY_OF(meta.scheduling.booked), meta.scheduling.booked[15:0]                               \
+#ifdef WITH_PAUSES
+// A packet can pause or resume one queue in each gress. The next day's is resumed as the marker
+// leaves, so that the link does not wait for it to come round. Then the last day's is paused.
+#define ORDER(day, pause) order(1 << 31 | ((day) % 4 + 1) << 15 | pause)
+#define ORDERS(day)                                                                            \
+    (RelayStep.OVER, day): ORDER(day + 1, 0);                                                  \
+    (RelayStep.OPEN, day): ORDER(day + 3, 1);                                                  \
+    (RelayStep.KEEP, day): ORDER(day, 0);
+
+control QueueSwitch(in RelayStep step, in port_t port, in bit<2> day, inout bit<32> flow_control) {
+    Hash<bit<32>>(HashAlgorithm_t.IDENTITY) identity;
+
+    bit<32> first_queue;
+
+    // The pipe, the group of eight ports, and the port's 16 queues within that group.
+    action locate() {
+        first_queue = identity.get({ 1w0, port[8:3], 3w0, port[2:0], 19w0 });
+    }
+
+    action order(bit<32> word) {
+        flow_control = first_queue | word;
+    }
+
+    table orders {
+        key = {
+            step: ternary;
+            day: ternary;
+        }
+        actions = { order; }
+        const entries = { ORDERS(0) ORDERS(1) ORDERS(2) ORDERS(3) }
+        size = 12;
+    }
+
+    apply {
+        locate();
+        orders.apply();
+    }
+}
+#endif
+
+// Field by field, as Tofino 2's compiler fails on a write to padding.
+control FillBooking(inout booking_h booking, in metadata_t meta) {
+    apply {
+        booking.setValid();
+        booking.origin = ORIGINAL;
+        booking.is_own = meta.scheduling.is_own;
+        booking.in_ring = meta.booking.in_ring;
+        booking.nudges = meta.booking.nudges;
+        booking.bid = meta.scheduling.booked;
+    }
 }
 
 parser ParseBooking(packet_in packet, inout metadata_t meta) {
@@ -48,7 +95,7 @@ parser ParseBooking(packet_in packet, inout metadata_t meta) {
         meta.booking.in_ring = booking.in_ring;
         meta.booking.marks_itself = booking.in_ring;
         meta.booking.nudges = booking.nudges;
-        meta.booking.day = booking.day;
+        meta.booking.day = DAY_OF(booking.bid);
         transition accept;
     }
 }

@@ -15,6 +15,7 @@
 #define WITH_RCP
 #define WITH_SCHEDULER
 #define WITH_ALL_CALENDARS
+#define WITH_PAUSES
 #define WITH_SUNDIAL
 #define WITH_XCP
 

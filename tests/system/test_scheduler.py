@@ -69,6 +69,11 @@ def test_unresponsive_flows_get_max_min_shares_in_order(deliver, shape):
     assert_shares(deliver(shape, duration="6ms"), MAX_MIN_GBPS, 2, 6)
 
 
+def test_pauses_alone_rotate_tofinos_ring_to_the_same_shares(deliver):
+    delivered = deliver({"rotation": "pauses", "queues": 4}, duration="6ms")
+    assert_shares(delivered, MAX_MIN_GBPS, 2, 6)
+
+
 @pytest.mark.parametrize("rotation", ["controller", "two_groups"])
 def test_the_controller_rotates_queues_to_the_same_shares(deliver, rotation):
     delivered = deliver({"rotation": rotation}, duration="40ms", control_latency="10us")

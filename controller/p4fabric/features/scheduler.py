@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 NO_REFUSALS = Guarantee("switches to drop nothing that they have room for")
 
 Kind = Literal["afq", "edf", "leaky_bucket", "shortest_first"]
-Rotation = Literal["data_plane", "controller", "two_groups"]
+Rotation = Literal["data_plane", "controller", "two_groups", "pauses"]
 
 FRAME_BYTES, JUMBO_FRAME_BYTES = 1514, 9216
 
@@ -117,6 +117,8 @@ class SchedulerSettings(Feature):
                 "this calendar pauses queues, which a dead controller would leave paused; "
                 "it needs `rotation: data_plane`"
             )
+        if self.rotation == "pauses" and self.kinds != {"afq"}:
+            raise ValueError("`rotation: pauses` is for afq")
         if self.hierarchical and not self.kinds & {"afq", "edf"}:
             raise ValueError("a hierarchical calendar is for afq and edf")
         if self.hierarchical and self.queues not in (None, 16):

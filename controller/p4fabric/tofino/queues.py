@@ -9,6 +9,7 @@ from p4fabric.tofino.chips import pipe_of
 
 PRIORITIES = 8
 _MAX_WEIGHT = 1023
+_GROUP_PORTS, _PORT_QUEUES = 8, 16  # on Tofino 2
 # A calendar's ring, and the queues that p4src/tna/scheduler_shell.p4 puts in its place.
 _RING = {16: 1, 17: 2, 18: 3, 19: 4}
 
@@ -21,7 +22,12 @@ class Queues:
         self._tables = f"tf{manifest.generation}.tm"
         self._layout = QueueLayout()
         self._keys: dict[int, list[Fields]] = {}  # by port, then by the queue's number in P4
-        self.abilities = QueueAbilities(len(_RING), obeys_data_plane=False, precedes_egress=True)
+        self.abilities = QueueAbilities(
+            len(_RING),
+            obeys_data_plane=False,
+            precedes_egress=True,
+            pauses="pauses" in manifest.features,
+        )
 
     async def reset(self) -> None:
         """Queues belong to a group of ports, and which a port has depends on its speed."""
@@ -41,6 +47,8 @@ class Queues:
         self._layout = layout
         for port in self._ports:
             await self.lead_with(port, 0)
+            if self.abilities.pauses:
+                await self._allow_pauses(port)
 
     async def lead_with(self, port: int, group: int) -> None:
         layout = self._layout
@@ -67,6 +75,20 @@ class Queues:
             }
             await self._set(port, "sched_shaping", {queue: limits})
         await self._set(port, "sched_cfg", {queue: {"max_rate_enable": rate_bps is not None}})
+
+    async def _allow_pauses(self, port: int) -> None:
+        """The program names a queue by its place in the group, which it takes to be the usual."""
+        first = port % _GROUP_PORTS * _PORT_QUEUES
+        if any(self._keys[port][q]["pg_queue"] != bytes([first + q]) for q in _RING.values()):
+            raise RequestRefusedError(f"port {port}'s queues do not start at its group's {first}")
+        await self._switch.write(
+            Change.MODIFY,
+            f"{self._tables}.pipe.sched_cfg",
+            ({}, {"advanced_flow_control_enable": True}),
+            pipe=pipe_of(port),
+        )
+        mode: Fields = {"advanced_flow_control": "XOFF"}
+        await self._set(port, "sched_cfg", dict.fromkeys(_RING.values(), mode))
 
     async def _order(self, port: int, queues: Sequence[int]) -> None:
         """From the first, so that a queue that moves up ties only with one that is empty."""

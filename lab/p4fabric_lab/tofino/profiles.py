@@ -34,6 +34,8 @@ class Profile(Settings):
     def _check_budget(self) -> Self:
         if (self.stages or 0) > CHIPS[self.tofino].stages:
             raise ValueError(f"Tofino {self.tofino} has only {CHIPS[self.tofino].stages} stages")
+        if "pauses" in self.features and (self.tofino == 1 or "scheduler" not in self.features):
+            raise ValueError("pauses needs Tofino 2 and scheduler")
         return self
 
     def macros(self, pipes: int) -> dict[str, int]:

@@ -171,9 +171,11 @@ class BfRuntimeServer:
             value = self.ports[key].get(name)
             return [{"str_val": value}] if isinstance(value, str) else []
         local = int.from_bytes(key) % 128
-        if name == "egress_qid_queues":  # four ports share 32 queues
-            return [{"int_arr_val": {"val": [local % 4 * 8 + qid % 8 for qid in range(32)]}}]
-        fixed = {"pg_id": [local // 4], "num_pipes": [4], "pcie_cpu_port": [self._cpu_port]}
+        ports, queues = (4, 8) if call.table.startswith("tf1") else (8, 16)  # in a group, and each
+        if name == "egress_qid_queues":
+            own = [local % ports * queues + qid % queues for qid in range(32)]
+            return [{"int_arr_val": {"val": own}}]
+        fixed = {"pg_id": [local // ports], "num_pipes": [4], "pcie_cpu_port": [self._cpu_port]}
         numbers = fixed.get(name) or self.registers.get((name, int.from_bytes(key)), [0, 0])
         return [{"stream": number.to_bytes(4)} for number in numbers]
 

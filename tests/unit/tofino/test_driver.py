@@ -242,7 +242,8 @@ def test_every_call_is_in_the_sdes_schemas(generation, tmp_path):
         await switch.driver.queues.shape(140, 1, 10**9, 3000)
 
     manifest = write_bundle(tmp_path / "bundle", "int")
-    manifest = manifest.model_copy(update={"generation": generation})
+    features = ("int", "pauses")[:generation]
+    manifest = manifest.model_copy(update={"generation": generation, "features": features})
     (tmp_path / "bundle/bundle.json").write_text(manifest.model_dump_json())
     keys = {"ports": PORTS | {"h1": 8}, "features": {"int": {}}}
     _, server, _ = drive(tmp_path, "int", job, cpu_port=manifest.cpu_port, **keys)

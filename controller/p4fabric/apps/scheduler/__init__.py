@@ -55,7 +55,7 @@ class Scheduler(App):
             self._rotations[switch.name] = rotation
         for default in entries.defaults():
             await switch.set_default(default)
-        if self._settings.needs_data_plane:
+        if self._settings.needs_data_plane or calendar.by_pauses:
             ticks = [encode_command(Op.DAY_TICK, Target.NONE, port) for port in sorted(ports)]
             generate = partial(switch.driver.generate, ticks, calendar.day_ns, "calendar")
             await switch.keep("calendar ticks", generate)

@@ -14,6 +14,8 @@ MONTH_QUEUES = range(8, 16)
 _ALL_QUEUES, _URGENT_QUEUE, _BACKGROUND_QUEUE = 32, 7, 0
 # A report, a call and its answer, and the packet that reopens queues.
 _ROTATION_LATENCIES = 4
+# Where ingress sees no depths, a relay's marker never rests, and a tick only replaces a lost one.
+_SPARE_MARKER_NS = 10_000_000
 
 Pace = Literal["logical", "hierarchical", "physical", "polled", "still"]
 
@@ -24,6 +26,7 @@ class Calendar:
     queues: int
     group_days: int  # whose queues are reused together
     by_controller: bool
+    by_pauses: bool
     sees_depths: bool
     quantum_bytes: int  # BpR
     day_ns: int  # dT
@@ -85,7 +88,9 @@ def plan_calendar(
 ) -> Calendar:
     """Raises `RequestRefusedError` if the target's queues cannot do what the settings ask."""
     if not abilities.obeys_data_plane and (
-        settings.needs_data_plane or settings.rotation == "data_plane"
+        settings.needs_data_plane
+        or settings.rotation == "data_plane"
+        or (settings.rotation == "pauses" and not abilities.pauses)
     ):
         raise RequestRefusedError("P4 can neither rotate nor pause this target's queues")
     queues = settings.queues or min(16, 1 << abilities.priorities.bit_length() - 1)
@@ -94,7 +99,9 @@ def plan_calendar(
             f"this target keeps at most {abilities.priorities} queues in order"
         )
     pace = _pace(settings, abilities)
-    by_controller = not abilities.obeys_data_plane or settings.rotation not in (None, "data_plane")
+    best = "data_plane" if abilities.obeys_data_plane else "controller"
+    rotation = settings.rotation or ("pauses" if abilities.pauses else best)
+    by_controller = rotation in ("controller", "two_groups")
     in_halves = pace in ("polled", "hierarchical") or settings.rotation == "two_groups"
 
     # A window of one round trip fills half the ring, where marks begin.
@@ -105,11 +112,14 @@ def plan_calendar(
         least_ns = _ROTATION_LATENCIES * capabilities.control_latency_ns / (queues // 4)
         day_ns = max(day_ns, least_ns)
         quantum_bytes = max(quantum_bytes, least_ns * fastest_bps / 8e9)
+    if rotation == "pauses" and not abilities.obeys_data_plane:
+        day_ns = _SPARE_MARKER_NS
     return Calendar(
         pace=pace,
         queues=queues,
         group_days=queues // 2 if in_halves else 1,
         by_controller=by_controller,
+        by_pauses=rotation == "pauses",
         sees_depths=abilities.obeys_data_plane,
         quantum_bytes=settings.quantum or round(quantum_bytes),
         day_ns=settings.day or round(day_ns),

@@ -48,14 +48,14 @@ class CalendarEntries:
         action, params = self._treatment(self._classes[-1])
         yield default_entry("ranks.classes", action, **params)
         reuse = "through_controller" if calendar.by_controller else "in_data_plane"
-        yield default_entry("rotation.reuse", reuse)
+        yield default_entry("rotation.reuse", "by_pauses" if calendar.by_pauses else reuse)
         yield default_entry("scheduler.pace", calendar.pace, **self._periods())
         ring = {"first_queue": calendar.first_queue, "depths": int(calendar.sees_depths)}
         yield default_entry(
             "scheduler.exit_mode",
             "on",
             **ring,
-            logical=int(calendar.pace in ("logical", "hierarchical")),
+            logical=int(calendar.pace in ("logical", "hierarchical") and not calendar.by_pauses),
             ns_per_tick=_factor(self._tick_ns),
         )
         yield default_entry(
