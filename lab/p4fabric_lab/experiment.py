@@ -44,6 +44,8 @@ class Experiment:
     ends_early: bool = False
     queue_model: QueueModel | None = None
     records_ranks: bool = False
+    records_connections: bool = False
+    records_passages: bool = False
     throughput_sample_ns: int | None = None
     pcap_folder: Path | None = None
     program: Program | None = None

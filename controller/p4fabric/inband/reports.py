@@ -17,7 +17,7 @@ SEQUENCES = 2**22
 
 _GROUP = struct.Struct("!II")
 _INDIVIDUAL = struct.Struct("!BBBBH6x")
-_IPV4 = struct.Struct("!B3xHHxB2xII")
+_IPV4 = struct.Struct("!BxHHHxB2xII")
 _INT = struct.Struct("!2xH4xBBxBBxBxH6x")
 _PORTS = struct.Struct("!HH")
 _VERSION, _INT_OF_IPV4, _MD_BEFORE_L4, _TO_THE_END = 2, 0x14, 0x18, 0xFF
@@ -62,6 +62,7 @@ class Report(NamedTuple):
     drop_reason: int | None
     flow: Flow
     ip_id: int
+    ip_bytes: int  # with any telemetry that it had there
     earlier_hops: tuple[Hop, ...]  # from the source on
     hops_exceeded: bool
     mtu_exceeded: bool
@@ -96,7 +97,7 @@ def _decode(data: bytes, group_word: int, node: int) -> Report:
         raise ReportError("the report has less metadata than its bits say")
     own_hop = Hop(node, *read_hop(data, _INDIVIDUAL.size)[1:])
     start = _INDIVIDUAL.size + 4 * metadata_words
-    first, ip_id, fragment, proto, src, dst = _IPV4.unpack_from(data, start)
+    first, ip_bytes, ip_id, fragment, proto, src, dst = _IPV4.unpack_from(data, start)
     reason = data[_INDIVIDUAL.size + 4 * words - 3] if bits & 0x8000 >> _DROP_BIT else None
 
     start += 4 * (first & 0xF)
@@ -121,6 +122,7 @@ def _decode(data: bytes, group_word: int, node: int) -> Report:
         drop_reason=reason,
         flow=Flow(src, dst, proto, src_port, dst_port),
         ip_id=ip_id,
+        ip_bytes=ip_bytes,
         earlier_hops=hops,
         hops_exceeded=bool(limits & 0x04),
         mtu_exceeded=bool(limits & 0x02),

@@ -13,18 +13,37 @@ from p4fabric_engine.hosts.records import (
 )
 from p4fabric_engine.hosts.turns import add_turn, remove_turn, set_turn
 from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
-from p4fabric_engine.native.machine import read32
-from p4fabric_engine.native.records import NULL
+from p4fabric_engine.native.machine import call, read32
+from p4fabric_engine.native.records import NULL, Record
 from p4fabric_engine.network.agenda import NEVER_PS, first_event, schedule
 from p4fabric_engine.network.link import take_arrival, transmit
 from p4fabric_engine.network.pause_frames import HIGH, LOW, is_pause_frame, priority_of, says_stop
 from p4fabric_engine.network.world import DropReason, World, drop
 from p4fabric_engine.packet import Packet, first_byte, free_packet
 
+# What an observer is shown: a packet, a flow, and the packet, if any, with which an event ends.
+ARRIVING, TAKING_TURN, LEAVING = range(3)
+
+
+class Observer(Record):
+    function: int  # function(observer, event, subject, now_ps)
+
 
 @EntryPoint
 def run_host(world: World, nic: Nic, until_ps: int) -> None:
-    """Handle every event before `until_ps`."""
+    """The compiler leaves nothing of an observer in it."""
+    handle_events(world, nic, until_ps, Observer(NULL))
+
+
+@kernel
+def _show(observer: Observer, event: int, subject: int, now_ps: int) -> None:
+    if observer:
+        call(observer.function, observer, event, subject, now_ps)
+
+
+@kernel
+def handle_events(world: World, nic: Nic, until_ps: int, observer: Observer) -> None:
+    """Those before `until_ps`."""
     while True:
         now_ps, source = first_event(nic.agenda)
         if now_ps >= until_ps:
@@ -32,7 +51,8 @@ def run_host(world: World, nic: Nic, until_ps: int) -> None:
         packet = Packet(NULL)
         if source == ARRIVAL_SOURCE:
             arrival = take_arrival(nic.port)
-            if nic.shared and _receive(world, nic, arrival, now_ps):
+            _show(observer, ARRIVING, arrival.address, now_ps)
+            if nic.shared and receive(world, nic, arrival, now_ps):
                 free_packet(arrival)
             elif nic.clock and receive_clock_message(world, nic.clock, nic.port, arrival, now_ps):
                 free_packet(arrival)
@@ -45,10 +65,13 @@ def run_host(world: World, nic: Nic, until_ps: int) -> None:
             if nic.next_start_ps <= now_ps:
                 _begin_waiting_flow(nic, now_ps)
             else:
-                packet = _take_turn(world, nic, _turn_lane(nic, now_ps).turns[0].flow, now_ps)
+                flow = _turn_lane(nic, now_ps).turns[0].flow
+                _show(observer, TAKING_TURN, flow.address, now_ps)
+                packet = take_turn(world, nic, flow, now_ps)
         if _next_ack_ps(nic) <= now_ps:
             lane = nic.lanes[HIGH] if _has_ack(nic, nic.lanes[HIGH]) else nic.lanes[LOW]
             packet, lane.first_ack = lane.first_ack, lane.first_ack.next
+        _show(observer, LEAVING, packet.address, now_ps)
         if packet:
             transmit(world, nic.port, packet, now_ps)
         set_timer(nic, now_ps)
@@ -92,7 +115,7 @@ def _begin_waiting_flow(nic: Nic, now_ps: int) -> None:
     nic.next_start_ps = (
         nic.waiting[nic.waiting_count - 1].start_ps if nic.waiting_count else NEVER_PS
     )
-    _begin_flow(nic, flow, now_ps)
+    begin_flow(nic, flow, now_ps)
 
 
 @cold_kernel
@@ -100,11 +123,11 @@ def _begin_follower(nic: Nic, flow: Flow, now_ps: int) -> None:
     follower, flow.follower = flow.follower, Flow(NULL)
     follower.start_ps = now_ps
     nic.shared.unfinished_flows += 1
-    _begin_flow(nic, follower, now_ps)
+    begin_flow(nic, follower, now_ps)
 
 
 @cold_kernel
-def _begin_flow(nic: Nic, flow: Flow, now_ps: int) -> None:
+def begin_flow(nic: Nic, flow: Flow, now_ps: int) -> None:
     if not flow.rate_bps:
         sending.open_connection(nic, flow, now_ps)
     add_turn(nic.lanes[flow.priority], flow, now_ps)
@@ -120,7 +143,7 @@ def _end_flow(nic: Nic, flow: Flow, now_ps: int) -> None:
 
 
 @kernel
-def _take_turn(world: World, nic: Nic, flow: Flow, now_ps: int) -> Packet:
+def take_turn(world: World, nic: Nic, flow: Flow, now_ps: int) -> Packet:
     """The packet to send now, if there is one."""
     packet, pool = Packet(NULL), world.header_packets
     if flow.connection:
@@ -149,7 +172,7 @@ def _take_turn(world: World, nic: Nic, flow: Flow, now_ps: int) -> Packet:
 
 
 @kernel
-def _identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
+def identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
     """A packet's flow, and whether it is an ACK. Only its bytes may say so."""
     frame = first_byte(packet)
     is_whole = packet.held >= constant_rate.HEADER_BYTES
@@ -165,9 +188,9 @@ def _identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
 
 
 @kernel
-def _receive(world: World, nic: Nic, packet: Packet, now_ps: int) -> bool:
+def receive(world: World, nic: Nic, packet: Packet, now_ps: int) -> bool:
     """Whether the packet was for this host."""
-    flow, is_ack = _identify(nic, packet)
+    flow, is_ack = identify(nic, packet)
     if not flow:
         if not is_pause_frame(packet):
             return False

@@ -24,8 +24,8 @@ PSN_MASK = 0xFFFFFF
 _FIRST_QUEUE_PAIR = 2  # 0 and 1 are for management
 MAX_FLOWS = PSN_MASK + 1 - _FIRST_QUEUE_PAIR
 
-_BTH_BYTES, _AETH_BYTES, _ICRC_BYTES = 12, 4, 4
-_AETH_OFFSET = UDP_PAYLOAD_OFFSET + _BTH_BYTES
+BTH_BYTES, _AETH_BYTES, _ICRC_BYTES = 12, 4, 4
+_AETH_OFFSET = UDP_PAYLOAD_OFFSET + BTH_BYTES
 _ECHO_OFFSET = _AETH_OFFSET + _AETH_BYTES
 # InfiniBand's opcodes for a reliable connection, and two of its AETH syndromes.
 _SEND_FIRST, _SEND_MIDDLE, _SEND_LAST, _SEND_ONLY, _ACKNOWLEDGE = 0, 1, 2, 4, 17
@@ -60,7 +60,7 @@ def data_packet(pool: Pool, nic: Nic, flow: Flow, number: int) -> Packet:
     if shared.has_feedback:
         rtt_ps = flow.connection.round_trips.smoothed_ps
         write_feedback(frame + UDP_PAYLOAD_OFFSET, flow.connection.sender, length, rtt_ps)
-    _write_bth(frame + held - _BTH_BYTES, opcode, pad_bytes, False, flow, number)
+    _write_bth(frame + held - BTH_BYTES, opcode, pad_bytes, False, flow, number)
     return packet
 
 
@@ -84,7 +84,7 @@ def identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
         end = _ECHO_OFFSET + _telemetry_at(shared, packet, _ECHO_OFFSET)
     else:
         bth_offset = UDP_PAYLOAD_OFFSET + _telemetry_at(shared, packet, UDP_PAYLOAD_OFFSET)
-        end = bth_offset + _BTH_BYTES
+        end = bth_offset + BTH_BYTES
     if packet.held < end or not (is_ack or port == data_port):
         return Flow(NULL), is_ack
     number = (read32(frame + bth_offset + 4) & PSN_MASK) - _FIRST_QUEUE_PAIR

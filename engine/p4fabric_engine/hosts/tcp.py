@@ -43,6 +43,12 @@ def _packet_at(shared: SharedByHosts, flow: Flow, address: int, near: int) -> in
     return -(-min(offset, flow.size_bytes) // shared.payload_bytes)
 
 
+@kernel
+def segment_number(shared: SharedByHosts, flow: Flow, packet: Packet) -> int:
+    """Of data that is on its way to the destination."""
+    return _packet_at(shared, flow, first_byte(packet) + _SEQUENCE_OFFSET, flow.expected_packet)
+
+
 @cold_kernel
 def _segment(
     pool: Pool,
@@ -154,7 +160,7 @@ def receive_data(pool: Pool, nic: Nic, flow: Flow, packet: Packet, now_ps: int) 
         flow.delivered_packets += flow.sent_acks == 0
         flags, acknowledged = _SYN | _ACK | flags & _ECE, flow.number + 1
     else:
-        number = _packet_at(shared, flow, frame + _SEQUENCE_OFFSET, flow.expected_packet)
+        number = segment_number(shared, flow, packet)
         if receiving.accept(shared, flow, number) == receiving.SILENCE:
             return Packet(NULL)
         if shared.has_pairs:

@@ -62,6 +62,7 @@ class Network:
         self.ports: list[Port] = []  # those with a link, by id
         self._messages: list[Message] = []
         self._memory: list[object] = []
+        self._runners: list[NDArray[np.void]] = []
         self.world = self._new_world(control_latency_ps)
         self.worlds = [self.world]  # one for each shard
         # A buffer reaches its host with no delay, so in each window it must run before it.
@@ -89,8 +90,14 @@ class Network:
         nodes = Nodes.allocate(
             count=len(members), nodes=runners, first_ps=first_ps, lookahead_ps=lookahead_ps
         )
-        self._memory += runners, first_ps, nodes
+        self._memory += first_ps, nodes
+        self._runners.append(runners.values)
         return nodes
+
+    def delegate(self, host: Host, run: int, state: int) -> None:
+        """Have `run(world, state, until_ps)` handle a host's events, in place of `run_host`."""
+        for runners in self._runners:
+            runners[runners["state"] == host.nic.address] = run, state
 
     def shard_of(self, node: Switch | Host) -> int:
         """Nodes may share state that changes only if they are in one shard."""

@@ -43,6 +43,9 @@ from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
 _Buffer = Annotated[
     SizeBytes, within(limits.MIN_BUFFER_BYTES, limits.MAX_BUFFER_BYTES, format_size)
 ]
+_Recorded = Literal[
+    "queues", "throughput", "ranks", "connections", "passages", "fct.txt", "pfc.txt"
+]
 
 
 @dataclass(frozen=True)
@@ -79,9 +82,7 @@ class _File(Settings):
     program: Any = None
     apps: list[str] = Field(default_factory=list)
     acl: list[Any] = Field(default_factory=list)
-    record: list[Literal["queues", "throughput", "ranks", "fct.txt", "pfc.txt"]] = Field(
-        default_factory=list
-    )
+    record: list[_Recorded] = Field(default_factory=list)
     queue_interval: Period | None = None
     traffic: list[Any] = Field(default_factory=list)
     faults: list[Any] = Field(default_factory=list)
@@ -232,6 +233,8 @@ def _resolve(
         ends_early=file.end_early,
         queue_model=file.queue_model,
         records_ranks="ranks" in record,
+        records_connections="connections" in record,
+        records_passages="passages" in record,
         slowdown=file.slowdown,
         threads=file.threads,
         program=None
@@ -245,6 +248,8 @@ def _resolve(
     _check_program_suffices(experiment, place)
     check_conflicts(experiment, place)
     check_queue_model(file.queue_model, experiment.records_ranks, features, place)
+    if experiment.records_passages and experiment.needs_models:
+        raise place.at("record").error("passages cannot go with ranks, or with a queue_model")
     ideal_ns = _ideal_times(topology, workload, transport, place.at("traffic"))
     exports = tuple(sorted(name for name in record if name.endswith(".txt")))
     return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes), workload, exports)

@@ -32,6 +32,7 @@ DEFAULT_PARENT = Path("results")
 BUILT_IN_TABLES = (
     *SCHEMAS,
     "hosts",
+    "links",
     "flows",
     "true_losses",
     "queues",

@@ -65,7 +65,7 @@ def start_traffic(experiment: Experiment, fabric: Fabric, clock: Clock) -> Traff
     return Traffic(
         list(fabric.hosts.values()),
         plan,
-        _transport(experiment, fabric),
+        hosts_transport(experiment, fabric),
         stop_ps=NEVER_PS if duration_ns is None else clock.origin_ps + duration_ns * PS_PER_NS,
         seed=experiment.seed,
         shard_of=fabric.network.shard_of,
@@ -90,7 +90,7 @@ def _precedes_background(experiment: Experiment) -> NDArray[np.bool_]:
     return goes_first & (has_background and not experiment.pfc)
 
 
-def _transport(experiment: Experiment, fabric: Fabric) -> Transport:
+def hosts_transport(experiment: Experiment, fabric: Fabric) -> Transport:
     settings, round_trip_ns = experiment.transport, _longest_round_trip_ns(experiment)
     base_rtt_ps = (settings.base_rtt or round_trip_ns) * PS_PER_NS
     timeout_ns = settings.timeout or _default_timeout_ns(experiment, round_trip_ns)

@@ -35,8 +35,10 @@ SCHEMAS = {
     "int_delays": pa.schema(
         [*_PACKET, *_columns(_TEXT, "source sink"), *_columns(_INTEGER, "delay_ns error_ns")]
     ),
-    "int_hops": pa.schema([*_PACKET, *_HOP, *_columns(_INTEGER, "ingress_ticks egress_ticks")]),
-    "int_queues": pa.schema([*_PACKET, *_HOP]),
+    "int_hops": pa.schema(
+        [*_PACKET, *_HOP, *_columns(_INTEGER, "ingress_ticks egress_ticks ip_bytes")]
+    ),
+    "int_queues": pa.schema([*_PACKET, *_HOP, ("ip_bytes", _INTEGER)]),
     "int_drops": pa.schema([*_PACKET, *_columns(_TEXT, "upstream switch reason"), *_PATH]),
     "int_bursts": pa.schema(
         [
@@ -92,14 +94,14 @@ class Tables:
                 self._delays.add(time_ns, packet, ends, first.ingress_time, own.ingress_time)
             for hop in report.earlier_hops:
                 times = hop.ingress_time, hop.egress_time
-                self.append("int_hops", time_ns, *packet, *self._hop(hop), *times)
+                self.append("int_hops", time_ns, *packet, *self._hop(hop), *times, report.ip_bytes)
         else:
             if report.tracked:
                 times = own.ingress_time, (own.ingress_time or 0) + own.latency
-                self.append("int_hops", time_ns, *packet, *self._hop(own), *times)
+                self.append("int_hops", time_ns, *packet, *self._hop(own), *times, report.ip_bytes)
             if report.congested:
                 left_ns = time_ns + (self._latency_ns(switch, own) or 0)
-                self.append("int_queues", left_ns, *packet, *self._hop(own))
+                self.append("int_queues", left_ns, *packet, *self._hop(own), report.ip_bytes)
         return True
 
     def append(self, table: str, *row: object) -> None:

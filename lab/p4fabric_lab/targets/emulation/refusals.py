@@ -37,6 +37,8 @@ def check_emulation(target: str, scenario: Scenario) -> None:
     if experiment.needs_models:
         key = "queue_model" if experiment.queue_model else "record"
         raise place.at(key).error(f"{target} has no models of queues or ranks; only sim does")
+    if experiment.records_passages:
+        raise place.at("record").error(f"{target} cannot record passages; only sim can")
     if target == "bmv2" and any(isinstance(fault, DegradedLink) for fault in experiment.faults):
         raise place.at("faults").error("BMv2's queues keep their rates, so no link can be degraded")
     _check_clocks(target, scenario)

@@ -1,0 +1,1 @@
+"""Recording connections, and replaying them and the queues that they met (DETER)."""
