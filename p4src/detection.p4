@@ -160,6 +160,8 @@ control Detection(in headers_t hdr, inout metadata_t meta) {
 #endif
 
     bool enabled;
+    bit<32> window_mask = 0;
+    bit<32> now = 0;
 
     action off() {
         enabled = false;
@@ -168,7 +170,7 @@ control Detection(in headers_t hdr, inout metadata_t meta) {
     action on(bit<32> mask) {
         enabled = true;
         meta.alarm.kind = AlarmKind.NONE;
-        meta.alarm.window = meta.clock[31:0] & mask;
+        window_mask = mask;
     }
 
     table mode {
@@ -177,9 +179,15 @@ control Detection(in headers_t hdr, inout metadata_t meta) {
         size = 1;
     }
 
+    action find_window() {
+        meta.alarm.window = now & window_mask;
+    }
+
     apply {
         mode.apply();
         if (enabled && hdr.ipv4.isValid() && !meta.malformed) {
+            REPACK(now, meta.clock[31:0]);
+            find_window();
             meta.alarm.port = (bit<16>)meta.ingress_port;
             meta.alarm.src = hdr.ipv4.src;
             meta.alarm.dst = hdr.ipv4.dst;

@@ -95,18 +95,13 @@ control PortLoad(in headers_t hdr, in metadata_t meta, out port_load_t load) {
 
 // Lowers a packet's allowance to this port's, if that is less.
 control Allow(inout feedback_h feedback, in bit<32> allowed_kbps, in bit<32> interval_ns) {
-    bit<32> cut;
-
-    action compare() {
-        cut = feedback.allowed_kbps |-| allowed_kbps;
+    action limit() {
+        feedback.allowed_kbps = LESSER(feedback.allowed_kbps, allowed_kbps);
+        feedback.interval_ns = interval_ns;
     }
 
     apply {
-        compare();
-        if (cut != 0) {
-            feedback.allowed_kbps = allowed_kbps;
-            feedback.interval_ns = interval_ns;
-        }
+        limit();
     }
 }
 

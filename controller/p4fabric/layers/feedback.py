@@ -11,7 +11,7 @@ class Feedback(Packet):
     name = "Rate feedback"
     fields_desc: ClassVar[list[AnyField]] = [
         IntField("allowed_kbps", 0xFFFFFFFF),
-        IntField("interval_ns", 0),  # of the switch that last lowered the allowance
+        IntField("interval_ns", 0),  # in which the allowance is to be reached
         IntField("rate_kbps", 0),
         IntField("span_ns", 0),  # the packet's length over that rate
         IntField("rtt_ns", 0),
