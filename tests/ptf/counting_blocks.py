@@ -1,4 +1,4 @@
-"""The log tables, the estimator, the count-min sketch and the queue meter, with time in the probe."""
+"""The log tables, the estimator, the count-min sketch and the queue meter."""
 
 import random
 import statistics

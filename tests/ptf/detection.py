@@ -20,16 +20,21 @@ class DetectionTest(FabricTest):
         """Returns the one finding. Each kind is sent often, as a window may end anywhere."""
         self.start(SETTINGS)
         harmless, harmful = ([bytes(ethernet() / p) for p in each] for each in (harmless, harmful))
-        self.exchange(port, *harmless)
+        self.send(port, harmless)
         self.tick()
         self.assertEqual(self.findings(), [])
         deadline_s = time.monotonic() + PATIENCE_S
         while not self.findings() and time.monotonic() < deadline_s:
-            self.exchange(port, *harmful)
-        self.exchange(port, *harmful)
+            self.send(port, harmful)
+        self.send(port, harmful)
         (finding,) = self.rows("findings")
         self.assertEqual((finding["kind"], finding["place"]), (kind, place))
         return finding["detail"]
+
+    def send(self, port, frames):
+        """A few at a time, or BMv2 would miss some."""
+        for first in range(0, len(frames), 10):
+            self.exchange(port, *frames[first : first + 10])
 
     def findings(self):
         async def read():

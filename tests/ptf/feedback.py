@@ -11,7 +11,7 @@ from p4fabric_lab.testing.fabric import H1, H2, FabricTest
 from p4fabric_lab.testing.packets import H3_IP, at_h2, ethernet, ip
 
 HOST_KBPS, SPINE_KBPS = 10_000, 100_000
-INTERVAL_NS = 8192 * 1000
+INTERVAL_NS = 16_384_000
 PAYLOAD = bytes(range(250)) * 4
 
 
@@ -42,11 +42,11 @@ class RcpOffersAllOfAnIdlePortAndNeverRaisesAnAllowance(FeedbackTest):
 
 class BothSlowAFlowThatOverloadsItsPortAndRelentOnceItIsIdle(FeedbackTest):
     def runTest(self):
-        """The port carries 10 packets in an interval, and nothing here holds a burst to that."""
+        """The port carries 20 KB in an interval, and nothing here holds a burst to that."""
         for kind in ("rcp", "xcp"):
             self.start(feedback=FeedbackPlan(kind, INTERVAL_NS))
-            packet = data(rate_kbps=HOST_KBPS, span_ns=850_000)
-            burst = [bytes(ethernet() / packet)] * 50
+            packet = data(rate_kbps=HOST_KBPS, span_ns=4_000_000) / bytes(4000)
+            burst = [bytes(ethernet() / packet)] * 8
             for _ in range(200):
                 frames = self.exchange(H1, *burst)[H2]
                 if Ether(frames[-1])[Feedback].allowed_kbps < HOST_KBPS * 0.8:
