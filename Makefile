@@ -2,6 +2,7 @@ PYTHON ?= python3
 SWITCH ?= engine
 BIN := .venv/bin
 INSTALLED := .venv/installed
+BLOCKS := lab/p4fabric_lab/reproductions/building_blocks
 
 .PHONY: setup demo test ptf tofino lint p4 lock
 
@@ -38,7 +39,10 @@ p4: setup
 	$(BIN)/python -m p4fabric.build
 	$(BIN)/python -m p4fabric.build examples/spray/spray.p4
 	$(BIN)/python -m p4fabric.build examples/flowlets/flowlets.p4 --library p4src
-	$(BIN)/python -m p4fabric.build lab/p4fabric_lab/reproductions/building_blocks/exact_conga/exact_conga.p4
+	$(BIN)/python -m p4fabric.build $(BLOCKS)/exact_conga/exact_conga.p4
+	$(BIN)/python -m p4fabric.build examples/census/census.p4 --library p4src
+	$(BIN)/python -m p4fabric.build $(BLOCKS)/exact_feedback/exact_feedback.p4
+	$(BIN)/python -m p4fabric.build $(BLOCKS)/trials/trials.p4 --library p4src
 	$(BIN)/python tests/support/programs.py
 
 # Needs uv on PATH.
