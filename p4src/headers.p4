@@ -106,7 +106,7 @@ header hpcc_stamp_h {
 // RCP's and XCP's. Switches write only the first two.
 header feedback_h {
     bit<32> allowed_kbps;
-    bit<32> interval_ns;  // of the switch that last lowered the allowance
+    bit<32> interval_ns;  // in which it is to be reached
     bit<32> rate_kbps;
     bit<32> span_ns;  // the packet's length over that rate
     bit<32> rtt_ns;

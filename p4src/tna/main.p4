@@ -223,7 +223,7 @@ control egress(inout headers_t hdr, inout metadata_t meta,
             codel.apply(hdr, meta, sheds);
             if (sheds) {
                 for_deparser.drop_ctl = 1;
-            } else
+            }
 #endif
             departure.apply(hdr, meta);
 #ifdef WITH_INT
