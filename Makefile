@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BLOCKS := lab/p4fabric_lab/reproductions/building_blocks
 
-.PHONY: setup demo test ptf tofino lint p4 lock
+.PHONY: setup demo test ptf tofino lint p4 reference lock
 
 setup: $(INSTALLED)
 
@@ -44,6 +44,9 @@ p4: setup
 	$(BIN)/python -m p4fabric.build $(BLOCKS)/exact_feedback/exact_feedback.p4
 	$(BIN)/python -m p4fabric.build $(BLOCKS)/trials/trials.p4 --library p4src
 	$(BIN)/python tests/support/programs.py
+
+reference: setup
+	$(BIN)/python -m p4fabric_lab.reference > docs/reference.md
 
 # Needs uv on PATH.
 lock:

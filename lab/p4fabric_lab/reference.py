@@ -44,7 +44,9 @@ def reference() -> str:
     return "\n\n".join([_INTRODUCTION, *sections]) + "\n"
 
 
-def _sections(path: str, model: type[BaseModel], shown: dict[type[BaseModel], str]) -> Iterator[str]:
+def _sections(
+    path: str, model: type[BaseModel], shown: dict[type[BaseModel], str]
+) -> Iterator[str]:
     """The model's table, and then those of the models within it that have none yet."""
     shown[model] = path
     rows, inner = [], []
@@ -55,10 +57,18 @@ def _sections(path: str, model: type[BaseModel], shown: dict[type[BaseModel], st
             if isinstance(part, type) and issubclass(part, BaseModel) and part not in shown:
                 shown[part] = key + ".N" * (list in parts)
                 inner.append(part)
-        rows.append(f"| `{field.alias or name}` | {_takes(parts, shown)} | {_default(field, parts)} |")
+        rows.append(
+            f"| `{field.alias or name}` | {_takes(parts, shown)} | {_default(field, parts)} |"
+        )
     table = "\n".join(["| Key | Takes | Default |", "|---|---|---|", *rows])
     about = [" ".join(cleandoc(model.__doc__).split())] if model.__doc__ else []
-    yield "\n\n".join([f"## `{path}`" if path else "## Top level", *about, table if rows else "It has no settings."])
+    yield "\n\n".join(
+        [
+            f"## `{path}`" if path else "## Top level",
+            *about,
+            table if rows else "It has no settings.",
+        ]
+    )
     for each in inner:
         yield from _sections(shown[each], each, shown)
 

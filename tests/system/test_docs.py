@@ -54,7 +54,9 @@ def test_commands_name_options_that_exist_and_scenarios_that_load(page, monkeypa
             known = {option for param in command.params for option in param.opts}
             assert {word for word in arguments if word.startswith("--")} <= known | {"--"}, name
         overrides = [value for flag, value in zip(arguments, arguments[1:]) if flag == "--set"]  # noqa: B905, RUF007
-        is_ours = name in ("run", "shell") and (arguments[0] in READY or Path(arguments[0]).exists())
+        is_ours = name in ("run", "shell") and (
+            arguments[0] in READY or Path(arguments[0]).exists()
+        )
         if is_ours and "$" not in "".join(overrides):
             assert load_scenario(arguments[0], overrides).experiment.topology.switches
 

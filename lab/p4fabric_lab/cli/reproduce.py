@@ -18,7 +18,11 @@ def reproduce(
     listing: Annotated[bool, typer.Option("--list", help="List them, and run nothing.")] = False,
     report: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", dir_okay=False, help="Also draw the figures, on this page."),
+        typer.Option(
+            metavar="FILE",
+            dir_okay=False,
+            help="Also draw the figures, on this page. With no NAME, one is made under results/.",
+        ),
     ] = None,
     jobs: Jobs = None,
     output_format: Annotated[ReportFormat, typer.Option("--format")] = ReportFormat.table,

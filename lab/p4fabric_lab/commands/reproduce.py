@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
@@ -20,8 +21,8 @@ from p4fabric_lab.progress import Unwatched
 from p4fabric_lab.report.layout import render_page
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Study
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.folder import check_file_destination, write_file
-from p4fabric_lab.results.parts import Line, Part, Section
+from p4fabric_lab.results.folder import check_file_destination, new_folder, write_file
+from p4fabric_lab.results.parts import Line, Part, Section, Tone
 from p4fabric_lab.results.tables import complete_tables
 from p4fabric_lab.results.terminal import print_section
 from p4fabric_lab.targets import load_target
@@ -74,7 +75,10 @@ def reproduce_studies(
 ) -> None:
     if report:
         check_file_destination(report, "--report")
+    elif len({each.system for each in studies}) > 1:
+        report = new_folder("reproduce") / "report.html"
     rows, sections = [], []
+    found_claims: list[tuple[Chosen, Claim]] = []
     with LocalWorkers(jobs or usable_cores()) as workers:
         runs = _Runs(workers)
         for number, each in enumerate(studies, 1):
@@ -84,15 +88,11 @@ def reproduce_studies(
             others = [part for part in found if not isinstance(part, Claim)]
             scaled = each.study.scaled
             rows += [{"experiment": each.experiment, **asdict(c), "scaled": scaled} for c in claims]
+            found_claims += [(each, claim) for claim in claims]
             sections.append(_section(each, claims, others))
             if output_format != "json":
                 print_section(sections[-1])
-    held = sum(bool(row["holds"]) for row in rows)
-    verdict = Line(
-        f"{held} of {len(rows)} claims hold.", "good" if held == len(rows) else "warning"
-    )
-    papers = [Line(paper) for paper in dict.fromkeys(each.paper for each in studies)]
-    overview = Section("In all", [*papers, verdict])
+    overview = _overview(found_claims)
     if output_format == "json":
         print(json.dumps(rows, indent=2))
     else:
@@ -101,6 +101,20 @@ def reproduce_studies(
         title = ", ".join(dict.fromkeys(each.system for each in studies))
         write_file(report, render_page(title, "reproduced by p4fabric", overview.parts, sections))
         print_line(f"Report: {report}", "bold", stderr=True)
+
+
+def _overview(claims: Sequence[tuple[Chosen, Claim]]) -> Section:
+    """The tally, by paper, and every shortfall."""
+    made = Counter(each.paper for each, _ in claims)
+    held = Counter(each.paper for each, claim in claims if claim.holds)
+    tone: Tone = "good" if held == made else "warning"
+    parts: list[Part] = [Line(f"{held.total()} of {made.total()} claims hold.", tone)]
+    parts.append(Grid(("hold", "paper"), [(f"{held[p]} of {made[p]}", p) for p in made], ("hold",)))
+    short = [(e.experiment, *_cells(claim)[:-1]) for e, claim in claims if not claim.holds]
+    if short:
+        headers = "falls short", "metric", "paper", "ours", "criterion"
+        parts.append(Grid(headers, short, ("paper", "ours")))
+    return Section("In all", parts)
 
 
 class _Runs:
@@ -139,11 +153,13 @@ def _shown(value: float | str | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def _cells(claim: Claim) -> tuple[str, ...]:
+    figures = _shown(claim.paper), _shown(claim.ours)
+    return claim.metric, *figures, claim.criterion, "yes" if claim.holds else "NO"
+
+
 def _section(chosen: Chosen, claims: Sequence[Claim], others: Sequence[Part]) -> Section:
-    rows = [
-        (c.metric, _shown(c.paper), _shown(c.ours), c.criterion, "yes" if c.holds else "NO")
-        for c in claims
-    ]
+    rows = list(map(_cells, claims))
     study = chosen.study
     parts: list[Part] = [Line(f"Scaled: {study.scaled}")] if study.scaled else []
     parts.append(Grid(("metric", "paper", "ours", "criterion", "holds"), rows, ("paper", "ours")))

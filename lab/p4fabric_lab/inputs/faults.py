@@ -169,7 +169,7 @@ class _FlippedBit(_Fault):
         return FlippedBit(switch, tuple(acl), self.rule - 1, self.field, self.bit)
 
 
-_KINDS: dict[str, type[_Fault]] = {
+KINDS: dict[str, type[_Fault]] = {
     "random_drop": _RandomDrop,
     "blackhole": _Blackhole,
     "link_down": _LinkDown,
@@ -194,7 +194,7 @@ def check_restarts(faults: Sequence[Fault], place: Place) -> None:
 
 
 def load_fault(value: object, topology: Topology, acl: Sequence[AclRule], place: Place) -> Fault:
-    fault, place = validate_one_of(_KINDS, value, place)
+    fault, place = validate_one_of(KINDS, value, place)
     if fault.until is not None and fault.until <= fault.at:
         raise place.at("until").error("a fault must end after it begins (`at`)")
     return replace(fault.locate(topology, acl, place), at_ns=fault.at, until_ns=fault.until)

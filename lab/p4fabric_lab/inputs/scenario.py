@@ -65,7 +65,7 @@ class Scenario:
     exports: tuple[str, ...]
 
 
-class _File(Settings):
+class ScenarioFile(Settings):
     topology: Any
     duration: Period | None = None
     end_early: bool = False
@@ -167,7 +167,7 @@ def _resolve(
     also_record: Sequence[str],
 ) -> Scenario:
     place = document.place
-    file = validate(_File, document.value, place)
+    file = validate(ScenarioFile, document.value, place)
     record = {*file.record, *also_record}
 
     topology, error_rates = load_topology(file.topology, path.parent, place.at("topology"), notes)

@@ -132,7 +132,7 @@ class _File(Item):
         )
 
 
-_KINDS: dict[str, type[Item]] = {
+KINDS: dict[str, type[Item]] = {
     "poisson": _Poisson,
     "incast": _Incast,
     "permutation": _Permutation,
@@ -154,14 +154,14 @@ def load_traffic(
     parts = [flows_of([], [], [])]
     group_kinds: list[str] = []
     for index, value in enumerate(items):
-        item, here = validate_one_of(_KINDS, value, place.at(index))
+        item, here = validate_one_of(KINDS, value, place.at(index))
         random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
         part = item.draw(context, random, here)
         if item.deadline:
             part.deadline_ns[:] = item.deadline
         part.priority[:] = PRIORITY_NAMES.index(item.priority)
         group = np.where(part.group == NO_GROUP, NO_GROUP, part.group + len(group_kinds))
-        [kind] = (name for name, model in _KINDS.items() if type(item) is model)
+        [kind] = (name for name, model in KINDS.items() if type(item) is model)
         group_kinds += [kind] * (part.group.max(initial=NO_GROUP) + 1)
         parts.append(replace(part, group=group))
         context.flows_so_far += len(parts[-1])
