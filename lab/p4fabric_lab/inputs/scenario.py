@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from p4fabric.features import Features
 from p4fabric.features.priorities import PrioritySettings
@@ -31,6 +31,7 @@ from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_
 from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
 from p4fabric_lab.inputs.meters import deploy_meters
 from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.inputs.presets import PRESETS, with_preset
 from p4fabric_lab.inputs.programs import check_app_file, load_program
 from p4fabric_lab.inputs.queue_model import QueueModel, check_queue_model
 from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
@@ -67,6 +68,7 @@ class Scenario:
 
 class ScenarioFile(Settings):
     topology: Any
+    preset: Literal["low_latency"] | None = None
     duration: Period | None = None
     end_early: bool = False
     seed: Whole = 1
@@ -86,6 +88,13 @@ class ScenarioFile(Settings):
     queue_interval: Period | None = None
     traffic: list[Any] = Field(default_factory=list)
     faults: list[Any] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: object) -> object:
+        if isinstance(given, dict) and str(given.get("preset")) in PRESETS:
+            return with_preset(PRESETS[given["preset"]], given)
+        return given
 
     @field_validator("apps", "acl", "record", "traffic", "faults", mode="before")
     @classmethod

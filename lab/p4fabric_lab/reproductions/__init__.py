@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.results.parts import Part
 
 ScenarioKeys = Mapping[str, object]
 # Runs scenarios side by side on `sim`, and gives the tables of each, in the same order.
@@ -37,7 +37,7 @@ class Study:
     name: str
     title: str
     scaled: str
-    run: Callable[[Simulate], Iterable[Claim | Chart | Line]]
+    run: Callable[[Simulate], Iterable[Claim | Part]]
 
 
 def at_most(metric: str, paper: float | str, ours: float | None, limit: float) -> Claim:
