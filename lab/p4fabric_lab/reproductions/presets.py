@@ -60,10 +60,9 @@ def _scenario(topology: object, senders: int, sizes: str, seed: int) -> dict[str
 
 def _slowdowns(runs: Sequence[Database]) -> _Slowdowns:
     """Over the flows of all the runs. One that did not finish makes them NaN."""
-    flows = [run.query("SELECT size_bytes, fct_ns / ideal_fct_ns AS s FROM flows") for run in runs]
-    sizes, slowdowns = (
-        np.concatenate([each[name].to_numpy() for each in flows]) for name in ("size_bytes", "s")
-    )
+    query = "SELECT size_bytes, fct_ns / ideal_fct_ns FROM flows"
+    rows = [list(row.values()) for run in runs for row in run.rows(query)]
+    sizes, slowdowns = np.array(rows, float).T
     short, long = slowdowns[sizes < _SHORT_BYTES], slowdowns[sizes >= _LONG_BYTES]
     return _Slowdowns(float(np.percentile(short, 99)), float(long.mean()))
 
