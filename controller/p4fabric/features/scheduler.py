@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from p4fabric.features.feature import Feature, RowCells
-from p4fabric.features.guarantees import CHOICE_OF_QUEUE, ONE_QUEUE, Guarantee, Terms
+from p4fabric.features.guarantees import (
+    CHOICE_OF_QUEUE,
+    DESTINATION_MAC,
+    ONE_QUEUE,
+    Guarantee,
+    Terms,
+)
 from p4fabric.flow_match import FlowMatch
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
@@ -169,7 +175,8 @@ class SchedulerSettings(Feature):
             breaks[NO_REFUSALS] = "the scheduler drops what a flow sends beyond its share"
         if self.hierarchical:
             breaks[NO_REFUSALS] = "packets that go round a hierarchical calendar may be dropped"
-        return Terms(breaks=breaks)
+        hints = {DESTINATION_MAC: "hosts' hints of deadline and size travel in it"}
+        return Terms(hints if self.kinds & {"edf", "shortest_first"} else {}, breaks)
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.drops import Drops

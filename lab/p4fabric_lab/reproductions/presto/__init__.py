@@ -51,7 +51,9 @@ def _mean_gbps(runs: Sequence[Database]) -> float:
 
 
 def _percent_of_packets(runs: Sequence[Database], column: str) -> float:
-    sums = [run.row(f"SELECT sum({column}) AS n, sum(packets) AS total FROM reordering") for run in runs]
+    sums = [
+        run.row(f"SELECT sum({column}) AS n, sum(packets) AS total FROM reordering") for run in runs
+    ]
     return 100 * float(sum(each["n"] for each in sums) / sum(each["total"] for each in sums))
 
 
