@@ -34,7 +34,7 @@ _WARM_UP_MS, _END_MS = 7, 12
 _SAMPLED = {"record": ["throughput"], "queue_interval": "1ms"}
 _TRACE_SEEDS, _TRACE_MS, _LOAD, _SIZE_SCALE = (1, 2), 1000, 0.3, 10
 _HOST_BYTES_PER_MS = 1_250_000
-_MOUSE_BYTES, _ELEPHANT_BYTES = 100_000, 1_000_000
+_MICE, _LARGE = "size_bytes < 100000", "size_bytes > 1000000"
 _PAPERS_REDUCTIONS = {50: 9, 90: 32, 99: 56, 99.9: 60}  # by percentile
 _STAGE_MS = 15
 
@@ -83,10 +83,13 @@ def _throughput(simulate: Simulate) -> Iterator[Claim | Line]:
         yield Line(f"Mean Gb/s with {pattern} traffic: {rates}.")
 
 
-def _trace(seed: int) -> list[ScenarioKeys]:
+def _trace(seed: int, *, has_partners: bool = False) -> list[ScenarioKeys]:
     random, sizes = np.random.default_rng(seed), BUILT_IN["hadoop"]
     count = int(_LOAD * HOSTS * _HOST_BYTES_PER_MS * _TRACE_MS / sizes.mean_bytes / _SIZE_SCALE)
     pairs = in_other_racks(random.integers(HOSTS, size=count).tolist(), random)
+    if has_partners:
+        stride = PATTERNS["stride"](random)
+        pairs = [stride[src] for src, _ in pairs]
     sizes_bytes = (_SIZE_SCALE * sizes.draw(count, random)).tolist()
     starts_ns = random.integers(_TRACE_MS * 10**6, size=count).tolist()
     return [flow(*pair, *rest) for pair, *rest in zip(pairs, sizes_bytes, starts_ns, strict=True)]
@@ -100,7 +103,7 @@ def _pooled(runs: Sequence[Database], value: str, where: str) -> list[float]:
 def _heavy_tails(simulate: Simulate) -> Iterator[Claim | Line]:
     traces = [_trace(seed) for seed in _TRACE_SEEDS]
     runs = {system: simulate([scenario(system, trace) for trace in traces]) for system in SYSTEMS}
-    mice_us = {s: _pooled(runs[s], "fct_ns / 1e3", f"size_bytes < {_MOUSE_BYTES}") for s in runs}
+    mice_us = {s: _pooled(runs[s], "fct_ns / 1e3", _MICE) for s in runs}
     for percentile, paper in _PAPERS_REDUCTIONS.items():
         us = {system: float(np.percentile(mice_us[system], percentile)) for system in SYSTEMS}
         less = 100 * (1 - us[PRESTO] / us[ECMP])
@@ -108,13 +111,21 @@ def _heavy_tails(simulate: Simulate) -> Iterator[Claim | Line]:
             yield at_least(f"mice's {percentile}th percentile, % below ECMP", paper, less, paper)
         times = ", ".join(f"{system} {time_us:,.0f} us" for system, time_us in us.items())
         yield Line(f"{percentile}th percentile: {times}. Presto's is {less:.0f}% less [{paper}%].")
-    large = f"size_bytes > {_ELEPHANT_BYTES}"
-    gbps = {s: fmean(_pooled(runs[s], "8 * size_bytes / fct_ns", large)) for s in runs}
+    gbps = {s: fmean(_pooled(runs[s], "8 * size_bytes / fct_ns", _LARGE)) for s in runs}
     yield at_most("elephants, % below one switch", 2, 100 * (1 - gbps[PRESTO] / gbps[OPTIMAL]), 2)
     yield at_least("elephants, % above ECMP", 10, 100 * (gbps[PRESTO] / gbps[ECMP] - 1), 10)
     exposed = _percent_of_packets(runs[PRESTO], "exposed_packets")
     yield at_most("% of packets that TCP gets out of order", "none", exposed, 0.1)
     yield Line(f"There are {len(mice_us[PRESTO]):,} mice.")
+
+
+def _heavy_tails_between_partners(simulate: Simulate) -> Iterator[Claim | Line]:
+    trace = _trace(_TRACE_SEEDS[0], has_partners=True)
+    runs = simulate([scenario(system, trace) for system in (ECMP, PRESTO)])
+    ecmp_us, us = (np.percentile(_pooled([run], "fct_ns / 1e3", _MICE), 99.9) for run in runs)
+    less = float(100 * (1 - us / ecmp_us))
+    yield at_least("mice's 99.9th percentile, % below ECMP", "not measured", less, 60)
+    yield Line(f"99.9th percentile: {ECMP} {ecmp_us:,.0f} us, {PRESTO} {us:,.0f} us.")
 
 
 def _failure(simulate: Simulate) -> Iterator[Claim | Line]:
@@ -144,11 +155,18 @@ STUDIES = (
     Study("2.5", "The reordering that TCP sees", f"the traffic of 2.15. {_ELEPHANTS}", _reordering),
     Study("2.15", "Elephants", _ELEPHANTS, _throughput),
     Study(
-        "2.17",
+        "2.17a",
         "Mice in heavy-tailed traffic",
         f"the paper's trace is not at hand. These are Hadoop's sizes, times {_SIZE_SCALE} as the "
-        f"paper scales its own, at {_LOAD:.0%} load for {len(_TRACE_SEEDS)} runs of {_TRACE_MS} ms.",
+        f"paper scales its own, at {_LOAD:.0%} load, {len(_TRACE_SEEDS)} times for {_TRACE_MS} ms.",
         _heavy_tails,
+    ),
+    Study(
+        "2.17b",
+        "The same, with one receiver for each sender",
+        "one run. It is not in the paper: it takes away the queue at the last hop, which no "
+        "balancer can shorten.",
+        _heavy_tails_between_partners,
     ),
     Study(
         "2.19",
