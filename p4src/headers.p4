@@ -28,6 +28,11 @@ const bit<16> ETHERTYPE_ARP = 0x0806;
 const bit<16> ETHERTYPE_LOSS_TAG = 0x88B5;
 const bit<16> ETHERTYPE_COMMAND = 0x88B6;
 
+#ifdef WITH_PROBING
+const bit<8> PROTO_IP_IN_IP = 4;
+const bit<16> PROBE_BYTES = 50;  // the datagram in a frame of 64
+const bit<16> TUNNELLED_PROBE_BYTES = PROBE_BYTES + 20;
+#endif
 const bit<8> PROTO_TCP = 6;
 const bit<8> PROTO_UDP = 17;
 const bit<16> UDP_PORT_HPCC = 4792;
@@ -185,6 +190,10 @@ struct headers_t {
 #endif
     ipv4_h ipv4;
     ipv4_options_h ipv4_options;
+#ifdef WITH_PROBING
+    ipv4_h inner_ipv4;
+    ports_h inner_ports;
+#endif
 #ifdef WITH_INT
     int_h int_md;
     int_hop_t int_hop;

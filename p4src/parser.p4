@@ -85,9 +85,27 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
             (0, 0, PROTO_UDP): udp;
             (1, 0, PROTO_UDP): ports;
             (_, 0, PROTO_TCP): tcp;
+#ifdef WITH_PROBING
+            (0, 0, PROTO_IP_IN_IP): tunnel;
+#endif
             default: accept;
         }
     }
+
+#ifdef WITH_PROBING
+    state tunnel {
+        transition select(hdr.ipv4.ihl, hdr.ipv4.total_length) {
+            (5, TUNNELLED_PROBE_BYTES): tunnelled_probe;
+            default: accept;
+        }
+    }
+
+    state tunnelled_probe {
+        packet.extract(hdr.inner_ipv4);
+        packet.extract(hdr.inner_ports);
+        transition accept;
+    }
+#endif
 
     state tcp {
 #if defined(WITH_LOSS_RADAR) || defined(WITH_PRESTO)

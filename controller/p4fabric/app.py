@@ -13,6 +13,7 @@ from p4fabric.decoding import Decoder
 from p4fabric.detours import Detours
 from p4fabric.fabric_time import FabricTime
 from p4fabric.link_state import LinkState
+from p4fabric.probing.agents import Agents
 from p4fabric.switch import Switch
 from p4fabric.tables import Recorder
 from p4fabric.topology import Topology
@@ -58,6 +59,7 @@ class Fabric:
         self.detours = Detours()
         self.acl: Sequence[AclRule] = ()  # what every switch was given
         self.time: FabricTime | None = None  # with Sundial
+        self.agents: Agents | None = None  # from time 0, if the hosts can be asked to probe
         self.recorder = recorder
         self.decoder = Decoder()  # in real time, whoever makes the controller replaces it
         self.is_adopted = False  # by a daemon, which may run for months

@@ -12,6 +12,7 @@
 #define WITH_LINK_LOAD
 #define WITH_LOSS_RADAR
 #define WITH_PRIORITIES
+#define WITH_PROBING
 #define WITH_RCP
 #define WITH_SCHEDULER
 #define WITH_ALL_CALENDARS
@@ -23,6 +24,9 @@
 #include "../fabric.p4"
 #include "../diagnosis.p4"
 #include "../faults.p4"
+#ifdef WITH_PROBING
+#include "../probing.p4"
+#endif
 #include "qdisc.p4"
 #include "scheduler_shell.p4"
 
@@ -57,6 +61,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
     Forwarding() forwarding;
     Faults() faults;
     Probes() probes;
+#ifdef WITH_PROBING
+    Probing() probing;
+#endif
     AclAudit() acl_audit;
     BlackBoxExit() box_exit;
     Telemetry() telemetry;
@@ -87,13 +94,17 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             bool is_probe;
             port_t probe_port;
             probes.apply(hdr, meta, is_probe, probe_port);
+            bool is_hosts_probe = false;
+#ifdef WITH_PROBING
+            probing.apply(hdr, meta, is_hosts_probe);
+#endif
             box_exit.apply(hdr, meta);
             forwarding.apply(hdr, meta);
             faults.apply(hdr, meta);
             if (is_probe) {
                 meta.egress_port = probe_port;
                 meta.urgent = true;
-            } else {
+            } else if (!is_hosts_probe) {
                 acl_audit.apply(hdr, meta);
                 telemetry.apply(hdr, meta);
                 box_entrance.apply(hdr, meta);

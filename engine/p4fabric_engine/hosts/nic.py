@@ -3,6 +3,7 @@
 from p4fabric_engine.hosts import constant_rate, frames, hints, roce, sending, tcp
 from p4fabric_engine.hosts.clock import receive_clock_message
 from p4fabric_engine.hosts.frames import CONSTANT_RATE_PORT, TCP_PROTOCOL, UDP_PROTOCOL
+from p4fabric_engine.hosts.probes import next_probe, receive_probe
 from p4fabric_engine.hosts.records import (
     ARRIVAL_SOURCE,
     TIMER_SOURCE,
@@ -64,6 +65,8 @@ def handle_events(world: World, nic: Nic, until_ps: int, observer: Observer) -> 
         elif _next_ack_ps(nic) > now_ps:
             if nic.next_start_ps <= now_ps:
                 _begin_waiting_flow(nic, now_ps)
+            elif _next_probe_ps(nic) <= now_ps:
+                packet = next_probe(world.header_packets, nic.prober, nic.mac, nic.clock, now_ps)
             else:
                 flow = _turn_lane(nic, now_ps).turns[0].flow
                 _show(observer, TAKING_TURN, flow.address, now_ps)
@@ -95,6 +98,11 @@ def _next_turn_ps(lane: Lane) -> int:
 
 
 @kernel
+def _next_probe_ps(nic: Nic) -> int:
+    return nic.prober.next_ps if nic.prober and not nic.lanes[LOW].is_paused else NEVER_PS
+
+
+@kernel
 def _turn_lane(nic: Nic, now_ps: int) -> Lane:
     return nic.lanes[HIGH] if _next_turn_ps(nic.lanes[HIGH]) <= now_ps else nic.lanes[LOW]
 
@@ -102,6 +110,7 @@ def _turn_lane(nic: Nic, now_ps: int) -> Lane:
 @kernel
 def set_timer(nic: Nic, now_ps: int) -> None:
     turn_ps = min(_next_turn_ps(nic.lanes[LOW]), _next_turn_ps(nic.lanes[HIGH]))
+    turn_ps = min(turn_ps, _next_probe_ps(nic))
     time_ps = min(nic.next_start_ps, max(now_ps, turn_ps, nic.port.busy_until_ps))
     if time_ps >= nic.shared.stop_ps:
         time_ps = NEVER_PS
@@ -193,7 +202,9 @@ def receive(world: World, nic: Nic, packet: Packet, now_ps: int) -> bool:
     flow, is_ack = identify(nic, packet)
     if not flow:
         if not is_pause_frame(packet):
-            return False
+            if not nic.prober:
+                return False
+            return receive_probe(nic.prober, nic.ip, nic.clock, packet, now_ps)
         nic.lanes[priority_of(packet)].is_paused = says_stop(packet)
     elif flow.rate_bps:
         constant_rate.receive_datagram(flow)

@@ -5,6 +5,7 @@ from typing import Annotated
 from p4fabric_engine.hosts.clock import NicClock
 from p4fabric_engine.hosts.congestion_control import Ack, Sender
 from p4fabric_engine.hosts.packet_sets import PacketSet, PacketSets
+from p4fabric_engine.hosts.probes import Prober
 from p4fabric_engine.hosts.round_trips import RoundTrips
 from p4fabric_engine.hosts.scoreboard import Scoreboard
 from p4fabric_engine.hosts.stamps import LastStamps, StampUnits
@@ -147,6 +148,7 @@ class Nic(Record):
     waiting_count: int
     next_start_ps: int
     clock: NicClock  # null unless it is synchronized
+    prober: Prober  # null unless it has probes to send or to log
     is_stranded: bool  # paused for good, by a deadlock
 
 

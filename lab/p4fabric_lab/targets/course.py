@@ -14,6 +14,7 @@ from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets import EmulatorHealth, Ending, Outcome, Progress
+from p4fabric_lab.targets.agents import EngineAgents
 from p4fabric_lab.targets.algorithm_watch import AlgorithmWatch
 from p4fabric_lab.targets.apps import experiment_apps
 from p4fabric_lab.targets.blame import blaming_users_files
@@ -85,6 +86,7 @@ async def conduct(
             if experiment.pcap_folder:
                 capture_links(fabric, clock, experiment.pcap_folder)
             witness = call_witness(clock)
+            controller.fabric.agents = EngineAgents(fabric, clock, experiment.seed)
             controller.start()
         progress.stage("Emulating" if is_emulated else "Simulating")
         ended = await _await_end(experiment, fabric, traffic, clock, progress, watch)
