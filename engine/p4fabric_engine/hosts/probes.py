@@ -1,4 +1,4 @@
-"""A host's probing agent. It sends datagrams that it was given, in rounds, and logs those that come.
+"""A host's probing agent. It sends the datagrams that it was given, and logs those that come.
 
 A probe ends with its number, its round, the time at which it left and that time's root.
 """
