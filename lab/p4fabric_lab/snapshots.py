@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from p4fabric_lab.serve.config import Config
 
 FORMAT = "p4fabric-snapshot"
-_WITHOUT_TRAFFIC = ("traffic=[]", "record=[]", f"duration={MAX_TIME_NS}ns")
+WITHOUT_TRAFFIC = ("traffic=[]", "record=[]", f"duration={MAX_TIME_NS}ns")
 _OPENING_CHARACTERS = 200
 # How long the controller gets to answer the last fault, in the times that it takes to hear of one.
 _SETTLING_DETECTIONS = 10
@@ -69,7 +69,7 @@ def _open(source: str, overrides: Sequence[str]) -> Callable[[], Snapshot]:
     path = Path(source)
     text = read_text(path, Place.of("")) if path.suffix else ""
     if not _is_snapshot(text) and not _is_config(text, path):
-        experiment = load_scenario(source, [*overrides, *_WITHOUT_TRAFFIC]).experiment
+        experiment = load_scenario(source, [*overrides, *WITHOUT_TRAFFIC]).experiment
         _check_program(experiment, source)
         return partial(simulated_snapshot, experiment)
     if overrides:

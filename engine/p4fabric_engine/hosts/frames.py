@@ -21,7 +21,7 @@ ECN_CAPABLE = 0x02
 NETWORK_CONTROL = 48 << 2
 HIGH_PRIORITY = 32 << 2
 
-_ROUTER_MAC = 0x02_00_00_00_00_00
+ROUTER_MAC = 0x02_00_00_00_00_00
 _IPV4 = 0x0800
 _VERSION_AND_LENGTH = 0x45
 _ECN_CONGESTED = 0x03
@@ -30,7 +30,7 @@ _DONT_FRAGMENT = 0x4000
 
 @kernel
 def write_ethernet(frame: int, source_mac: int) -> None:
-    write64(frame, _ROUTER_MAC << 16 | source_mac >> 32)
+    write64(frame, ROUTER_MAC << 16 | source_mac >> 32)
     write32(frame + 8, source_mac)
     write16(frame + 12, _IPV4)
 

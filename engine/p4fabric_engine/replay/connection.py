@@ -42,6 +42,7 @@ class Sent(Record):
     held: U16
     is_ack: bool
     has_arrived: bool
+    is_fate_unknown: bool  # as nothing was captured where it was going
     is_marked: bool
     is_accepted: bool
 

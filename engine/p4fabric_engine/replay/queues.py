@@ -61,7 +61,7 @@ _PASSAGE_BYTES = Passage.size()
 @EntryPoint
 def _backlog_by_tag(watch: Watch, packet: Packet) -> int:
     backlog_bytes = watch.port.queues.queues[packet.phv.priority].backlog_bytes
-    if packet.flow == NO_FLOW:
+    if packet.flow == NO_FLOW or watch.packets[packet.flow].is_fate_unknown:
         return backlog_bytes
     return 0 if watch.packets[packet.flow].has_arrived else backlog_bytes + _NEARLY_FULL_BYTES
 

@@ -1,6 +1,7 @@
 """The application that commands join, and the options that several of them take."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,6 +25,10 @@ Overrides = Annotated[
         metavar="KEY=VALUE",
         help="Change the scenario: a dotted key and a YAML value. May be repeated.",
     ),
+]
+FLOW_HELP = "A flow_id, or SRC,DST: each a host or an address, with any :PORT."
+DiagnosisOut = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Keep the tables and a report in this folder.")
 ]
 Jobs = Annotated[
     int | None,

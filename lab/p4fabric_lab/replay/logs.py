@@ -55,6 +55,8 @@ class Setting:
     hosts: list[HostSetting]
     origin_ps: int
     has_clock: bool
+    buffer_bytes: int
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,14 @@ class Logs:
             ],
             origin_ps,
             recording.has_clock,
+            experiment.buffer_bytes,
+            experiment.seed,
         )
         return Logs(setting, {n: flows[n].astype(np.int64) for n in CALL_FIELDS}, recording)
+
+    @property
+    def flow_count(self) -> int:
+        return len(self.recording.digests) // 2
 
     def replayer(self) -> Replayer:
         setting = self.setting

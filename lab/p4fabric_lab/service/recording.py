@@ -21,6 +21,7 @@ from p4fabric.tables import SCHEMAS, NewRows, Recorder
 from p4fabric.topology import Topology
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.results.fragments import UNREADABLE
+from p4fabric_lab.results.tables import links_table
 from p4fabric_lab.service.limits import MAX_UNWRITTEN_BYTES
 from p4fabric_lab.service.tables import SERVICE_SCHEMAS, hosts_of
 from p4fabric_lab.store.compaction import Retention
@@ -94,7 +95,8 @@ class Recording:
         if topology is not self._topology:
             self._topology = topology
             self._waiting["hosts", False] = hosts_of(topology)
-            self._has_written.discard("hosts")
+            self._waiting["links", False] = links_table(topology)
+            self._has_written -= {"hosts", "links"}
 
     def _gather(self) -> None:
         for name, new in self._recorder.drain().items():

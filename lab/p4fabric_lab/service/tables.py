@@ -3,9 +3,11 @@
 import pyarrow as pa
 
 from p4fabric.topology import Topology
+from p4fabric_lab.results.tables import LINKS
 
 SERVICE_SCHEMAS = {
     "hosts": pa.schema({"name": pa.string(), "ip": pa.string(), "switch": pa.string()}),
+    "links": LINKS,
     "alerts": pa.schema(
         {
             "time_ns": pa.int64(),

@@ -1,0 +1,1 @@
+"""Why a flow was slow (Zeno), from the tables of INT."""
