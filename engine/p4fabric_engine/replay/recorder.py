@@ -23,7 +23,7 @@ from p4fabric_engine.native.records import NULL, Array, Record
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.network.network import Network
 from p4fabric_engine.network.world import World
-from p4fabric_engine.packet import Packet, first_byte
+from p4fabric_engine.packet import NO_FLOW, Packet, first_byte
 from p4fabric_engine.replay.streams import (
     ACTION_BITS,
     SENT,
@@ -180,7 +180,7 @@ def _observe(recorder: HostRecorder, event: int, subject: int, now_ps: int) -> N
     if recorder.turn and action:
         _note_action(recorder, recorder.turn, action, now_ps)
     recorder.turn = NULL
-    if packet:
+    if packet and packet.flow != NO_FLOW:
         flow = recorder.nic.shared.flows[packet.flow]
         end = recorder.ends[2 * flow.number + packet.is_ack]
         end.digest = digest_after(end.digest, flow, packet)

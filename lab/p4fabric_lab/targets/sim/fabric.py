@@ -81,8 +81,10 @@ class SimulatedFabric:
             name: SimulatedConnection(self.network, switch, experiment.control_latency_ns)
             for name, switch in self.switches.items()
         }
-        self.timekeeping = experiment.oscillators and Timekeeping(
-            experiment, experiment.oscillators, self.network, self.connections
+        self.timekeeping = (
+            Timekeeping(experiment, experiment.oscillators, self.network, self.connections)
+            if experiment.oscillators
+            else None
         )
 
     def _nodes_named(self, names: list[str]) -> list[Member]:
