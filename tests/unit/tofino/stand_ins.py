@@ -39,6 +39,7 @@ class P4InfoJudge:
 
     async def set_pipeline(self, config):
         self.info = config.p4info
+        self._formats = {action.preamble.id: ActionFormat(action) for action in self.info.actions}
 
     async def runs(self, config):
         return self.info == config.p4info
@@ -57,8 +58,7 @@ class P4InfoJudge:
         name, rows = table.preamble.name, self.entries[table.preamble.name]
         call = None
         if change != p4r.Update.DELETE:
-            formats = {action.preamble.id: ActionFormat(action) for action in self.info.actions}
-            actions = ActionList(name, table.action_refs, formats)
+            actions = ActionList(name, table.action_refs, self._formats)
             call = actions.decode(entry.action.action, as_default=entry.is_default_action)
         if entry.is_default_action:
             assert not table.const_default_action_id, name

@@ -18,6 +18,7 @@ from p4fabric.tofino.bundle import Manifest, Program, bundle_files
 from p4fabric.tofino.messages import MESSAGES
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.serve.daemon import check_config
+from unit.controller.fakes import eventually
 from unit.tofino.stand_ins import INSERT, tofino_fabric, write_bundle, write_config
 
 STAR = {"star": {"hosts": 3, "rate": "100Gbps", "delay": "1us"}}
@@ -68,6 +69,27 @@ def test_setting_up_again_adds_only_the_port_whose_mode_differs(tmp_path):
 
     _, server, _ = drive(tmp_path, "hpcc", job)
     assert [number(c, "$DEV_PORT") for c in server.written("$PORT") if c.change == INSERT] == [140]
+
+
+@pytest.mark.parametrize("runs_already", [False, True])
+def test_a_daemon_sets_up_the_switch_that_it_adopts(runs_already, tmp_path):
+    async def run():
+        async with tofino_fabric(tmp_path, STAR, {"s1": PORTS}, 192) as (
+            controller,
+            judges,
+            servers,
+        ):
+            switch = controller.fabric.switches["s1"]
+            if runs_already:
+                await judges["s1"].set_pipeline(switch.pipeline.config)
+            await controller.adopt()
+            await eventually(switch.reachable.is_set)
+            await controller.finish()
+            assert switch.counts["pipelines_pushed"] == (not runs_already)
+            assert len(servers["s1"].ports) == len(judges["s1"].table("routing.routes")) == 3
+
+    write_bundle(tmp_path / "bundle", "hpcc")
+    asyncio.run(run())
 
 
 def test_a_bundle_for_another_cpu_port_is_refused(tmp_path):

@@ -8,6 +8,7 @@ from p4fabric.features import Features
 from p4fabric.tofino.chips import PORTS_PER_PIPE, pipe_of
 from p4fabric_lab.tofino.profiles import load_profile, ready_profiles
 from p4fabric_lab.tofino.switches import ONE_PIPE_FEATURES
+from unit.controller.fakes import eventually
 from unit.tofino.stand_ins import tofino_fabric, write_bundle
 
 HOSTS_PER_LEAF = 30
@@ -56,9 +57,7 @@ def program(folder, name, **settings):
             await controller.program()
             if not settings:
                 controller.start()
-                async with asyncio.timeout(30):
-                    while not all(each.written("pkt_buffer") for each in servers.values()):  # noqa: ASYNC110
-                        await asyncio.sleep(0.01)
+                await eventually(lambda: all(s.written("pkt_buffer") for s in servers.values()))
             await controller.finish()
             return judges["leaf1"], ports["leaf1"]
 
