@@ -298,6 +298,9 @@ TIME_IN_HALVES("ingress", "meta.fabric_clock")
 @pa_solitary("ingress", "meta.urgent")
 // A masked hash must fill its container.
 @pa_container_size("ingress", "forwarding_routing_bucket", 16)
+#if defined(WITH_FLOW_RADAR) && __TARGET_TOFINO__ == 2
+@pa_container_size("ingress", "telemetry_flow_radar_cell_mask", 16)
+#endif
 #if defined(WITH_INT) && __TARGET_TOFINO__ == 1
 // The egress parser reads 160 bytes at most, these among them.
 @egress_intrinsic_metadata_opt

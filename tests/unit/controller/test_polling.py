@@ -10,6 +10,7 @@ CALENDAR = Calendar(
     queues=16,
     group_days=8,
     by_controller=True,
+    by_pauses=False,
     sees_depths=False,
     quantum_bytes=1500,
     day_ns=1000,
