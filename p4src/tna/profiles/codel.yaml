@@ -1,0 +1,4 @@
+about: CoDel
+tofino: 1
+features: [codel]
+stages: 11

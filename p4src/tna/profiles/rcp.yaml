@@ -1,0 +1,4 @@
+about: RCP
+tofino: 2
+features: [rcp]
+stages: 18

@@ -1,0 +1,4 @@
+about: XCP
+tofino: 2
+features: [xcp]
+stages: 20
