@@ -180,7 +180,10 @@ def test_the_example_carries_its_traffic():
 
 
 @pytest.mark.skipif(not shutil.which("p4c-bm2-ss"), reason="needs p4c-bm2-ss on PATH")
-@pytest.mark.parametrize("folder", [EXAMPLE, EXACT_CONGA])
+@pytest.mark.parametrize(
+    "folder",
+    [EXAMPLE, EXAMPLE.with_name("census"), *map(EXACT_CONGA.with_name, ("exact_conga", "trials"))],
+)
 def test_a_committed_p4info_is_what_p4c_makes_of_its_program(folder):
     compiled = compile_v1model(folder, f"{folder.name}.p4", library=LIBRARY)
     assert compiled.p4info == (folder / f"{folder.name}.p4info.txtpb").read_text()

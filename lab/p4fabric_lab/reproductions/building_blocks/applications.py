@@ -41,10 +41,7 @@ def _codel(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     metric = f"median queueing delay with a target of {_TARGET_US} us, us"
     yield at_most(metric, "near the target", delay_us, 2 * _TARGET_US)
     yield at_least("use of the link, %", "high", managed.row(_BUSY_PERCENT)["busy"], 90)
-    yield Line(
-        f"Without CoDel the delay is {plain.row(_DELAY_US)['delay']:,.0f} us, and the link is "
-        f"{plain.row(_BUSY_PERCENT)['busy']:.0f}% used."
-    )
+    yield Line(f"Without CoDel the delay is {plain.row(_DELAY_US)['delay']:,.0f} us.")
 
 
 def _watched(*attacks: object) -> ScenarioKeys:
