@@ -86,6 +86,16 @@ def test_each_attack_is_one_finding_and_ordinary_traffic_is_none():
     assert probes == {"ports": 1000, "syns": 1000}
 
 
+def test_on_slow_links_a_few_packets_are_not_heavy_and_a_scan_is_still_seen():
+    tables = run(
+        topology={"star": {"hosts": 3, "rate": "5Mbps", "delay": "10us"}},
+        features={"detection": {}},
+        traffic=[flow("h1", "h2", size="20KB"), {"port_scan": {"src": "h3", "dst": "h2"}}],
+        duration="1s",
+    )
+    assert tables.rows("SELECT kind, place FROM findings") == [{"kind": "port_scan", "place": "h3"}]
+
+
 @pytest.mark.parametrize(
     ("keys", "reason"),
     [

@@ -20,6 +20,7 @@ _BUCKETS = 64
 _PORT_NUMBERS = 512
 _UNIT_BYTES = 64
 _MOST_UNITS = 2**24  # that Tofino's cells are sure to hold
+_WINDOW_BITS = 500 * 1514 * 8
 _HEAVY_SHARE = 0.5  # of its host's link
 _QUIET_WINDOWS = 10  # without an alarm, after which an incident is over
 _MOST_INCIDENTS = 10_000  # that are remembered of one switch
@@ -46,8 +47,11 @@ class Detection(App):
         self._settings = settings
         self._alarms: dict[str, asyncio.Queue[tuple[int, ...]]] = {}
 
-    def _window(self, switch: Switch) -> Window:
-        length_ns = self._settings.window or usual_epoch_ns(switch.capabilities)
+    def _window(self, fabric: Fabric, switch: Switch) -> Window:
+        """On slow links, a usual epoch would hold too few packets to tell anything."""
+        slowest_bps = min(port.rate_bps for port in _host_ports(fabric, switch).values())
+        filled_ns = min(_WINDOW_BITS * 10**9 // slowest_bps, 10**9)
+        length_ns = self._settings.window or max(usual_epoch_ns(switch.capabilities), filled_ns)
         return window_near(length_ns, switch.capabilities.clock_tick_ns)
 
     def _heavy_units(self, port: Port, window: Window) -> int:
@@ -74,7 +78,7 @@ class Detection(App):
         async def install(switch: Switch) -> None:
             if not (ports := _host_ports(fabric, switch)):
                 return
-            window = self._window(switch)
+            window = self._window(fabric, switch)
             self._alarms[switch.name] = await switch.subscribe("alarm_t")
             if {*self._settings.kinds} - {"heavy_hitter"}:
                 await switch.install("detection estimator", _estimator())
@@ -88,10 +92,12 @@ class Detection(App):
         await fabric.on_each_switch(partial(self._listen, fabric))
 
     async def _listen(self, fabric: Fabric, switch: Switch) -> None:
-        ports, window = _host_ports(fabric, switch), self._window(switch)
+        if not (ports := _host_ports(fabric, switch)):
+            return
+        window = self._window(fabric, switch)
         by_address = {int(fabric.topology.host_by_name[p.peer].ip): p for p in ports.values()}
         last_heard_ns: dict[Hashable, int] = {}  # the oldest first
-        while ports:
+        while True:
             alarm = _Alarm(*await self._alarms[switch.name].get())
             kind = dict(enumerate(KINDS, 1)).get(alarm.kind)
             is_inbound = kind == "ntp_amplification"
