@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 PRESETS: Mapping[str, Mapping[str, object]] = {
-    # The best of `p4fabric reproduce presets`. It needs no flow's size in advance.
+    # The best of `p4fabric reproduce presets`.
     "low_latency": {
-        "transport": {"kind": "hpcc", "ack_priority": True, "size_hint": "age"},
+        "transport": {"kind": "powertcp", "ack_priority": True, "size_hint": "remaining"},
         "features": {"scheduler": {"kind": "shortest_first"}},
     },
 }
