@@ -1,0 +1,53 @@
+"""The settings of Blink, which reroutes in the data plane when TCP's flows stall."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from p4fabric.features.feature import Feature
+from p4fabric.features.guarantees import FLOW_PATH, TCP_FLOWS, Terms
+from p4fabric.topology import Topology
+from p4fabric.units import TimeNs
+from p4fabric.watched_prefixes import WatchedPrefix, watched_prefixes
+
+if TYPE_CHECKING:
+    from p4fabric.app import App
+    from p4fabric.workload import Workload
+
+
+class BlinkSettings(Feature):
+    """`timeout` is the hosts' least retransmission time-out: Linux's, unless a run knows better."""
+
+    timeout: Annotated[TimeNs, Field(ge=10_000, le=60 * 10**9)] = 200_000_000
+    hold: Annotated[TimeNs, Field(ge=10_000, le=86_400 * 10**9)] | None = None
+    least_flows: Annotated[int, Field(ge=1, le=64, strict=True)] = 4
+    prefixes: Literal["hosts", "leaves"] | None = None
+    destinations: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+
+    def watched(self, topology: Topology) -> dict[str, list[WatchedPrefix]]:
+        if self.prefixes:
+            return watched_prefixes(topology, self.destinations, by_host=self.prefixes == "hosts")
+        try:
+            return watched_prefixes(topology, self.destinations, by_host=True)
+        except ValueError:
+            return watched_prefixes(topology, self.destinations, by_host=False)
+
+    def check(self, topology: Topology) -> None:
+        for name in self.destinations or ():
+            if name not in topology.host_by_name:
+                raise ValueError(f"`destinations` has {name!r}, which is not a host")
+        if not self.watched(topology):
+            raise ValueError("no switch has a second equal-cost next hop to reroute to")
+
+    def terms(self) -> Terms:
+        return Terms(
+            needs={
+                FLOW_PATH: "it blames a flow's retransmissions on the next hop that the flow takes",
+                TCP_FLOWS: "it reads TCP's sequence numbers",
+            }
+        )
+
+    def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
+        from p4fabric.apps.blink import Blink
+
+        return [Blink(self, topology)]
