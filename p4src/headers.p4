@@ -4,6 +4,9 @@
 #define HEADERS_P4
 
 #include <arch.p4>
+#ifdef WITH_BLINK
+#include "blink/types.p4"
+#endif
 #ifdef WITH_INT
 #include "int/headers.p4"
 #endif
@@ -267,6 +270,10 @@ struct metadata_t {
 
     // From ingress to egress.
     sketch_place_t loss_place;
+#ifdef WITH_BLINK
+    tcp_segment_t segment;  // from the parser
+    blink_report_t blink;  // to the shell
+#endif
 #ifdef HAS_DETECTION
     bit<8> tcp_flags;  // from the parser
     alarm_t alarm;  // to the shell

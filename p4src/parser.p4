@@ -108,6 +108,10 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
 #endif
 
     state tcp {
+#ifdef WITH_BLINK
+        bit<112> head = packet.lookahead<bit<112>>();
+        meta.segment = { head[79:48], head[15:12], head[7:0] };
+#endif
 #if defined(WITH_LOSS_RADAR) || defined(WITH_PRESTO)
         meta.syn = packet.lookahead<bit<112>>()[1:1];
 #endif

@@ -32,19 +32,7 @@ struct watched_flow_t {
     FlowState state;
 }
 
-enum bit<8> BlinkEvent { NONE = 0, REROUTE = 1, BACKUP_WORKS = 2, BACKUP_FAILED = 3, RETURN = 4 }
-
-struct blink_report_t {
-    bit<8> event;  // a BlinkEvent
-    bit<16> prefix;
-    bit<8> hop;
-    bit<16> stalled_flows;
-    bit<16> active_flows;
-    hops_t hops_left;
-    bin_t bin;  // as a target may hold back a digest that repeats the last
-}
-
-control Blink(in headers_t hdr, inout metadata_t meta, inout blink_report_t report) {
+control Blink(in headers_t hdr, inout metadata_t meta) {
     Crc32OfFive() flow_crc;
     FlowWindows() counts;
     register<bit<103>>(BLINK_PATHS * CELLS_PER_PATH) flows;
@@ -97,7 +85,7 @@ control Blink(in headers_t hdr, inout metadata_t meta, inout blink_report_t repo
             meta.egress_port: exact @name("port");
             hdr.ipv4.dst: lpm @name("dst");
         }
-        actions = { watch; NoAction; }
+        actions = { watch; @defaultonly NoAction; }
         const default_action = NoAction;
         size = BLINK_PATHS;
     }
@@ -128,8 +116,8 @@ control Blink(in headers_t hdr, inout metadata_t meta, inout blink_report_t repo
 
     action conclude(BlinkEvent event, hop_t hop, bit<12> stalled, bit<12> active) {
         verdicts.write((bit<32>)prefix, avoided ++ confirmed ++ avoided_since);
-        report = { event, (bit<16>)prefix, (bit<8>)hop, (bit<16>)stalled, (bit<16>)active,
-                   usable & ~avoided, now };
+        meta.blink = { (bit<8>)event, (bit<16>)prefix, (bit<8>)hop, (bit<16>)stalled,
+                       (bit<16>)active, usable & ~avoided, now };
     }
 
     // Flows are shared evenly among the other next hops. One that is out passes its share on.
@@ -155,6 +143,11 @@ control Blink(in headers_t hdr, inout metadata_t meta, inout blink_report_t repo
         flow_crc.apply(0, hdr.ipv4.src, hdr.ipv4.dst, meta.ports, (bit<32>)hdr.ipv4.proto, key);
 
         bit<16> header_bytes = ((bit<16>)hdr.ipv4.ihl + (bit<16>)meta.segment.header_words) << 2;
+#ifdef WITH_INT
+        if (hdr.int_md.isValid()) {
+            header_bytes = header_bytes + ((bit<16>)(hdr.int_md.words + INT_UNCOUNTED_WORDS) << 2);
+        }
+#endif
         bit<16> payload_bytes = hdr.ipv4.total_length |-| header_bytes;
         bit<32> end = meta.segment.sequence + (bit<32>)payload_bytes;
         bool closes = meta.segment.flags & TCP_FIN_OR_RST != 0;
@@ -201,7 +194,8 @@ control Blink(in headers_t hdr, inout metadata_t meta, inout blink_report_t repo
             }
         }
 
-        if (avoided != 0 && now - avoided_since >= hold_bins && report.event == BlinkEvent.NONE) {
+        if (avoided != 0 && now - avoided_since >= hold_bins
+                && meta.blink.event == BlinkEvent.NONE) {
             avoided = 0;
             confirmed = 0;
             conclude(BlinkEvent.RETURN, primary, 0, 0);

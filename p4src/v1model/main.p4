@@ -2,6 +2,7 @@
 
 #define WITH_ATTACKS
 #define WITH_BLACK_BOXES
+#define WITH_BLINK
 #define WITH_CODEL
 #define WITH_CONGA
 #define WITH_DETAIL
@@ -22,6 +23,9 @@
 
 #include <arch.p4>
 #include "../fabric.p4"
+#ifdef WITH_BLINK
+#include "../blink/blink.p4"
+#endif
 #include "../diagnosis.p4"
 #include "../faults.p4"
 #ifdef WITH_PROBING
@@ -59,6 +63,9 @@ control VerifyIpv4(inout headers_t hdr, inout metadata_t meta) {
 control ingress(inout headers_t hdr, inout metadata_t meta,
                 inout standard_metadata_t standard_metadata) {
     Forwarding() forwarding;
+#ifdef WITH_BLINK
+    Blink() blink;
+#endif
     Faults() faults;
     Probes() probes;
 #ifdef WITH_PROBING
@@ -100,6 +107,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 #endif
             box_exit.apply(hdr, meta);
             forwarding.apply(hdr, meta);
+#ifdef WITH_BLINK
+            blink.apply(hdr, meta);
+#endif
             faults.apply(hdr, meta);
             if (is_probe) {
                 meta.egress_port = probe_port;
@@ -117,6 +127,10 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 
         if (meta.link_changed) {
             digest(1, meta.link_report);
+#ifdef WITH_BLINK
+        } else if (meta.blink.event != BlinkEvent.NONE) {
+            digest(1, meta.blink);
+#endif
         } else if (meta.alarm.kind != AlarmKind.NONE) {
             digest(1, meta.alarm);
         }

@@ -130,7 +130,7 @@ async def _mark_gaps(fabric: Fabric, switch: Switch) -> None:
     while await switch.lost.wait():
         since_ns = fabric.now_ns()
         await switch.reachable.wait()
-        fabric.mark_gap("reroutes", switch.name, since_ns, "the switch was out of reach")
+        fabric.mark_gap("reroutes", switch.name, since_ns, "unreachable")
 
 
 def _entries(watched: WatchedPrefix, routed_ports: tuple[int, ...]) -> Iterator[Entry]:
@@ -151,7 +151,11 @@ def _entries(watched: WatchedPrefix, routed_ports: tuple[int, ...]) -> Iterator[
 
 def _record(fabric: Fabric, watched: WatchedPrefix, report: _Report) -> None:
     event, port = _EVENTS[report.event], watched.next_hops[report.hop]
-    counts = {"stalled_flows": report.stalled_flows, "active_flows": report.active_flows}
+    of_hop = {
+        "next_hop": port.peer,
+        "stalled_flows": report.stalled_flows,
+        "active_flows": report.active_flows,
+    }
     fabric.recorder.add(
         "reroutes",
         time_ns=fabric.now_ns(),
@@ -159,7 +163,7 @@ def _record(fabric: Fabric, watched: WatchedPrefix, report: _Report) -> None:
         dst=watched.name,
         prefix=str(IPv4Network(tuple(watched.prefix))),
         event=event,
-        **({} if event == "return" else {"next_hop": port.peer, **counts}),
+        **(dict.fromkeys(of_hop) if event == "return" else of_hop),
     )
     if event not in ("reroute", "backup_failed"):
         return

@@ -7,6 +7,7 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from p4fabric.acl import AclRule
 from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
+from p4fabric.features.blink import BlinkSettings
 from p4fabric.features.codel import CodelSettings
 from p4fabric.features.detection import DetectionSettings
 from p4fabric.features.flow_radar import FlowRadarSettings
@@ -40,6 +41,7 @@ class Features(Settings):
     scheduler: SchedulerSettings | None = None
     codel: CodelSettings | None = None
     detection: DetectionSettings | None = None
+    blink: BlinkSettings | None = None
 
     @model_validator(mode="after")
     def _check_calendar_suits_the_rest(self) -> Self:

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from p4fabric.verify.packets import Packet, Packets, PacketSpace
@@ -54,6 +55,8 @@ class Forwarding:
             for way in self._ways_of(route):
                 self.ways[way] |= packets & self.permitted
         self._add_conga()
+        if any(row.action != "off" for row in self._tables["blink.mode"]):
+            self._add_blink()
         self._faulty = space.none
         self._add_faults()
 
@@ -75,6 +78,22 @@ class Forwarding:
         for leaf, packets in outcomes(self._space, self._tables["conga.leaves"]):
             for port in uplinks[leaf.params["leaf"]] if leaf.action == "remote" else ():
                 self.ways[port, None] |= packets & forwarded
+
+    def _add_blink(self) -> None:
+        """Registers decide whether a backup is in use, so any of them may be."""
+        self.is_hashed = False
+        backups: defaultdict[int, set[int]] = defaultdict(set)
+        for row in self._tables["blink.backups"]:
+            if row.action == "divert":
+                backups[row.match["prefix"][0]].add(row.params["port"])
+        paths: defaultdict[int | None, list[Row]] = defaultdict(list)
+        for row in self._tables["blink.paths"]:
+            if match := dict(row.match):
+                paths[match.pop("port")[0]].append(replace(row, match=match))
+        for (port, mac), routed in list(self.ways.items()):
+            for path, packets in outcomes(self._space, paths[port]):
+                for backup in backups[path.params["first_path"]] if path.params else ():
+                    self.ways[backup, mac] |= packets & routed
 
     def _add_faults(self) -> None:
         for fault, packets in outcomes(self._space, self._tables["faults.destinations"]):

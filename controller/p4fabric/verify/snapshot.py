@@ -18,6 +18,7 @@ from p4fabric.topology import Topology
 TABLES = (
     *("acl.rules", "routing.routes", "routing.buckets", "faults.destinations"),
     *("balancer.mode", "detail.orders", "conga.leaves", "conga.uplinks", "presto.mode"),
+    *("blink.mode", "blink.paths", "blink.backups"),
 )
 
 

@@ -1,12 +1,23 @@
 """The controller's apps for an experiment's fabric, in a run or in a daemon."""
 
+from dataclasses import replace
 from itertools import chain
 
 from p4fabric.app import App
 from p4fabric.features import fabric_apps
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.programs import load_apps
-from p4fabric_lab.targets.transport import ecn_profiles, feedback_plan
+from p4fabric_lab.targets.fabric import Fabric
+from p4fabric_lab.targets.transport import ecn_profiles, feedback_plan, least_timeout_ns
+
+
+def suited_to_hosts(experiment: Experiment, fabric: Fabric) -> Experiment:
+    """Blink goes by the hosts' time-out, which a run knows and a daemon must be told."""
+    blink = experiment.features.blink
+    if blink is None or "timeout" in blink.model_fields_set:
+        return experiment
+    blink = blink.model_copy(update={"timeout": least_timeout_ns(experiment, fabric)})
+    return replace(experiment, features=experiment.features.model_copy(update={"blink": blink}))
 
 
 def experiment_apps(experiment: Experiment, *, hpcc_stamps: bool) -> list[App]:

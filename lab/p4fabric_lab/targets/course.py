@@ -16,7 +16,7 @@ from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets import EmulatorHealth, Ending, Outcome, Progress
 from p4fabric_lab.targets.agents import EngineAgents
 from p4fabric_lab.targets.algorithm_watch import AlgorithmWatch
-from p4fabric_lab.targets.apps import experiment_apps
+from p4fabric_lab.targets.apps import experiment_apps, suited_to_hosts
 from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
@@ -46,6 +46,7 @@ class Witness(Protocol):
 
 
 async def program_fabric(experiment: Experiment, fabric: Fabric, *, has_cables: bool) -> Controller:
+    experiment = suited_to_hosts(experiment, fabric)
     apps = experiment_apps(experiment, hpcc_stamps=wants_stamps(experiment))
     if has_cables and experiment.runs_fabric:
         apps.insert(0, Discovery())

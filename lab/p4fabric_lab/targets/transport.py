@@ -93,12 +93,11 @@ def _precedes_background(experiment: Experiment) -> NDArray[np.bool_]:
 def hosts_transport(experiment: Experiment, fabric: Fabric) -> Transport:
     settings, round_trip_ns = experiment.transport, _longest_round_trip_ns(experiment)
     base_rtt_ps = (settings.base_rtt or round_trip_ns) * PS_PER_NS
-    timeout_ns = settings.timeout or _default_timeout_ns(experiment, round_trip_ns)
     return Transport(
         algorithm=algorithm_of(settings),
         parameters=parameters_of(settings, base_rtt_ps),
         base_rtt_ps=base_rtt_ps,
-        timeout_ps=max(timeout_ns, fabric.jitter_ns) * PS_PER_NS,
+        timeout_ps=least_timeout_ns(experiment, fabric) * PS_PER_NS,
         carrier="tcp" if settings.is_tcp else settings.recovery or "go_back_n",
         handshake=settings.handshake is not False,
         fast_retransmit=_retransmits_fast(experiment),
@@ -118,8 +117,12 @@ def _retransmits_fast(experiment: Experiment) -> bool:
     return not any(PACKET_ORDER in terms.breaks for terms in experiment.features.terms().values())
 
 
-def _default_timeout_ns(experiment: Experiment, round_trip_ns: int) -> int:
-    timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * round_trip_ns)
+def least_timeout_ns(experiment: Experiment, fabric: Fabric) -> int:
+    return max(experiment.transport.timeout or _default_timeout_ns(experiment), fabric.jitter_ns)
+
+
+def _default_timeout_ns(experiment: Experiment) -> int:
+    timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * _longest_round_trip_ns(experiment))
     if not experiment.pfc:
         return timeout_ns
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)
