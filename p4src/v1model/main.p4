@@ -12,6 +12,7 @@
 #define WITH_INT
 #define WITH_LINK_LOAD
 #define WITH_LOSS_RADAR
+#define WITH_PRESTO
 #define WITH_PRIORITIES
 #define WITH_PROBING
 #define WITH_RCP

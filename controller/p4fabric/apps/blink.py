@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from p4fabric.app import App, Fabric, first_of
 from p4fabric.detours import Detour
-from p4fabric.entries import Entry, default_entry, entry
+from p4fabric.entries import Entry, Match, default_entry, entry
 from p4fabric.features.blink import BlinkSettings
 from p4fabric.paths import leaf_prefixes
 from p4fabric.switch import Switch
@@ -145,7 +145,7 @@ def _entries(watched: WatchedPrefix, routed_ports: tuple[int, ...]) -> Iterator[
     for hop, port in ports.items():
         choice = {"prefix": watched.first_path, "choice": 1 << hop}
         yield entry("blink.backups", choice, "divert", port=port, hop=hop)
-        path = {"port": port, "dst": watched.prefix}
+        path: dict[str, Match] = {"port": port, "dst": watched.prefix}
         yield entry("blink.paths", path, "watch", hop=hop, **shared)
 
 
