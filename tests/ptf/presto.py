@@ -105,7 +105,7 @@ class ASilentLinkFailsOverWithoutTheControllerButOnlyOnce(PrestoTest):
         self.program(PRESTO)
         self.fall_silent(SPINE1)
         self.assertEqual(self.ways(), {(SPINE2, label(1)), (SPINE2, label(1, diverted=1))})
-        [[frame]] = self.exchange(SPINE2, Ether(dst=label(0, diverted=1)) / segment()).values()
+        [[frame]] = self.exchange(SPINE2, ethernet(dst=label(0, diverted=1)) / segment()).values()
         self.assertEqual(Ether(frame).dst, label(0xFF, diverted=1))
         self.exchange(SPINE1, ethernet() / Command(op=HEARTBEAT))
         self.assertEqual(self.ways(), {(SPINE1, label(0)), (SPINE2, label(1))})

@@ -85,7 +85,7 @@ def test_a_stride_runs_near_line_rate_and_threads_change_nothing(topology):
     ],
 )
 def test_switches_fail_over_with_no_controller(topology, link, dst):
-    faults = [{"link_down": {"link": link}}, {"controller_down": {}}]
+    faults = [{"link_down": {"link": link}}, {"controller_down": {"at": "200us"}}]
     tables = presto(flow("h1", dst, "1MB", start="2ms"), topology=topology, faults=faults)
     assert len(tables["true_losses"]) == 0
     assert gbps(tables) > 0.8 * LINE_GBPS
