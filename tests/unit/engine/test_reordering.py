@@ -49,7 +49,7 @@ def data(flowcell, number, sport=1000, first=0, flags="A", size=100, **ip):
 
 
 def receive(*arrivals, holds=True):
-    """Each is a time in us and a frame. Gives their indexes as TCP gets them, each with its time."""
+    """Each is a time in us and a frame. Gives their indexes as TCP gets them, and when."""
     buffer = ReorderBuffer(LEAST_US * US, LONGEST_US * US, holds=holds)
     network = Network([], buffers=[buffer])
     link, host, agenda = Port.allocate(), Port.allocate(), Agenda.allocate()

@@ -7,6 +7,7 @@ import numpy as np
 
 from p4fabric_lab.inputs.sizes import BUILT_IN
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
+from p4fabric_lab.reproductions.presto.linux import linux_study
 from p4fabric_lab.reproductions.presto.testbed import (
     ECMP,
     HOSTS,
@@ -174,4 +175,6 @@ STUDIES = (
         f"each stage lasts {_STAGE_MS} ms, so TCP's time-out is 1 ms.",
         _failure,
     ),
+    linux_study("live"),
+    linux_study("bmv2"),
 )
