@@ -12,5 +12,5 @@ def test_a_file_arrives_intact_and_in_order_over_paths_of_unlike_delays(target):
         pytest.skip(f"the {target} target {reason}")
     trial = copy_file(target, 1_000_000)
     assert (trial.file_is_intact, trial.checksum_errors) == (True, 0)
-    # A machine that holds a switch up can outlast any time-out.
-    assert trial.health.overloaded or trial.out_of_order_packets == 0
+    # A hold-up can outlast the time-out, or cause a retransmission, which lets one flowcell by.
+    assert trial.health.overloaded or trial.out_of_order_packets <= 65_536 // 1500
