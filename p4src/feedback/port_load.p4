@@ -66,6 +66,11 @@ control PortLoad(in headers_t hdr, in metadata_t meta, out port_load_t load) {
         demand = demand + least;
     }
 
+    // A port that was silent may have been paused, with a long queue.
+    action count_only_queue() {
+        demand = backlog + least;
+    }
+
     action compare() {
         load.spare_bytes = supply |-| demand;
         load.excess_bytes = demand |-| supply;
@@ -84,7 +89,7 @@ control PortLoad(in headers_t hdr, in metadata_t meta, out port_load_t load) {
             gather();
             if (idle_mask != 0) {
                 load.was_idle = true;
-                demand = 0;
+                count_only_queue();
             } else {
                 add_standing();
             }

@@ -69,7 +69,7 @@ control Rcp(inout headers_t hdr, in metadata_t meta) {
             flows.apply(load.port, bucket, place.row1, hdr.feedback.isValid(), load.window,
                         load.restarts, flow_count);
             bit<32> change_kbps = 0;
-            if (load.was_idle) {
+            if (load.was_idle && load.excess_bytes == 0) {
                 change_kbps = 0xFFFFFFFF;
             } else if (load.restarts) {
                 per_flow.apply(change_bytes, flow_count, change_kbps);
