@@ -244,6 +244,10 @@ struct alarm_t {
     bit<32> window;
 }
 
+#ifdef WITH_FASTLANE
+const bit<8> SHED = 32;  // a field list
+#endif
+
 struct metadata_t {
     // From the parser.
     bit<32> ports;  // source, then destination; 0 if the packet has none
@@ -292,6 +296,9 @@ struct metadata_t {
     scheduling_t scheduling;
     SCHEDULER_ARCH_METADATA
     @field_list(BOOKING) booking_t booking;
+#endif
+#if defined(WITH_FASTLANE) && !defined(__TARGET_TOFINO__)
+    @field_list(SHED) bool was_shed;  // this is a clone of a segment that egress dropped
 #endif
 #ifdef WITH_INT
     @field_list(INT_NOTE) int_note_t int_note;

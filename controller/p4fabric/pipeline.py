@@ -14,7 +14,7 @@ from p4fabric.pipelines import V1MODEL
 
 T = TypeVar("T")
 Change = Literal["INSERT", "MODIFY", "DELETE"]
-Kind = Literal["tables", "counters", "registers", "digests"]
+Kind = Literal["tables", "counters", "meters", "registers", "digests"]
 
 
 def _bytes(value: int) -> bytes:

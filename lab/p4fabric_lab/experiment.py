@@ -40,6 +40,7 @@ class Experiment:
     queue_sample_ns: int | None
     slowdown: float
     threads: int = 1
+    queue_limit_bytes: int | None = None
     oscillators: OscillatorSettings | None = None  # None for perfect ones
     ends_early: bool = False
     queue_model: QueueModel | None = None

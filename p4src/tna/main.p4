@@ -5,6 +5,9 @@
 #include "bridge.p4"
 #include "clots.p4"
 #include "generator.p4"
+#ifdef WITH_FASTLANE
+#include "../fastlane.p4"
+#endif
 
 const bit<3> LINK_REPORT = 1;
 const bit<3> ALARM = 3;
@@ -39,6 +42,10 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
     Forwarding() forwarding;
     Telemetry() telemetry;
     FillBridge() bridge;
+#ifdef WITH_FASTLANE
+    @name("fastlane") NoticeEntry() notice_entry;
+    @name("fastlane") NoticeGate() notice_gate;
+#endif
 #ifdef WITH_SCHEDULER
     @name("scheduler") SchedulerEntry() scheduler_entry;
     Scheduler() scheduler;
@@ -56,7 +63,20 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         calendar_t calendar = NO_CALENDAR;
         scheduler_entry.apply(hdr, meta, _, calendar);
 #endif
+#ifdef WITH_FASTLANE
+        bool is_notice;
+        bool wants_notice;
+        notice_entry.apply(hdr, meta, is_notice, wants_notice);
+        if (wants_notice) {
+            for_queues.deflect_on_drop = 1;
+        }
+#endif
         forwarding.apply(hdr, meta);
+#ifdef WITH_FASTLANE
+        if (is_notice) {
+            notice_gate.apply(meta);
+        } else
+#endif
         telemetry.apply(hdr, meta);
 #ifdef WITH_SCHEDULER
         scheduler.apply(hdr, meta, calendar);
@@ -165,6 +185,9 @@ control egress(inout headers_t hdr, inout metadata_t meta,
     Codel() codel;
 #endif
     Departure() departure;
+#ifdef WITH_FASTLANE
+    MakeNotice() make_notice;
+#endif
 #ifdef WITH_SCHEDULER
     @name("scheduler") SchedulerExit() scheduler_exit;
     RotationStart() rotation_start;
@@ -206,6 +229,13 @@ control egress(inout headers_t hdr, inout metadata_t meta,
 #endif
                 for_deparser.drop_ctl = 1;
             }
+        } else
+#endif
+#ifdef WITH_FASTLANE
+        // Deflected packets leave by a port that loops back.
+        if (intrinsic.deflection_flag == 1) {
+            make_notice.apply(hdr);
+            for_deparser.mtu_trunc_len = NOTICE_BYTES;
         } else
 #endif
 #ifdef WITH_INT

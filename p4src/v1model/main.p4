@@ -6,6 +6,7 @@
 #define WITH_CODEL
 #define WITH_CONGA
 #define WITH_DETAIL
+#define WITH_FASTLANE
 #define WITH_FLOW_RADAR
 #define WITH_HEAVY_HITTERS
 #define WITH_HPCC
@@ -32,6 +33,7 @@
 #ifdef WITH_PROBING
 #include "../probing.p4"
 #endif
+#include "notice_shell.p4"
 #include "qdisc.p4"
 #include "scheduler_shell.p4"
 
@@ -75,6 +77,8 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
     AclAudit() acl_audit;
     BlackBoxExit() box_exit;
     Telemetry() telemetry;
+    @name("fastlane") NoticeEntry() notice_entry;
+    @name("fastlane") NoticeGate() notice_gate;
     BlackBoxEntrance() box_entrance;
     QueueSignals(false) arrivals;
     @name("scheduler") SchedulerEntry() scheduler_entry;
@@ -107,6 +111,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             probing.apply(hdr, meta, is_hosts_probe);
 #endif
             box_exit.apply(hdr, meta);
+            bool is_notice;
+            bool wants_notice;
+            notice_entry.apply(hdr, meta, is_notice, wants_notice);
             forwarding.apply(hdr, meta);
 #ifdef WITH_BLINK
             blink.apply(hdr, meta);
@@ -115,7 +122,13 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             if (is_probe) {
                 meta.egress_port = probe_port;
                 meta.urgent = true;
+            } else if (is_notice) {
+                // No host sent it, so telemetry leaves it out.
+                notice_gate.apply(meta);
             } else if (!is_hosts_probe) {
+                if (wants_notice) {
+                    meta.traffic_manager.deflect_on_drop = 1;
+                }
                 acl_audit.apply(hdr, meta);
                 telemetry.apply(hdr, meta);
                 box_entrance.apply(hdr, meta);
@@ -157,6 +170,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 
 control egress(inout headers_t hdr, inout metadata_t meta,
                inout standard_metadata_t standard_metadata) {
+    NoticeExit() notice_exit;
+    MakeNotice() make_notice;
+    NoticeOfShed() notice_of_shed;
     Codel() codel;
     Departure() departure;
     QueueSignals(true) departures;
@@ -180,12 +196,19 @@ control egress(inout headers_t hdr, inout metadata_t meta,
         bool sheds = kernel.overflows;
         bool is_copy = standard_metadata.instance_type == INGRESS_CLONE
             || standard_metadata.instance_type == EGRESS_CLONE;
-        if (!sheds && !is_copy) {
+        bool is_dropped;
+        notice_exit.apply(meta, standard_metadata.instance_type, is_dropped);
+        if (!sheds && !is_copy && !is_dropped) {
             codel.apply(hdr, meta, sheds);
         }
-        if (goes_round) {
+        if (is_dropped) {
+            make_notice.apply(hdr);
+            truncate(NOTICE_BYTES);
+            recirculate_preserving_field_list(NO_FIELDS);
+        } else if (goes_round) {
             go_round.apply(meta);
         } else if (sheds) {
+            notice_of_shed.apply(meta);
             mark_to_drop(standard_metadata);
         } else if (is_copy) {
             bool withheld;

@@ -12,6 +12,9 @@ const bit<8> TM_ROTATE = 1;  // make `first_queue` the first of the ring at `por
 const bit<8> TM_PAUSE = 2;   // pause the queues in `paused` at `port`, and resume the others
 const bit<8> TM_REFUSE = 4;  // count the drop of this packet as congestion at `port`
 
+// The `instance_type` of what `deflect_on_drop` sends through egress.
+const bit<32> TM_DEFLECTED = 7;
+
 // The program's metadata has a member of this type, which must be named `traffic_manager`.
 struct traffic_manager_t {
     bit<5> queue;  // unless 0, this takes the place of standard_metadata.priority
@@ -19,6 +22,7 @@ struct traffic_manager_t {
     bit<9> port;
     bit<5> first_queue;
     bit<32> paused;
+    bit<1> deflect_on_drop;  // if its queue has no room, egress still sees it
 
     // Only for the engine's models of other queues.
     bit<32> rank;        // which wraps

@@ -10,6 +10,7 @@ from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
 from p4fabric.features.blink import BlinkSettings
 from p4fabric.features.codel import CodelSettings
 from p4fabric.features.detection import DetectionSettings
+from p4fabric.features.fastlane import FastLaneSettings
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.features.guarantees import Terms
 from p4fabric.features.inband import IntSettings
@@ -41,6 +42,7 @@ class Features(Settings):
     scheduler: SchedulerSettings | None = None
     codel: CodelSettings | None = None
     detection: DetectionSettings | None = None
+    fastlane: FastLaneSettings | None = None
     blink: BlinkSettings | None = None
 
     @model_validator(mode="after")

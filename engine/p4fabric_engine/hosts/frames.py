@@ -20,6 +20,7 @@ UDP_PAYLOAD_OFFSET = 42
 ECN_CAPABLE = 0x02
 NETWORK_CONTROL = 48 << 2
 HIGH_PRIORITY = 32 << 2
+DROP_NOTICE = 63 << 2
 
 ROUTER_MAC = 0x02_00_00_00_00_00
 _IPV4 = 0x0800
@@ -72,6 +73,11 @@ def protocol_for(frame: int, address: int) -> int:
 @kernel
 def is_marked(frame: int) -> bool:
     return read8(frame + IP_OFFSET + 1) & _ECN_CONGESTED == _ECN_CONGESTED
+
+
+@kernel
+def is_drop_notice(frame: int) -> bool:
+    return read8(frame + IP_OFFSET + 1) & ~_ECN_CONGESTED == DROP_NOTICE
 
 
 @kernel

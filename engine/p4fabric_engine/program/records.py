@@ -138,6 +138,7 @@ class Phv(Record):
     tm_queue: U8
     tm_requests: U8
     tm_first_queue: U8
+    tm_deflect_on_drop: U8
     tm_port: U16
     tm_paused: U32
     tm_rank: U32

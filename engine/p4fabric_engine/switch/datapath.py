@@ -47,6 +47,7 @@ from p4fabric_engine.switch.traffic_manager import (
 
 # The values of `instance_type`.
 NORMAL, INGRESS_CLONE, EGRESS_CLONE, RECIRCULATED, REPLICATED, RESUBMITTED = 0, 1, 2, 4, 5, 6
+DEFLECTED = 7  # ours
 RECIRCULATION_PS = 100_000
 # No TTL allows more. Without this, a program that loops or floods would never let a run end.
 _MAX_HOST_PACKET_HOPS = 255
@@ -73,7 +74,8 @@ def run_switch(world: World, switch: Datapath, until_ps: int) -> None:
             if not port:
                 continue
             if must_queue(port.queues, packet) or port.link.busy_until_ps > now_ps:
-                _wait(world, switch, port, packet, now_ps)
+                if not _wait(world, switch, port, packet, now_ps):
+                    _turn_away(world, switch, packet, now_ps, ticks)
                 continue
             _egress(world, switch, port, packet, now_ps, ticks)
         else:
@@ -203,20 +205,31 @@ def _direct(
 
 
 @kernel
-def _wait(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int) -> None:
+def _wait(world: World, switch: Datapath, port: SwitchPort, packet: Packet, now_ps: int) -> bool:
+    """Whether there was room for the packet. If not, it is still the caller's."""
     charged = pfc.charged_port(switch, packet)
     if charged:
         is_admitted = pfc.admit(world, switch, charged, packet, now_ps)
     else:
         is_admitted = has_room(switch.buffer, port.queues, packet)
     if not is_admitted:
-        drop(world, packet, now_ps, DropReason.QUEUE.value)
-        return
+        return False
     was_idle = not ready_queues(port.queues)
     enqueue(switch.buffer, port.queues, packet, now_ps)
     _show_depths(switch, port, packet)
     if was_idle or port.queues.shaped:
         plan_departure(switch, port, now_ps)
+    return True
+
+
+@cold_kernel
+def _turn_away(world: World, switch: Datapath, packet: Packet, now_ps: int, ticks: int) -> None:
+    """The packet is lost. If the program asked, a copy goes through egress, to no port."""
+    if packet.phv.tm_deflect_on_drop:
+        copy = _copy_with_phv(packet)
+        copy.phv.instance_type = DEFLECTED
+        _egress(world, switch, switch.internal_port, copy, now_ps, ticks)
+    drop(world, packet, now_ps, DropReason.QUEUE.value)
 
 
 @kernel
@@ -340,8 +353,8 @@ def _replicate(
         copy = packet if index == group.count - 1 else _copy_with_phv(packet)
         copy.phv.egress_rid = replica.instance
         port = _direct(world, switch, copy, replica.port, now_ps, _read_clock(switch, now_ps))
-        if port:
-            _wait(world, switch, port, copy, now_ps)
+        if port and not _wait(world, switch, port, copy, now_ps):
+            drop(world, copy, now_ps, DropReason.QUEUE.value)
 
 
 @cold_kernel

@@ -39,6 +39,7 @@ class SwitchSettings:
     cpu_port: int = 510
     buffer_bytes: int = 32_000_000
     buffer_share: float = 1.0  # of the free buffer, which one queue may hold
+    queue_limit_bytes: int | None = None  # and the most that it may, however much is free
     queue_count: int = QUEUES_PER_PORT
     clock_tick_ns: int = 1000
     queue_unit: Literal["packets", "cells"] = "packets"
@@ -70,6 +71,7 @@ class Switch:
             clone_sessions=self.clone_sessions.by_id,
         )
         self.datapath.buffer.free_bytes = settings.buffer_bytes
+        self.datapath.buffer.queue_limit_bytes = settings.queue_limit_bytes or 2**62
         self.datapath.buffer.share = settings.buffer_share
         self.datapath.buffer.counts_cells = settings.queue_unit == "cells"
         self._add_ports(sorted({*ports, settings.cpu_port}))

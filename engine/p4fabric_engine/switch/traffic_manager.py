@@ -58,6 +58,7 @@ class PortQueues(Record):
 class Buffer(Record):
     free_bytes: int
     share: float  # alpha
+    queue_limit_bytes: int
     counts_cells: bool
 
 
@@ -92,7 +93,8 @@ def has_room(buffer: Buffer, port: PortQueues, packet: Packet) -> bool:
     backlog_bytes = port.queues[packet.phv.priority].backlog_bytes
     if port.modelled >> packet.phv.priority & 1 and port.model.backlog_bytes:
         backlog_bytes = call(port.model.backlog_bytes, port.model.state, packet)
-    return packet.length <= buffer.free_bytes and backlog_bytes < buffer.share * buffer.free_bytes
+    room_bytes = min(buffer.free_bytes, buffer.queue_limit_bytes - backlog_bytes)
+    return packet.length <= room_bytes and backlog_bytes < buffer.share * buffer.free_bytes
 
 
 @kernel

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import product
 
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
+from p4fabric_lab.reproductions._oversubscribed import EDGE_PORTS, HOSTS, fat_tree
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.parts import Line
 
@@ -14,15 +14,13 @@ PAPER = (
     "Datacenter Networks, SIGCOMM 2012; as chapter 5 of Zats's dissertation (Berkeley, 2014)"
 )
 
-_PODS, _EDGES, _CORES_PER_AGG, _HOSTS_PER_EDGE = 4, 4, 2, 8
-_HOSTS = [f"h{n + 1}" for n in range(_PODS * _EDGES * _HOSTS_PER_EDGE)]
 _DELAY = "12760ns"  # the paper's 25 us for a hop, less a full frame's transmission
 _FAULTY_LINK = ("agg1", "core1")
 _WARM_UP_MS, _SPAN_MS, _DRAIN_MS = 10, 130, 100
 _BACKGROUND_FLOW_MS = 8  # 1 MB, at best
 _SIZES_KB = (2, 8, 32)
 _NEAR = 0.9  # a reduction holds from this share of the paper's
-_BUFFER_KB = 12 * 128  # an edge switch's ports have 128 KB each
+_BUFFER_KB = EDGE_PORTS * 128  # an edge switch's ports have 128 KB each
 # The paper's switch pauses a port that holds 8 KB, once the egress queue's 128 KB are full. Ours
 # has no queues at ingress, so a port may hold that, and a quarter of the egress queue.
 _PAUSE_KB = 8 + 128 // 4
@@ -47,19 +45,7 @@ _RESENT = """
 
 
 def _topology(missing: Sequence[str] = ()) -> Mapping[str, object]:
-    """128 servers, oversubscribed by two at each of two tiers."""
-    links = [(host, f"edge{n // _HOSTS_PER_EDGE + 1}") for n, host in enumerate(_HOSTS)]
-    for pod, index in product(range(_PODS), range(_EDGES)):
-        agg = f"agg{pod * _EDGES + index + 1}"
-        links += [(f"edge{pod * _EDGES + n + 1}", agg) for n in range(_EDGES)]
-        links += [(agg, f"core{index * _CORES_PER_AGG + n + 1}") for n in range(_CORES_PER_AGG)]
-    return {
-        "hosts": _HOSTS,
-        "switches": list(dict.fromkeys(peer for _, peer in links)),
-        "links": [
-            {"ends": list(e), "rate": "1Gbps", "delay": _DELAY} for e in links if e != missing
-        ],
-    }
+    return fat_tree("1Gbps", _DELAY, _DELAY, missing)
 
 
 def _scenario(system: str, kind: str, queries: ScenarioKeys) -> ScenarioKeys:
@@ -135,7 +121,7 @@ def _retrievals(
 def _workflows(
     paper_percent: float, kind: str, queries: ScenarioKeys, parts: Mapping[str, str]
 ) -> Callable[[Simulate], Iterator[Claim | Line]]:
-    halves = {**queries, "clients": _HOSTS[::2], "servers": _HOSTS[1::2]}
+    halves = {**queries, "clients": HOSTS[::2], "servers": HOSTS[1::2]}
     scenario_of = partial(_scenario, kind=kind, queries=halves)
     return partial(_compare, scenario_of, _WITH_SHALLOW, parts, paper_percent)
 

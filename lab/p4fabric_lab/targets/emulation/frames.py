@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from p4fabric.apps.loss_radar.probes import PROBE_MAC
 from p4fabric.inband.reports import INT_PORT
+from p4fabric_engine.hosts.frames import DROP_NOTICE
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.packet import NO_PORT
 from p4fabric_lab.targets.truth import PACKET
 
-_ETHERNET_BYTES = 14
+_ETHERNET_BYTES, _NOTICE_BYTES = 14, 54
 _IPV4, _LOSS_TAG, _LOSS_TAG_BYTES = 0x0800, 0x88B5, 8
 _UDP, _PROTOCOLS_WITH_PORTS = 17, (6, 17)
 _INT_SHIM, _INT_UNCOUNTED_BYTES = 8, 12  # from the UDP header that INT adds
@@ -28,11 +29,15 @@ def _number(frames: NDArray[np.void], offset: NDArray[Any] | int, size: int) -> 
 def host_frames(frames: NDArray[np.void]) -> NDArray[np.void]:
     """Of the engine's `FrameRecord`s, those that carry IPv4 and are not the controller's probes.
 
-    A copy that a switch made for a report was never on a link, and is left out too.
+    A copy that a switch made for a report was never on a link, and is left out too, as is the
+    notice of a drop.
     """
     is_ipv4 = np.isin(_number(frames, _ETHERNET_BYTES - 2, 2), (_IPV4, _LOSS_TAG))
     is_real = (_number(frames, 0, 6) != PROBE_MAC) & (frames["port"] != NO_PORT)
-    return np.compress(is_ipv4 & is_real, frames)
+    is_notice = (_number(frames, _ETHERNET_BYTES + 1, 1) == DROP_NOTICE) & (
+        frames["length"] == _NOTICE_BYTES
+    )
+    return np.compress(is_ipv4 & is_real & ~is_notice, frames)
 
 
 def identify(

@@ -28,6 +28,7 @@ def build_switches(experiment: Experiment) -> dict[str, Switch]:
     settings = SwitchSettings(
         cpu_port=CPU_PORT,
         buffer_bytes=experiment.buffer_bytes,
+        queue_limit_bytes=experiment.queue_limit_bytes,
         clock_tick_ns=CLOCK_TICK_NS,
         queue_unit="cells",
     )
