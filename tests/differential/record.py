@@ -1,4 +1,6 @@
-"""Writes down all that a switch makes of seeded frames, with every feature on.
+"""Writes down all that a switch makes of seeded frames, with all telemetry on.
+
+Features that draw at random or go by the clock have PTF tests on both switches instead.
 
 tests/system/test_differential.py runs this on both switches, and compares.
 """
@@ -16,7 +18,6 @@ from ptf.testutils import test_param_get
 from p4fabric.acl import AclRule
 from p4fabric.commands import Op, Target
 from p4fabric.entries import Ternary, entry
-from p4fabric.features import Features
 from p4fabric.layers.command import Command
 from p4fabric_lab.testing.fabric import PORTS, SPINE1, SPINE2, FabricTest
 
@@ -25,6 +26,7 @@ BURST_FRAMES = 16
 ROW_CELLS = 16
 SETTINGS = {
     "loss_radar": {"cells": ROW_CELLS},
+    "link_load": {},
     "flow_radar": {"cells": ROW_CELLS},
     # So that what is news does not depend on times and queues.
     "int": {"period": "100000s", "latency_step": "1000s", "burst": "1MB", "budget": 10_000},
@@ -35,8 +37,7 @@ CELLS_IN_USE = 2 * len(PORTS) * ROW_CELLS
 
 class Record(FabricTest):
     def runTest(self):  # noqa: N802
-        features = {name: SETTINGS.get(name, {}) for name in Features.model_fields}
-        self.program(features, acl=ACL, hpcc_stamps=True)
+        self.program(SETTINGS, acl=ACL, hpcc_stamps=True)
         stray_rule = {"dst": Ternary(int(IPv4Address("10.0.2.200")), 2**32 - 1)}
         self.insert(entry("acl.rules", stray_rule, "deny", priority=100))
         random, bursts = Random(test_param_get("seed")), []
@@ -48,7 +49,7 @@ class Record(FabricTest):
         cells = {
             target.name: [self.read(target, index) for index in range(CELLS_IN_USE)]
             for target in Target
-            if target != Target.NONE
+            if Target.LOSS_COUNTS <= target <= Target.FLOW_FILTER
         }
         record = {"bursts": bursts, "drops": self.drops(), "cells": cells, "reports": reports}
         Path(test_param_get("path")).write_text(json.dumps(record, default=bytes.hex))

@@ -50,7 +50,7 @@ def test_commands_name_options_that_exist_and_scenarios_that_load(page, monkeypa
     monkeypatch.chdir(ROOT)
     for name, *arguments in (each for block in blocks(page, "sh") for each in commands(block)):
         command = get_command(app).commands[name]
-        if not command.ignore_unknown_options:
+        if not command.context_settings.get("ignore_unknown_options"):
             known = {option for param in command.params for option in param.opts}
             assert {word for word in arguments if word.startswith("--")} <= known | {"--"}, name
         overrides = [value for flag, value in zip(arguments, arguments[1:]) if flag == "--set"]  # noqa: B905, RUF007

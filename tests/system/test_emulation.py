@@ -18,7 +18,6 @@ import pytest
 from scapy.layers.inet import IP, UDP
 from scapy.utils import rdpcap
 
-from p4fabric.features import Features
 from p4fabric.layers.loss_radar import LossTag
 from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_packages, obstacle
 from support.radar_runs import PACKET, leaf_spine, rows, udp
@@ -165,8 +164,8 @@ def test_tshark_reads_a_capture(result):
 
 
 @pytest.mark.parametrize("target", [LIVE, BMV2])
-def test_the_shell_carries_ping_and_full_size_tcp_with_every_feature_on(tmp_path, target):
-    features = {name: {} for name in Features.model_fields}
+def test_the_shell_carries_ping_and_full_size_tcp_with_many_features_on(tmp_path, target):
+    features = {name: {} for name in ("loss_radar", "flow_radar", "int", "link_load", "sundial")}
     scenario = {"topology": leaf_spine("10Mbps", leaves=2), "features": features}
     dump = tmp_path / "tcpdump.txt"
     script = f"""

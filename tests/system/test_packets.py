@@ -122,7 +122,7 @@ def test_arp_is_answered_with_the_routers_address():
 def test_identical_packets_that_are_lost_together_are_each_named():
     _, tables = exchange(*[ETHERNET / ip(ttl=1, id=7) / UDP(sport=5, dport=6)] * 4)
     lost = [list(row.values())[1:] for row in tables["losses"].to_pylist()]
-    assert lost == [["h1", "leaf1", "10.0.1.1", "10.0.1.2", 17, 5, 6, 7, "loop", False]] * 4
+    assert lost == [["h1", "leaf1", "10.0.1.1", "10.0.1.2", 17, 5, 6, 7, "loop", False, None]] * 4
 
 
 def test_a_stamp_goes_in_front_of_the_earlier_ones():
