@@ -7,6 +7,9 @@
 #ifdef WITH_BLINK
 #include "blink/types.p4"
 #endif
+#ifdef WITH_EDGE
+#include "edge/types.p4"
+#endif
 #ifdef WITH_INT
 #include "int/headers.p4"
 #endif
@@ -88,7 +91,7 @@ header ipv4_options_h {
     varbit<320> bytes;
 }
 
-// TCP and UDP both begin so, and nothing here needs more of TCP.
+// TCP and UDP both begin so.
 header ports_h {
     bit<16> src;
     bit<16> dst;
@@ -203,6 +206,10 @@ struct headers_t {
     int_stack_h int_stack;
 #endif
     ports_h ports;
+#ifdef WITH_EDGE
+    tcp_h tcp;
+    marks_h marks;
+#endif
     udp_rest_h udp;
     hpcc_h hpcc;
     hpcc_stamp_h hpcc_stamp;
@@ -274,6 +281,10 @@ struct metadata_t {
 
     // From ingress to egress.
     sketch_place_t loss_place;
+#ifdef WITH_EDGE
+    edge_note_t edge;
+    bit<256> syn_options;  // from the parser, padded with zeros
+#endif
 #ifdef WITH_BLINK
     tcp_segment_t segment;  // from the parser
     blink_report_t blink;  // to the shell
@@ -305,6 +316,8 @@ struct metadata_t {
     INT_ARCH_METADATA
 #endif
 }
+
+#define FRAMING_BYTES(hdr) (hdr.loss_tag.isValid() ? ETHERNET_BYTES + 8 : ETHERNET_BYTES)
 
 // Network control may have a queue of its own, whose depth says nothing of the data's.
 #define IS_IN_DATA_QUEUE(hdr) (hdr.ipv4.isValid() && hdr.ipv4.dscp != 48)

@@ -118,8 +118,59 @@ parser FabricParser(packet_in packet, inout headers_t hdr, inout metadata_t meta
 #ifdef WITH_ATTACKS
         meta.tcp_flags = packet.lookahead<bit<112>>()[7:0];
 #endif
+#ifdef WITH_EDGE
+        transition select(hdr.ipv4.more_fragments, packet.lookahead<bit<104>>()[7:4]) {
+            (1, _): ports;
+            (_, 0 &&& 12): ports;
+            (_, 4): ports;
+            default: whole_tcp;
+        }
+#else
         transition ports;
+#endif
     }
+
+#ifdef WITH_EDGE
+    state whole_tcp {
+        meta.ports = packet.lookahead<bit<32>>();
+        packet.extract(hdr.ports);
+        packet.extract(hdr.tcp);
+        transition select(hdr.tcp.syn, hdr.tcp.words) {
+            (1, _): syn_options;
+            (0, 8 &&& 8): tcp_options;
+            default: accept;
+        }
+    }
+
+    state tcp_options {
+        transition select(packet.lookahead<bit<32>>()) {
+            TCP_OPTION_MARKS: marks;
+            default: accept;
+        }
+    }
+
+    state marks {
+        packet.extract(hdr.marks);
+        transition accept;
+    }
+
+    state syn_options {
+        transition select(hdr.tcp.words) {
+            6: syn_32; 7: syn_64; 8: syn_96; 9: syn_128; 10: syn_160;
+            11: syn_192; 12: syn_224; 13: syn_256;
+            default: accept;
+        }
+    }
+
+    // They are only read, so they stay in the payload. A look ahead has a fixed width.
+#define SYN_OPTIONS(bits) state syn_##bits {                                                   \
+        bit<bits> options = packet.lookahead<bit<bits>>();                                     \
+        meta.syn_options[255:256 - bits] = options;                                            \
+        transition accept;                                                                     \
+    }
+    SYN_OPTIONS(32) SYN_OPTIONS(64) SYN_OPTIONS(96) SYN_OPTIONS(128) SYN_OPTIONS(160)
+    SYN_OPTIONS(192) SYN_OPTIONS(224) SYN_OPTIONS(256)
+#endif
 
 #ifdef WITH_INT
     // No way leads through both options and a stack, so Tofino can hold them in the same place.

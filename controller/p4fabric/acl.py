@@ -39,13 +39,18 @@ class AclRule:
         return replace(self, **{field: now})  # type: ignore[arg-type]
 
 
+def rule_match(rule: AclRule) -> dict[str, Ternary]:
+    match = {name: rule.ternary(name) for name in ("src", "dst", "proto")}
+    src, dst = rule.ternary("src_port"), rule.ternary("dst_port")
+    if mask := src.mask << 16 | dst.mask:
+        ports = Ternary(src.value << 16 | dst.value, mask)
+        match |= {"has_ports": Ternary(1, 1), "ports": ports}
+    return match
+
+
 def acl_entries(
     rules: Sequence[AclRule], table: str = "acl.rules", deny: str = "deny", permit: str = "permit"
 ) -> Iterator[Entry]:
     for index, rule in enumerate(rules):
-        match = {name: rule.ternary(name) for name in ("src", "dst", "proto")}
-        src, dst = rule.ternary("src_port"), rule.ternary("dst_port")
-        if mask := src.mask << 16 | dst.mask:
-            ports = Ternary(src.value << 16 | dst.value, mask)
-            match |= {"has_ports": Ternary(1, 1), "ports": ports}
+        match = rule_match(rule)
         yield entry(table, match, deny if rule.deny else permit, priority=len(rules) - index)

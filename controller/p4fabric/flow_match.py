@@ -59,3 +59,10 @@ class FlowMatch(Settings):
 
         src, dst = network(self.src), network(self.dst)
         return AclRule(deny, src, dst, self.proto, self.src_port, self.dst_port)
+
+
+Matches = Annotated[
+    tuple[FlowMatch, ...],
+    Field(min_length=1),
+    BeforeValidator(lambda given: [given] if isinstance(given, dict) else given),
+]

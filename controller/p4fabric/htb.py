@@ -25,21 +25,25 @@ _SHAPER, _PORT, _FIRST_GROUP = 0x1, 0x2, 0x3  # handles of qdiscs
 _FIRST_GROUP_CLASS = 0x100  # a queue's class is its number and 1
 _MARK_CLASSES = range(0x200, 0xFFFF)
 _QUEUE_MASK, _QUEUE_OFFSET = 0x1F, -3  # from the end of the Ethernet header
-# P4 decides what is dropped, and the token bucket how fast a port is. Classes limit nothing.
+# P4 decides what is dropped, and the token bucket how fast a port is. Only a shaper's class limits.
 _ENDLESS_BYTES = 2**30
 _ENDLESS_BYTES_PER_S = 2**31
+_ENDLESS_RATE = f"{_ENDLESS_BYTES_PER_S}bps"
 _CLASS_BURST_BYTES = 10**8
 _MOST_BPS = 10**10
 _BURST_S, _LARGEST_FRAME_BYTES = 0.004, 2500  # a timer may be that late at no cost in rate
 
 
 class Htb:
-    """`interfaces` and `rates_bps` go by port. Rates are in real time. It needs root, and `tc`."""
+    """`interfaces` and `rates_bps` go by port. It needs root, and `tc`."""
 
     abilities = QueueAbilities(2 * PRIORITIES, obeys_data_plane=False, precedes_egress=False)
 
-    def __init__(self, interfaces: Mapping[int, str], rates_bps: Mapping[int, float]) -> None:
-        self._interfaces, self._rates_bps = interfaces, rates_bps
+    def __init__(
+        self, interfaces: Mapping[int, str], rates_bps: Mapping[int, float], slowdown: float = 1
+    ) -> None:
+        self._interfaces, self._slowdown = interfaces, slowdown
+        self._rates_bps = {port: rate_bps / slowdown for port, rate_bps in rates_bps.items()}
         self._layout = QueueLayout()
         self._indexes: dict[int, int] = {}
 
@@ -92,6 +96,20 @@ class Htb:
                 quantum=_ENDLESS_BYTES,
             )
 
+    async def share(self, port: int, quanta_bytes: Mapping[int, int]) -> None:
+        raise RequestRefusedError("HTB's queues are in strict priority, and cannot share a port")
+
+    async def shape(self, port: int, queue: int, rate_bps: int | None, burst_bytes: int) -> None:
+        if queue not in self._layout.above:
+            raise RequestRefusedError(f"HTB cannot shape queue {queue} beside a calendar")
+        rate = f"{max(8, round(rate_bps / self._slowdown))}bit" if rate_bps else _ENDLESS_RATE
+        burst_bytes = burst_bytes if rate_bps else _CLASS_BURST_BYTES
+        await _run_tc(
+            f"class change dev {self._interfaces[port]} parent {_PORT:x}: "
+            f"classid {_PORT:x}:{queue + 1:x} htb prio {self._layout.above.index(queue)} "
+            f"rate {rate} quantum {_ENDLESS_BYTES} burst {burst_bytes} cburst {burst_bytes}\n"
+        )
+
 
 async def _run_tc(script: str) -> None:
     """pyroute2 cannot write a filter that looks into the Ethernet header."""
@@ -132,7 +150,7 @@ def _ladder_commands(
         name = f"{handle:x}:{minor:x}"
         yield (
             f"class add {{}} parent {handle:x}: classid {name} htb prio {priority} "
-            f"rate {_ENDLESS_BYTES_PER_S}bps quantum {_ENDLESS_BYTES} "
+            f"rate {_ENDLESS_RATE} quantum {_ENDLESS_BYTES} "
             f"burst {_CLASS_BURST_BYTES} cburst {_CLASS_BURST_BYTES}"
         )
         if minor < _FIRST_GROUP_CLASS:

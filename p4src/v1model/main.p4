@@ -7,6 +7,7 @@
 #define WITH_CONGA
 #define WITH_DETAIL
 #define WITH_FASTLANE
+#define WITH_EDGE
 #define WITH_FLOW_RADAR
 #define WITH_HEAVY_HITTERS
 #define WITH_HPCC
@@ -29,6 +30,7 @@
 #include "../blink/blink.p4"
 #endif
 #include "../diagnosis.p4"
+#include "../edge/edge.p4"
 #include "../faults.p4"
 #ifdef WITH_PROBING
 #include "../probing.p4"
@@ -84,6 +86,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
     @name("scheduler") SchedulerEntry() scheduler_entry;
     Scheduler() scheduler;
     QueueOrders() queue_orders;
+    Edge() edge;
 
     apply {
         meta.ingress_port = standard_metadata.ingress_port;
@@ -138,6 +141,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             scheduler.apply(hdr, meta, calendar);
             queue_orders.apply(meta);
         }
+        edge.apply(hdr, meta);
 
         if (meta.link_changed) {
             digest(1, meta.link_report);
@@ -179,6 +183,9 @@ control egress(inout headers_t hdr, inout metadata_t meta,
     IntReport() int_report;
     Qdisc() qdisc;
     QdiscHandOver() hand_over;
+    LimiterBacklog() limiter_backlog;
+    LimiterCharge() limiter_charge;
+    AcdcExit() acdc_exit;
     @name("scheduler") SchedulerExit() scheduler_exit;
     RotationStart() rotation_start;
     GoRound() go_round;
@@ -190,6 +197,9 @@ control egress(inout headers_t hdr, inout metadata_t meta,
         meta.frame_bytes = (bit<16>)standard_metadata.packet_length;
         qdisc_port_t kernel;
         qdisc.apply(meta, standard_metadata.priority, kernel);
+        if (meta.edge.drain != 0) {
+            limiter_backlog.apply(meta, kernel.overflows);
+        }
         bool goes_round;
         bool watches_days;
         scheduler_exit.apply(hdr, meta, goes_round, watches_days);
@@ -220,7 +230,11 @@ control egress(inout headers_t hdr, inout metadata_t meta,
         } else {
             departures.apply(meta.egress_port, meta.queue_id, meta.queue_depth);
             departure.apply(hdr, meta);
+            acdc_exit.apply(hdr, meta.edge);
             hand_over.apply(hdr, meta, standard_metadata.priority, kernel);
+            if (meta.edge.drain != 0) {
+                limiter_charge.apply(hdr, meta);
+            }
             if (hdr.sundial.isValid() && hdr.clock_state.isValid()) {
                 recirculate_preserving_field_list(NO_FIELDS);
             }

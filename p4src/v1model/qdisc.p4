@@ -76,7 +76,7 @@ control Qdisc(inout metadata_t meta, in bit<3> priority, out qdisc_port_t port) 
 control QdiscHandOver(inout headers_t hdr, in metadata_t meta, in bit<3> priority,
                       in qdisc_port_t port) {
     action charge() {
-        bit<16> framing = hdr.loss_tag.isValid() ? ETHERNET_BYTES + 8 : ETHERNET_BYTES;
+        bit<16> framing = FRAMING_BYTES(hdr);
         bit<16> length = hdr.ipv4.isValid() ? hdr.ipv4.total_length + framing : meta.frame_bytes;
         work_t work = (work_t)length * (work_t)port.work_per_byte;
         qdisc_all_sent.write((bit<32>)meta.egress_port, port.all_sent + work);

@@ -10,6 +10,7 @@ from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
 from p4fabric.features.blink import BlinkSettings
 from p4fabric.features.codel import CodelSettings
 from p4fabric.features.detection import DetectionSettings
+from p4fabric.features.edge import AcdcSettings, RateLimiterSettings
 from p4fabric.features.fastlane import FastLaneSettings
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.features.guarantees import Terms
@@ -42,6 +43,8 @@ class Features(Settings):
     scheduler: SchedulerSettings | None = None
     codel: CodelSettings | None = None
     detection: DetectionSettings | None = None
+    acdc: AcdcSettings | None = None
+    rate_limiter: RateLimiterSettings | None = None
     fastlane: FastLaneSettings | None = None
     blink: BlinkSettings | None = None
 
@@ -101,6 +104,7 @@ def fabric_apps(
     from p4fabric.apps.balancing.balancer import Balancer
     from p4fabric.apps.drops import Drops
     from p4fabric.apps.ecn import Ecn
+    from p4fabric.apps.edge.connections import Connections
     from p4fabric.apps.feedback import Feedback
     from p4fabric.apps.hpcc import Hpcc
     from p4fabric.apps.liveness import Liveness
@@ -118,4 +122,7 @@ def fabric_apps(
         apps.append(Hpcc(topology))
     if feedback:
         apps.append(Feedback(feedback))
+    if features.acdc or features.rate_limiter:
+        # Last, as it turns on what the others have filled in.
+        optional.append(Connections(features.acdc, features.rate_limiter))
     return apps + optional

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from p4fabric.features.feature import Feature, RowCells
 from p4fabric.features.guarantees import (
@@ -12,7 +12,7 @@ from p4fabric.features.guarantees import (
     Guarantee,
     Terms,
 )
-from p4fabric.flow_match import FlowMatch
+from p4fabric.flow_match import FlowMatch, Matches
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import RateBps, SizeBytes, TimeNs, format_rate, format_time
@@ -34,17 +34,12 @@ _MOST_DAILY_BYTES = 10**6
 _MAX_MATCHES = 1000
 _Rate = Annotated[RateBps, Field(ge=1000, le=10**13)]
 _Bucket = Annotated[SizeBytes, Field(ge=1)]
-_Matches = Annotated[
-    tuple[FlowMatch, ...],
-    Field(min_length=1),
-    BeforeValidator(lambda given: [given] if isinstance(given, dict) else given),
-]
 
 
 class TrafficClass(Settings):
     """How some flows are ranked. With a `tenant`, they and any others of that name are one flow."""
 
-    match: _Matches = (FlowMatch(),)
+    match: Matches = (FlowMatch(),)
     kind: Literal[Kind, "background"] | None = None  # the scheduler's, unless given
     weight: Annotated[float, Field(ge=1, le=1000, strict=True)] = 1
     tenant: Annotated[str, Field(min_length=1)] | None = None

@@ -42,6 +42,7 @@ class Sender(Record):
     size_bytes: int
     next_byte: int  # snd_nxt
     acked_bytes: int  # snd_una
+    receive_window_bytes: float  # what TCP's receiver last offered, beyond `acked_bytes`
     is_recovering: bool  # from a loss that was found before its time-out
 
 

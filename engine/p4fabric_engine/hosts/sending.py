@@ -60,6 +60,7 @@ def open_connection(nic: Nic, flow: Flow, now_ps: int) -> None:
     sender.rate_bps = sender.line_rate_bps = 8 * PS_PER_S / nic.port.ps_per_byte
     sender.min_rate_bps = control.min_rate_bps or control.min_rate_share * sender.line_rate_bps
     sender.window_bytes, sender.timer_ps, sender.now_ps = UNLIMITED_BYTES, NEVER_PS, now_ps
+    sender.receive_window_bytes = UNLIMITED_BYTES
     sender.base_rtt_ps = shared.base_rtt_ps
     sender.full_window_bytes = window_of(sender, sender.line_rate_bps)
     sender.payload_bytes, sender.size_bytes = shared.payload_bytes, flow.size_bytes
@@ -79,6 +80,8 @@ def _may_send_ps(shared: SharedByHosts, connection: Connection) -> int:
     sender, board = connection.sender, connection.scoreboard
     ahead = connection.next_packet - connection.acked_packets
     has_new = connection.next_packet < connection.packet_count and ahead < shared.span_packets
+    if ahead and (ahead + 1) * sender.payload_bytes > sender.receive_window_bytes:
+        has_new = False
     if connection.opens_pair and has_new and not board.missing:
         spacing_ps = 8.0 * PS_PER_S * sender.pair_spacing_bytes / sender.line_rate_bps
         first_ps = 8.0 * PS_PER_S * connection.last_length / sender.line_rate_bps

@@ -13,7 +13,15 @@ from p4fabric_engine.hosts.datagrams import new_datagram
 from p4fabric_engine.hosts.frames import ECN_CAPABLE, PORTS_OFFSET, TCP_PORT, TCP_PROTOCOL, unwrap
 from p4fabric_engine.hosts.records import Flow, Nic, SharedByHosts, flow_numbered, payload_of
 from p4fabric_engine.native.kernels import cold_kernel, kernel
-from p4fabric_engine.native.machine import read8, read32, read64, write16, write32
+from p4fabric_engine.native.machine import (
+    leading_zeros,
+    read8,
+    read16,
+    read32,
+    read64,
+    write16,
+    write32,
+)
 from p4fabric_engine.native.pool import Pool
 from p4fabric_engine.native.records import NULL
 from p4fabric_engine.packet import Packet, first_byte
@@ -22,12 +30,18 @@ _SEQUENCE_OFFSET, _ACK_OFFSET, _FLAGS_OFFSET, _OPTIONS_OFFSET = 38, 42, 47, 54
 _OPTION_BYTES = 12  # of a segment that has any
 _FIN, _SYN, _RST, _PSH, _ACK, _ECE, _CWR = 0x01, 0x02, 0x04, 0x08, 0x10, 0x40, 0x80
 _SEQUENCE_MASK = 0xFFFFFFFF
-_WINDOW_SCALE = 14
-MAX_WINDOW_BYTES = 0xFFFF << _WINDOW_SCALE
+_WINDOW_OFFSET, _FULL_WINDOW = 48, 0xFFFF
+MAX_WINDOW_BYTES = _FULL_WINDOW << 14
 # Options, padded to words with no-operations.
 _SEGMENT_SIZE, _SACK_PERMITTED = 0x0204_0000, 0x0101_0402
-_SCALING, _ONE_SACK_BLOCK = 0x0103_0300 | _WINDOW_SCALE, 0x0101_050A
+_SCALING, _ONE_SACK_BLOCK = 0x0103_0300, 0x0101_050A
 _PAIR_GAP = 0x0101_FD0A  # and 64 bits of picoseconds
+
+
+@kernel
+def _window_scale(shared: SharedByHosts) -> int:
+    """The least that can state a receiver's buffer, as in Linux. All hosts have the same."""
+    return 64 - leading_zeros((shared.span_packets * shared.payload_bytes - 1) // _FULL_WINDOW)
 
 
 @kernel
@@ -73,14 +87,16 @@ def _segment(
     else:
         ports, sequence = flow.src_port << 16 | flow.dst_port, number
         acknowledged = flow.number + 1 if flags & _ACK else 0
-    window = min(0xFFFF, -(-shared.span_packets * shared.payload_bytes >> _WINDOW_SCALE))
+    scale = _window_scale(shared)
+    window = -(-shared.span_packets * shared.payload_bytes >> scale)
     write32(frame + PORTS_OFFSET, ports)
     write32(frame + _SEQUENCE_OFFSET, sequence)
     write32(frame + _ACK_OFFSET, acknowledged)
     write16(frame + _FLAGS_OFFSET - 1, (held - PORTS_OFFSET) // 4 << 12 | flags)
-    write16(frame + _FLAGS_OFFSET + 1, 0xFFFF if flags & _SYN else window)
+    write16(frame + _WINDOW_OFFSET, _FULL_WINDOW if flags & _SYN else window)
     if flags & _SYN:
-        _write_options(frame, _SEGMENT_SIZE | shared.payload_bytes, _SACK_PERMITTED, _SCALING)
+        segment_size = _SEGMENT_SIZE | shared.payload_bytes
+        _write_options(frame, segment_size, _SACK_PERMITTED, _SCALING | scale)
     elif has_block:
         left = _sequence(shared, flow, flow.block_first)
         _write_options(frame, _ONE_SACK_BLOCK, left, _sequence(shared, flow, flow.block_end))
@@ -174,17 +190,23 @@ def receive_data(pool: Pool, nic: Nic, flow: Flow, packet: Packet, now_ps: int) 
 def receive_ack(shared: SharedByHosts, flow: Flow, packet: Packet, now_ps: int) -> None:
     frame = first_byte(packet)
     flags = read8(frame + _FLAGS_OFFSET)
+    sender, window = flow.connection.sender, read16(frame + _WINDOW_OFFSET)
     if flags & _SYN:
+        # A SYN's window has no scale, so the most that it can state is taken for no limit.
+        if window < _FULL_WINDOW and not flow.connection.is_established:
+            sender.receive_window_bytes = window
         sending.establish(shared, flow)
         return
     shared.ack.is_marked = flags & _ECE != 0
     acked = _packet_at(shared, flow, frame + _ACK_OFFSET, flow.connection.acked_packets)
+    if acked >= flow.connection.acked_packets:
+        sender.receive_window_bytes = window << _window_scale(shared)
     first = end = 0
     options = frame + _OPTIONS_OFFSET
     option = read32(options) if packet.held >= _OPTIONS_OFFSET + _OPTION_BYTES else 0
     shared.ack.pair_ps_per_byte = 0
     if option == _PAIR_GAP:
-        spacing_bytes = flow.connection.sender.pair_spacing_bytes
+        spacing_bytes = sender.pair_spacing_bytes
         span_bytes = _OPTIONS_OFFSET + shared.payload_bytes + spacing_bytes
         shared.ack.pair_ps_per_byte = read64(options + 4) / span_bytes
     elif option == _ONE_SACK_BLOCK:

@@ -1,5 +1,6 @@
 """Refuses a scenario in which one part breaks what another needs, or does not suit the topology."""
 
+from p4fabric.features.edge import ECN_ECHO, TCP_HANDSHAKES, UNPAUSED_HOSTS
 from p4fabric.features.guarantees import (
     BURST_PATH,
     ONE_QUEUE,
@@ -26,7 +27,10 @@ def check_conflicts(experiment: Experiment, place: Place) -> None:
     if (experiment.workload.rate_bps == 0).any():
         parties["transport"] = _transport_terms(experiment.transport)
     if experiment.pfc:
-        parties["pfc"] = Terms({NO_REFUSALS: "senders then count on losing nothing; turn it off"})
+        parties["pfc"] = Terms(
+            {NO_REFUSALS: "senders then count on losing nothing; turn it off"},
+            {UNPAUSED_HOSTS: "PFC pauses a host whose packets queue"},
+        )
     parties |= experiment.features.terms()
     if conflict := find_conflict(parties):
         raise place.at(*conflict.breaker.split(".")).error(conflict.reason)
@@ -50,8 +54,14 @@ def _transport_terms(transport: Transport) -> Terms:
             "go-back-N discards every packet that overtakes another; "
             "give it `recovery: irn` or `framing: tcp`"
         )
-    how = f"{transport.name} sends RoCE frames (cubic, for one, sends TCP's)"
-    return Terms(needs, {} if transport.is_tcp else {TCP_FLOWS: how})
+    breaks = {}
+    if not transport.is_tcp:
+        breaks[TCP_FLOWS] = f"{transport.name} sends RoCE frames (cubic, for one, sends TCP's)"
+    if transport.handshake is False:
+        breaks[TCP_HANDSHAKES] = "`handshake: false` has connections open already"
+    if transport.kind in ("reno", "cubic"):
+        breaks[ECN_ECHO] = f"{transport.name} ignores ECN (dctcp with `framing: tcp` does not)"
+    return Terms(needs, breaks)
 
 
 def _reads_feedback(transport: Transport) -> bool:

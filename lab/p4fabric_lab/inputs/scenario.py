@@ -29,7 +29,7 @@ from p4fabric_lab.inputs.fields import Count, Delay, Period, Whole, validate, wi
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_key
 from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
-from p4fabric_lab.inputs.meters import deploy_meters
+from p4fabric_lab.inputs.meters import deploy_limiters, deploy_meters
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.presets import PRESETS, with_preset
 from p4fabric_lab.inputs.programs import check_app_file, load_program
@@ -203,6 +203,10 @@ def _resolve(
         faults,
         place.at("features", "loss_radar"),
         pfc=file.pfc is not None,
+    )
+
+    topology, faults = deploy_limiters(
+        file.features.rate_limiter, topology, faults, place.at("features", "rate_limiter")
     )
 
     sundial = file.features.sundial

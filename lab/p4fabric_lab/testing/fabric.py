@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import Any, SupportsBytes
@@ -77,7 +77,7 @@ class _ManualGenerator:
 
 @dataclass
 class _NotedQueues:
-    """A `QueueControl` that changes nothing. `leaders` has the port and group of each rotation."""
+    """Queues and shapers that change nothing. `leaders` has the port and group of each rotation."""
 
     abilities = QueueAbilities(priorities=16, obeys_data_plane=False, precedes_egress=True)
     leaders: list[tuple[int, int]] = field(default_factory=list)
@@ -87,6 +87,12 @@ class _NotedQueues:
 
     async def lead_with(self, port: int, group: int) -> None:
         self.leaders.append((port, group))
+
+    async def share(self, port: int, quanta_bytes: Mapping[int, int]) -> None:
+        pass
+
+    async def shape(self, port: int, queue: int, rate_bps: int | None, burst_bytes: int) -> None:
+        pass
 
 
 class _IdleSwitch:
@@ -136,7 +142,9 @@ class FabricTest(P4RuntimeTest):
                 name: Connection(_IdleSwitch(), _ManualGenerator(), queues=_NotedQueues())
                 for name in TOPOLOGY.switches
             },
-            SWITCH: Connection(self.channel, self._generator, queues=self.queues),
+            SWITCH: Connection(
+                self.channel, self._generator, queues=self.queues, shaping=self.queues
+            ),
         }
         apps = fabric_apps(TOPOLOGY, Features.model_validate(features or {}), **settings)
         self.client = Client(self.channel, fabric_pipeline())

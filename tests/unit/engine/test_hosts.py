@@ -179,7 +179,7 @@ def test_tcp_opens_numbers_and_closes_as_scapy_expects(tmp_path):
         ("A", 2001),
         ("A", 2502),
     ]
-    assert {"MSS": 1000, "SAckOK": b"", "WScale": 14}.items() <= dict(data[0][TCP].options).items()
+    assert {"MSS": 1000, "SAckOK": b"", "WScale": 10}.items() <= dict(data[0][TCP].options).items()
     for packet in (*data, *acks):
         unsummed = packet.copy()
         del unsummed[IP].chksum, unsummed[TCP].chksum

@@ -94,7 +94,8 @@ class Bmv2Fabric(EmulatedFabric):
         ports, slowdown = self.topology.ports[name], self.experiment.slowdown
         return Htb(
             {number: self.testbed.interface(port) for number, port in ports.items()},
-            {number: port.rate_bps / slowdown for number, port in ports.items()},
+            {number: port.rate_bps for number, port in ports.items()},
+            slowdown,
         )
 
     def _fixed_functions(self, switch: SimpleSwitch, backdoor: grpc.Channel) -> FixedFunctions:
@@ -115,7 +116,7 @@ class Bmv2Fabric(EmulatedFabric):
             timestamp_error_ns=self.from_real_ns(LATE_REAL_NS),
         )
         write, queues = p4r_grpc.P4RuntimeStub(backdoor).Write, self._traffic_manager(switch.name)
-        return FixedFunctions(capabilities, generate, write, restart, queues=queues)
+        return FixedFunctions(capabilities, generate, write, restart, queues=queues, shaping=queues)
 
     def specialise(self) -> None:
         """BMv2 interprets its program."""
