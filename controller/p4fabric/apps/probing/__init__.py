@@ -1,0 +1,1 @@
+"""The apps that have hosts probe the fabric."""
