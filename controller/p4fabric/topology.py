@@ -64,3 +64,7 @@ class Topology:
     def uplink(self, host: str) -> Port:
         """A host's only port, whose peer is its switch."""
         return self.ports[host][0]
+
+
+def switch_ports(topology: Topology) -> list[Port]:
+    return [port for name in topology.switches for _, port in sorted(topology.ports[name].items())]

@@ -19,6 +19,7 @@ from p4fabric.features.link_load import LinkLoadSettings
 from p4fabric.features.load_balancer import LoadBalancerSettings
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.features.priorities import PrioritySettings
+from p4fabric.features.probing import NetBouncerSettings, SimonSettings
 from p4fabric.features.scheduler import SchedulerSettings
 from p4fabric.features.sundial import SundialSettings
 from p4fabric.feedback import FeedbackPlan
@@ -47,6 +48,17 @@ class Features(Settings):
     rate_limiter: RateLimiterSettings | None = None
     fastlane: FastLaneSettings | None = None
     blink: BlinkSettings | None = None
+    netbouncer: NetBouncerSettings | None = None
+    simon: SimonSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _give_simon_a_clock(cls, value: object) -> object:
+        if not isinstance(value, dict) or value.get("simon") is None:
+            return value
+        if value.get("sundial", {}) is None:
+            raise ValueError("simon times its probes on sundial's clock, which cannot be off")
+        return {"sundial": {}} | value
 
     @model_validator(mode="after")
     def _check_calendar_suits_the_rest(self) -> Self:

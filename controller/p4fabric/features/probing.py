@@ -21,6 +21,7 @@ MOST_PATHS = 500_000
 _USUAL_LOAD, _MOST_LOAD = 0.01, 0.1
 _LEAST_PROBES_A_PATH = 100  # the paper's
 _PROBES_A_LINK = 2000  # with which a link that loses 1% is all but sure to show
+_LEAST_EPOCH_NS = 10_000_000  # as the radars'
 _INTERVAL_BITS = 10**7  # SIMON's 1 ms at 10 Gb/s
 
 
@@ -56,7 +57,9 @@ class NetBouncerSettings(Feature):
         return self.probes or max(_LEAST_PROBES_A_PATH, -(-_PROBES_A_LINK // fewest_paths))
 
     def epoch_ns(self, topology: Topology, plan: "BouncePlan") -> int:
-        return self.epoch or round(self._busy_ns(topology, plan) / _USUAL_LOAD)
+        return self.epoch or max(
+            _LEAST_EPOCH_NS, round(self._busy_ns(topology, plan) / _USUAL_LOAD)
+        )
 
     def _busy_ns(self, topology: Topology, plan: "BouncePlan") -> float:
         frames = (plan.by_link.count_nonzero(axis=1) * self.probes_per_path(plan)).tolist()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from p4fabric.probing.bounce_plan import NONE, BouncePlan, Indexes
+from p4fabric.probing.bounce_plan import NONE, BouncePlan
 from p4fabric.probing.link_success import link_success
 
 Counts = NDArray[np.integer]
@@ -41,10 +41,10 @@ def find_faults(
         for switch in _without_a_perfect_path(plan, sent, returned)
         if _switch_evidence(plan, switch, sent, returned, threshold) > enough
     ]
-    is_set_aside = np.isin(plan.ends, switches).any(1)
+    is_set_aside = plan.links_of(switches)
     if switches:
         sent = sent.copy()
-        for link in np.flatnonzero(is_set_aside):
+        for link in np.flatnonzero(is_set_aside).tolist():
             sent[plan.paths_over(link)] = 0
     is_measured = sent > 0
     observed = np.full(len(sent), np.nan, np.float32)
@@ -69,19 +69,13 @@ def find_faults(
     dead_paths = silent[surprise > np.log(_ODDS * len(sent))].tolist()
 
     surrounded = _surrounded(plan, links, is_set_aside)
-    is_theirs = np.isin(plan.ends, surrounded).any(1)
+    is_theirs = plan.links_of(surrounded)
     return Faults(
         sorted(switches + surrounded),
         [link for link in links if not is_theirs[link]],
         dead_paths,
         np.where(is_theirs, np.nan, 1 - success),
     )
-
-
-def paths_through(plan: BouncePlan, switch: int) -> Indexes:
-    links = np.flatnonzero((plan.ends == switch).any(1))
-    paths: Indexes = np.unique(plan.by_link[links].indices)
-    return paths
 
 
 def _without_a_perfect_path(plan: BouncePlan, sent: Counts, returned: Counts) -> list[int]:
@@ -94,13 +88,14 @@ def _log_ratios(sent: Counts, returned: Counts, lossy: Chances, healthy: Chances
     """By path, how much better one chance of success explains its counts than the other."""
     lossy, healthy = (np.clip(p, _LEAST_CHANCE, 1 - _LEAST_CHANCE) for p in (lossy, healthy))
     ratios: Chances = xlogy(returned, lossy / healthy)
-    return ratios + (sent - returned) * np.log((1 - lossy) / (1 - healthy))
+    ratios += (sent - returned) * np.log((1 - lossy) / (1 - healthy))
+    return ratios
 
 
 def _switch_evidence(
     plan: BouncePlan, switch: int, sent: Counts, returned: Counts, threshold: float
 ) -> float:
-    paths = paths_through(plan, switch)
+    paths = plan.paths_through(switch)
     paths = paths[sent[paths] > 0]
     healthy = (1 - threshold) ** np.diff(plan.paths[paths].indptr)
     lossy = np.minimum(returned[paths].sum() / max(sent[paths].sum(), 1), healthy)

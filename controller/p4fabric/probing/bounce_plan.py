@@ -4,6 +4,7 @@ A probe is routed there and back, so its path is known only if it is the one sho
 network each is. In another, the plan has those that are, and they must cover every link.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +32,14 @@ class BouncePlan:
     @cached_property
     def by_link(self) -> sparse.csr_array:
         return self.paths.T.tocsr()
+
+    def links_of(self, switches: Sequence[int]) -> NDArray[np.bool_]:
+        """By link, whether it ends at one of them."""
+        return np.isin(self.ends[:, 0], switches) | np.isin(self.ends[:, 1], switches)
+
+    def paths_through(self, switch: int) -> Indexes:
+        paths: Indexes = np.unique(self.by_link[np.flatnonzero(self.links_of([switch]))].indices)
+        return paths
 
     def paths_over(self, link: int) -> Indexes:
         starts = self.by_link.indptr

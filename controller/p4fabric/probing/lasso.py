@@ -22,7 +22,11 @@ def queue_waits(paths: sparse.csc_array, path_waits: Times, penalty: float) -> T
     `paths` says whether each path passes each queue. NaN stands for a path whose probe was lost,
     and for a queue that has only such paths.
     """
-    return _descend(paths.indptr, paths.indices, path_waits, penalty)
+    weights = 1.0 - np.isnan(path_waits)
+    probes, waits = paths.T @ weights, np.zeros(paths.shape[1])
+    residuals = np.nan_to_num(path_waits).astype(float)
+    _descend(paths.indptr, paths.indices, weights, probes, float(penalty), residuals, waits)
+    return np.where(probes > 0, waits, np.nan)
 
 
 def indistinct_queues(paths: sparse.csc_array, is_measured: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -36,25 +40,27 @@ def indistinct_queues(paths: sparse.csc_array, is_measured: NDArray[np.bool_]) -
 
 @compiled
 def _descend(
-    starts: NDArray[np.int32], paths: NDArray[np.int32], path_waits: Times, penalty: float
-) -> Times:
-    weights = np.where(np.isnan(path_waits), 0.0, 1.0)
-    residuals = np.where(np.isnan(path_waits), 0.0, path_waits)
-    waits, probes = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1)
-    for queue in range(len(waits)):
-        for path in paths[starts[queue] : starts[queue + 1]]:
-            probes[queue] += weights[path]
+    starts: NDArray[np.int32],
+    paths: NDArray[np.int32],
+    weights: Times,
+    probes: Times,
+    penalty: float,
+    residuals: Times,
+    waits: Times,
+) -> None:
     for _ in range(_MOST_SWEEPS):
         greatest = 0.0
-        for queue in np.flatnonzero(probes):
+        for queue in range(len(waits)):
+            if probes[queue] == 0:
+                continue
             own, unexplained = paths[starts[queue] : starts[queue + 1]], -penalty / 2
             for path in own:
                 unexplained += residuals[path]
-            if step := max(unexplained / probes[queue], -waits[queue]):
+            step = max(unexplained / probes[queue], -waits[queue])
+            if step != 0:
                 waits[queue] += step
                 greatest = max(greatest, abs(step))
                 for path in own:
                     residuals[path] -= step * weights[path]
         if greatest <= _PRECISION * penalty:
             break
-    return np.where(probes > 0, waits, np.nan)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from p4fabric.probing.datagrams import FRAME_BYTES, PROBE_PORT, UDP
-from p4fabric.topology import Port, Topology
+from p4fabric.topology import Topology, switch_ports
 from p4fabric.verify.forwarding import hashed_bucket
 from p4fabric.verify.packets import Packet
 from p4fabric.verify.snapshot import Row, Tables
@@ -38,11 +38,7 @@ def draw_mesh(hosts: int, peers: int, random: np.random.Generator) -> Mesh:
     others = [random.choice(hosts - 1, min(peers, hosts - 1), False) for _ in range(hosts)]
     dst = (src + 1 + np.concatenate([np.resize(each, peers) for each in others])) % hosts
     pairs = random.permutation(np.concatenate([[src, dst], [dst, src]], 1), axis=1)
-    return Mesh(pairs[0], pairs[1], random.integers(*_DYNAMIC_PORTS, pairs.shape[1]))
-
-
-def switch_ports(topology: Topology) -> list[Port]:
-    return [port for name in topology.switches for _, port in sorted(topology.ports[name].items())]
+    return Mesh(pairs[0], pairs[1], random.integers(*_DYNAMIC_PORTS, size=len(pairs[0])))
 
 
 def trace_mesh(topology: Topology, mesh: Mesh, tables: Mapping[str, Tables]) -> MeshPaths:

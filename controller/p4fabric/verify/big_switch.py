@@ -57,8 +57,8 @@ def _policy(space: PacketSpace, acl: Sequence[AclRule]) -> Packets:
 def _loops(network: Network) -> Iterator[Violation]:
     """One for each cycle, but for cycles that trap only what an earlier one does."""
     explained = network.space.none
-    for name in network.hosts_at:
-        while (packets := network.endless[name] & network.space.real & ~explained).satisfiable():
+    for name, origin in network.origins.items():
+        while (packets := network.endless[name] & origin & ~explained).satisfiable():
             witness, cycle = find_loop(network, name, packets)
             trapped = network.space.any
             for switch, peer in zip(cycle, [*cycle[1:], cycle[0]], strict=True):

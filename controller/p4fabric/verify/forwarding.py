@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from p4fabric.verify.packets import Packet, Packets, PacketSpace
+from p4fabric.probing.datagrams import IP_IN_IP, PROBE_PORT
+from p4fabric.verify.packets import UDP, Packet, Packets, PacketSpace
 from p4fabric.verify.snapshot import DEFAULT_RANK, Row, Tables
 
 # A port, and the MAC that is written there. No port means that the packet goes nowhere.
@@ -36,8 +37,18 @@ def permitted_by(space: PacketSpace, rules: Iterable[Row]) -> Packets:
     return ~space.union(packets for row, packets in outcomes(space, rules) if row.action == "deny")
 
 
+def hashed_bucket(packet: Packet, route: Row) -> int:
+    """In the group to which a route leads, by the hash in routing.p4."""
+    words = 0, packet.src, packet.dst, packet.ports, packet.proto
+    flow = zlib.crc32(struct.pack(">5I", *words)) + route.params["switch_salt"]
+    return zlib.crc32((flow % 2**32).to_bytes(4)) & route.params["mask"]
+
+
 class Forwarding:
-    """`ways` leaves out what the switch's ACL denies."""
+    """`ways` leaves out what the switch's ACL denies.
+
+    If one of `tunnelled` arrives, any of `bounced` may take its place, and then goes these ways.
+    """
 
     def __init__(self, space: PacketSpace, tables: Tables) -> None:
         self._space = space
@@ -59,6 +70,8 @@ class Forwarding:
             self._add_blink()
         self._faulty = space.none
         self._add_faults()
+        self.tunnelled = self.bounced = space.none
+        self._add_bounces()
 
     def _ways_of(self, route: Row) -> set[Way]:
         if route.action != "to_group":
@@ -106,6 +119,15 @@ class Forwarding:
                     instead = (fault.params["port"], way[1]) if fault.params else NOWHERE
                     self.ways[instead] |= held & packets
 
+    def _add_bounces(self) -> None:
+        space = self._space
+        for row in self._tables["bounce.mode"]:
+            if row.action == "on":
+                self.tunnelled = space.having(dst=row.params["address"], proto=IP_IN_IP)
+                self.bounced = space.having(src=row.params["address"], proto=UDP, has_ports=1)
+                self.bounced &= space.matching({"ports": (PROBE_PORT, 0xFFFF)})
+                self.ways[NOWHERE] |= self.tunnelled
+
     def would_choose(self, packet: Packet, port: int | None) -> bool:
         """Whether the hash in routing.p4 takes a port that this packet may take."""
         if self._space.contains(self._faulty, packet):
@@ -113,7 +135,4 @@ class Forwarding:
         route = next(row for row, packets in self._routes if self._space.contains(packets, packet))
         if route.action != "to_group":
             return True
-        words = 0, packet.src, packet.dst, packet.ports, packet.proto
-        flow = zlib.crc32(struct.pack(">5I", *words)) + route.params["switch_salt"]
-        bucket = zlib.crc32((flow % 2**32).to_bytes(4)) & route.params["mask"]
-        return self._buckets.get((route.params["id"], bucket)) == port
+        return self._buckets.get((route.params["id"], hashed_bucket(packet, route))) == port

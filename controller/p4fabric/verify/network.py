@@ -86,10 +86,21 @@ class Network:
         return found
 
     @cached_property
-    def arriving(self) -> BySwitch:
-        """What may come to each switch, if any host may send anything."""
+    def origins(self) -> BySwitch:
+        """What may start at each switch: anything that its hosts send, and what it bounces."""
         sent = dict.fromkeys(self.hosts_at, self.space.real)
-        return self._gather(self._spread(sent, forwards=True))
+        bouncers = {n: each for n, each in self.switches.items() if each.bounced.satisfiable()}
+        reached = self._gather(self._spread(sent, forwards=True)) if bouncers else {}
+        return sent | {
+            name: switch.bounced
+            for name, switch in bouncers.items()
+            if name not in sent and (reached[name] & switch.tunnelled).satisfiable()
+        }
+
+    @cached_property
+    def arriving(self) -> BySwitch:
+        """What may come to each switch."""
+        return self._gather(self._spread(self.origins, forwards=True))
 
     def approaches(self, goal: BySwitch) -> list[BySwitch]:
         """What may become one of the goal's packets in no hop, one hop, and so on."""

@@ -19,6 +19,7 @@ TABLES = (
     *("acl.rules", "routing.routes", "routing.buckets", "faults.destinations"),
     *("balancer.mode", "detail.orders", "conga.leaves", "conga.uplinks", "presto.mode"),
     *("blink.mode", "blink.paths", "blink.backups"),
+    "bounce.mode",
 )
 
 
@@ -66,15 +67,15 @@ async def take_snapshot(
 
     async def read(name: str, client: Client) -> None:
         with suppress(SwitchUnreachableError, RequestRefusedError):
-            found[name] = await _read_tables(client)
+            found[name] = await read_tables(client, TABLES)
 
     await asyncio.gather(*(read(name, client) for name, client in clients.items()))
     return Snapshot(topology, tuple(acl), {name: found[name] for name in clients if name in found})
 
 
-async def _read_tables(client: Client) -> Tables:
+async def read_tables(client: Client, wanted: Sequence[str]) -> Tables:
     pipeline = client.pipeline
-    names = {pipeline.id_of("tables", n): n for n in TABLES if pipeline.has("tables", n)}
+    names = {pipeline.id_of("tables", n): n for n in wanted if pipeline.has("tables", n)}
     tables: dict[str, list[Row]] = {}
     for held in await client.read_entries(queries(pipeline, names)):
         if held.action.action.action_id:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from ipaddress import IPv4Address
+from itertools import chain
 
 from p4fabric.verify.network import Hop, Network
 from p4fabric.verify.packets import Packet, Packets
@@ -11,7 +12,10 @@ _DYNAMIC_PORTS = range(49152, 65536)
 
 @dataclass(frozen=True)
 class Witness:
-    """`path` begins with the host that sends it. If `is_certain`, the switches' hashes take it."""
+    """`path` begins with the host that sends it, or else the switch that bounces it.
+
+    If `is_certain`, the switches' hashes take it.
+    """
 
     src_ip: str
     dst_ip: str
@@ -51,17 +55,25 @@ def _approach(network: Network, switch: str, packets: Packets) -> tuple[str, Pac
     """A host that can send some of them to the switch; those; and the hops on the way."""
     space, layers = network.space, network.approaches({switch: packets & network.space.real})
     starts = [
-        (depth, name, host, there)
+        (depth, name, host.name, there)
         for depth, layer in enumerate(layers)
         for name, there in layer.items()
         for host in network.hosts_at.get(name, ())
     ]
     # Only where no honest packet will do is the source forged.
     honest = (
-        (depth, name, host, there & space.having(src=int(host.ip)) & ~network.addressed_to(host))
-        for depth, name, host, there in starts
+        (depth, name, sender, there & space.having(src=int(host.ip)) & ~network.addressed_to(host))
+        for depth, name, sender, there in starts
+        for host in [network.topology.host_by_name[sender]]
     )
-    depth, name, host, packets = next((each for each in honest if each[3].satisfiable()), starts[0])
+    bounced = (
+        (depth, name, name, there & network.origins[name])
+        for depth, layer in enumerate(layers)
+        for name, there in layer.items()
+        if name in network.origins
+    )
+    ways = chain(honest, starts, bounced)
+    depth, name, sender, packets = next(each for each in ways if each[3].satisfiable())
     hops = []
     for layer in reversed(layers[:depth]):
         onward = (
@@ -71,7 +83,7 @@ def _approach(network: Network, switch: str, packets: Packets) -> tuple[str, Pac
         hop, packets = next(each for each in onward if each[1].satisfiable())
         hops.append(hop)
         name = hop.peer
-    return host.name, packets, hops
+    return sender, packets, hops
 
 
 def _steer(
@@ -97,12 +109,14 @@ def _steer(
     steered = next(filter(is_steered, candidates), None) if is_hashed else None
     packet = steered or first
     src_port, dst_port = divmod(packet.ports, 1 << 16) if packet.has_ports else (None, None)
+    is_host = sender in network.topology.host_by_name
+    start = [sender, network.topology.uplink(sender).peer] if is_host else [sender]
     return Witness(
         str(IPv4Address(packet.src)),
         str(IPv4Address(packet.dst)),
         packet.proto,
         src_port,
         dst_port,
-        path=(sender, network.topology.uplink(sender).peer, *(hop.peer for hop in hops)),
+        path=(*start, *(hop.peer for hop in hops)),
         is_certain=steered is not None,
     )

@@ -5,6 +5,7 @@ from p4fabric.features.guarantees import (
     BURST_PATH,
     ONE_QUEUE,
     PACKET_ORDER,
+    STEADY_DRAIN,
     TCP_FLOWS,
     Terms,
     find_conflict,
@@ -29,7 +30,10 @@ def check_conflicts(experiment: Experiment, place: Place) -> None:
     if experiment.pfc:
         parties["pfc"] = Terms(
             {NO_REFUSALS: "senders then count on losing nothing; turn it off"},
-            {UNPAUSED_HOSTS: "PFC pauses a host whose packets queue"},
+            {
+                UNPAUSED_HOSTS: "PFC pauses a host whose packets queue",
+                STEADY_DRAIN: "this pauses ports",
+            },
         )
     parties |= experiment.features.terms()
     if conflict := find_conflict(parties):

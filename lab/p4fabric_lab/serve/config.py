@@ -58,6 +58,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
         keys["features"] = {"link_load": {}} | features  # which the dashboard's map shows
     scenario = load_fabric(Document(keys, place), path)
     fabric = scenario.experiment
+    notes = (*scenario.notes, *_check_probing(fabric, place.at("features")))
     switches = _switches(settings, fabric.topology, place.at("switches"))
     wanted = {name: each.tofino for name, each in switches.items() if each.tofino}
     topology, tofinos = load_tofinos(wanted, fabric.topology, path.parent, place.at("switches"))
@@ -74,7 +75,14 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             raise place.at("decoding", "scheduler").error(str(error)) from None
     tables = [app.tables for app in _apps(settings, fabric)]
     service = plan_service(settings, path.parent, place, tables)
-    return Config(path, settings, fabric, switches, endpoints, service, scenario.notes, tofinos)
+    return Config(path, settings, fabric, switches, endpoints, service, notes, tofinos)
+
+
+def _check_probing(fabric: Experiment, place: Place) -> list[str]:
+    if fabric.features.simon:
+        raise place.at("simon").error("a daemon has no agents on its hosts to send the probes")
+    note = "the switches will bounce probes, but the hosts need agents of your own to send them"
+    return [place.at("netbouncer").says(note)] if fabric.features.netbouncer else []
 
 
 def _switches(

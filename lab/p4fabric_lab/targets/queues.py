@@ -6,20 +6,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from p4fabric.topology import Port, Topology
+from p4fabric.topology import Topology, switch_ports
 from p4fabric_engine.switch.switch import Switch
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.limits import MAX_QUEUE_ROWS
 from p4fabric_lab.targets.clock import Clock
 
 
-def queue_ports(topology: Topology) -> list[Port]:
-    return [port for name in topology.switches for _, port in sorted(topology.ports[name].items())]
-
-
 def queues_table(topology: Topology, period_ns: int, backlogs: NDArray[np.int64]) -> pa.Table:
-    """`backlogs` has a row for each sample, and a column for each of `queue_ports`."""
-    ports = queue_ports(topology)
+    """`backlogs` has a row for each sample, and a column for each of `switch_ports`."""
+    ports = switch_ports(topology)
     which = np.tile(np.arange(len(ports)), len(backlogs))
     return pa.table(
         {

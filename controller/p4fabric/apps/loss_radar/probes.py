@@ -11,6 +11,7 @@ from p4fabric.entries import entry
 from p4fabric.inbox import PacketQueue
 from p4fabric.loss.incidents import Flow
 from p4fabric.p4runtime import PacketIn
+from p4fabric.probing.datagrams import ipv4_header
 from p4fabric.switch import Switch
 from p4fabric.topology import CPU_PORT, Port
 
@@ -22,17 +23,13 @@ _ROUND_BYTES = 8
 _MOST_AT_ONCE = 32
 _BUFFER_SHARE = 0.25  # so that no probe meets a full queue
 _TIMEOUT_LATENCIES = 100
-_IPV4 = struct.Struct("!BBHIBBHII")
 
 
 def probe_frame(flow: Flow, trailer: bytes) -> bytes:
     src, dst, proto, src_port, dst_port = flow
     ethernet = PROBE_MAC.to_bytes(6) + bytes(6) + b"\x08\x00"
     length = _FRAME_BYTES - len(ethernet)
-    # Ones' complement addition of 16-bit words is addition modulo 2^16 - 1.
-    checksum = -int.from_bytes(_IPV4.pack(0x45, 0, length, 0, 64, proto, 0, src, dst)) % 0xFFFF
-    ipv4 = _IPV4.pack(0x45, 0, length, 0, 64, proto, checksum, src, dst)
-    start = ethernet + ipv4 + struct.pack("!HH", src_port, dst_port)
+    start = ethernet + ipv4_header(src, dst, proto, length) + struct.pack("!HH", src_port, dst_port)
     return start.ljust(_FRAME_BYTES - len(trailer), b"\x55") + trailer
 
 

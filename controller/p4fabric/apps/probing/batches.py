@@ -26,7 +26,9 @@ class Batch(NamedTuple):
     arrivals: Arrivals
 
 
-def assignment(senders: NDArray[np.integer], probes: Sequence[bytes], round_ns: float) -> Assignment:
+def assignment(
+    senders: NDArray[np.integer], probes: Sequence[bytes], round_ns: float
+) -> Assignment:
     datagrams = np.frombuffer(b"".join(probes), np.uint8).reshape(len(probes), -1)
     return Assignment(senders.astype(np.int64), datagrams, round_ns)
 

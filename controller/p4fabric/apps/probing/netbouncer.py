@@ -12,7 +12,7 @@ from p4fabric.app import App, Fabric
 from p4fabric.apps.probing.batches import SPARE_PROBES, Incidents, assignment, batches
 from p4fabric.entries import Entry, Prefix, default_entry, entry
 from p4fabric.features.probing import NetBouncerSettings
-from p4fabric.probing.bounce_faults import Faults, find_faults, paths_through
+from p4fabric.probing.bounce_faults import Faults, find_faults
 from p4fabric.probing.bounce_plan import plan_bounces
 from p4fabric.probing.datagrams import IP_IN_IP, PROBE_PORT, UDP, bouncing_probe, switch_address
 from p4fabric.switch import Switch
@@ -113,7 +113,7 @@ class NetBouncer(App):
         faults: Faults,
     ) -> None:
         plan, links = self._plan, self._topology.links
-        is_faulty = np.isin(plan.ends, faults.switches).any(1)
+        is_faulty = plan.links_of(faults.switches)
         is_faulty[faults.links] = True
         columns = {
             "time_ns": np.full(len(links), span_ns[0]),
@@ -137,7 +137,7 @@ class NetBouncer(App):
             return f"{total - int(returned[paths].sum()):,} of {total:,} probes were lost"
 
         for switch in self._switches.new(epoch, faults.switches):
-            name, paths = topology.switches[switch], paths_through(plan, switch)
+            name, paths = topology.switches[switch], plan.paths_through(switch)
             detail = f"No link of {name} can be shown to be healthy: {tally(paths)} through it"
             news.append(("faulty_switch", name, detail))
         for link in self._links.new(epoch, faults.links):

@@ -16,10 +16,10 @@ from p4fabric.connection import SwitchUnreachableError
 from p4fabric.features.probing import SimonSettings
 from p4fabric.probing.datagrams import probe
 from p4fabric.probing.lasso import indistinct_queues, queue_waits
-from p4fabric.probing.mesh import ROUTING_TABLES, MeshPaths, draw_mesh, switch_ports, trace_mesh
+from p4fabric.probing.mesh import ROUTING_TABLES, MeshPaths, draw_mesh, trace_mesh
 from p4fabric.salts import salt
 from p4fabric.switch import Switch
-from p4fabric.topology import Topology
+from p4fabric.topology import Topology, switch_ports
 from p4fabric.units import format_size, format_time
 from p4fabric.verify.snapshot import Tables, read_tables
 
@@ -114,7 +114,9 @@ class Simon(App):
         self, fabric: Fabric, interval: int, delays_ns: NDArray[np.float64]
     ) -> None:
         start_ns, end_ns = interval * self._interval_ns, (interval + 1) * self._interval_ns
-        known = (each for each in self._routes if each.since_ns <= start_ns < end_ns <= each.until_ns)
+        known = (
+            each for each in self._routes if each.since_ns <= start_ns < end_ns <= each.until_ns
+        )
         if (routes := next(known, None)) is None:
             gap = {"table_name": TABLE, "place": "fabric", "reason": "rerouted", "packets": None}
             fabric.recorder.add("gaps", time_ns=start_ns, until_ns=end_ns, **gap)
@@ -152,7 +154,7 @@ class Simon(App):
 
 
 def _delays_ns(batch: Batch) -> NDArray[np.float64]:
-    """By interval and probe, with NaN for those lost or untimed. A run's last, cut short, is not."""
+    """By whole interval and probe, with NaN for those that were lost or untimed."""
     intervals = int(np.median(batch.sent + 0.5))
     arrivals = batch.arrivals
     arrivals = arrivals.where(arrivals.is_timed & (arrivals.round < batch.first_round + intervals))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from p4fabric.apps.loss_radar.probes import PROBE_MAC
 from p4fabric.inband.reports import INT_PORT
+from p4fabric.probing.datagrams import IP_IN_IP, PROBE_PORT
 from p4fabric_engine.hosts.frames import DROP_NOTICE
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.packet import NO_PORT
@@ -16,6 +17,7 @@ _ETHERNET_BYTES, _NOTICE_BYTES = 14, 54
 _IPV4, _LOSS_TAG, _LOSS_TAG_BYTES = 0x0800, 0x88B5, 8
 _UDP, _PROTOCOLS_WITH_PORTS = 17, (6, 17)
 _INT_SHIM, _INT_UNCOUNTED_BYTES = 8, 12  # from the UDP header that INT adds
+_PROTO, _DST_PORT = 23, 36  # in a frame without a tag or options
 _FRAGMENT_OFFSET = 0x1FFF
 
 
@@ -27,7 +29,7 @@ def _number(frames: NDArray[np.void], offset: NDArray[Any] | int, size: int) -> 
 
 
 def host_frames(frames: NDArray[np.void]) -> NDArray[np.void]:
-    """Of the engine's `FrameRecord`s, those that carry IPv4 and are not the controller's probes.
+    """Of the engine's `FrameRecord`s, those that carry IPv4 and are not probes.
 
     A copy that a switch made for a report was never on a link, and is left out too, as is the
     notice of a drop.
@@ -37,7 +39,10 @@ def host_frames(frames: NDArray[np.void]) -> NDArray[np.void]:
     is_notice = (_number(frames, _ETHERNET_BYTES + 1, 1) == DROP_NOTICE) & (
         frames["length"] == _NOTICE_BYTES
     )
-    return np.compress(is_ipv4 & is_real & ~is_notice, frames)
+    proto, port = _number(frames, _PROTO, 1), _number(frames, _DST_PORT, 2)
+    is_probe = (proto == IP_IN_IP) | (proto == _UDP) & (port == PROBE_PORT)
+    is_probe &= _number(frames, _ETHERNET_BYTES - 2, 2) == _IPV4
+    return np.compress(is_ipv4 & is_real & ~is_notice & ~is_probe, frames)
 
 
 def identify(

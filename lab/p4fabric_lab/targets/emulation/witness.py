@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from p4fabric.topology import switch_ports
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.network.world import DropReason
@@ -20,7 +21,7 @@ from p4fabric_lab.targets.emulation.frames import host_frames, identify
 from p4fabric_lab.targets.emulation.health import assess, drops_table
 from p4fabric_lab.targets.emulation.journeys import Journeys
 from p4fabric_lab.targets.emulation.testbed import FABRIC_MTU
-from p4fabric_lab.targets.queues import queue_ports, queues_table
+from p4fabric_lab.targets.queues import queues_table
 from p4fabric_lab.targets.reordering import buffer_tables
 from p4fabric_lab.targets.truth import directed_links, true_losses_table
 
@@ -131,7 +132,7 @@ class EmulatorWitness:
     def _queues(self) -> dict[str, pa.Table]:
         if not (period_ns := self._experiment.queue_sample_ns):
             return {}
-        ports = queue_ports(self._fabric.topology)
+        ports = switch_ports(self._fabric.topology)
         while self._stopped_ns // period_ns * len(ports) > MAX_QUEUE_ROWS:
             period_ns *= 2
         times_ns = np.arange(0, self._stopped_ns + 1, period_ns)
