@@ -39,7 +39,7 @@ def find_faults(
     switches = [
         switch
         for switch in _without_a_perfect_path(plan, sent, returned)
-        if _switch_evidence(plan, switch, sent, returned, threshold) > enough
+        if _every_link_loses(plan, switch, sent, returned, threshold, enough)
     ]
     is_set_aside = plan.links_of(switches)
     if switches:
@@ -92,14 +92,18 @@ def _log_ratios(sent: Counts, returned: Counts, lossy: Chances, healthy: Chances
     return ratios
 
 
-def _switch_evidence(
-    plan: BouncePlan, switch: int, sent: Counts, returned: Counts, threshold: float
-) -> float:
-    paths = plan.paths_through(switch)
-    paths = paths[sent[paths] > 0]
-    healthy = (1 - threshold) ** np.diff(plan.paths[paths].indptr)
-    lossy = np.minimum(returned[paths].sum() / max(sent[paths].sum(), 1), healthy)
-    return float(_log_ratios(sent[paths], returned[paths], lossy, healthy).sum())
+def _every_link_loses(
+    plan: BouncePlan, switch: int, sent: Counts, returned: Counts, threshold: float, enough: float
+) -> bool:
+    """Or one faulty link and a stray loss on each other path would condemn its switch."""
+    evidence = []
+    for link in np.flatnonzero(plan.links_of([switch])).tolist():
+        paths = plan.paths_over(link)
+        if total := sent[paths].sum():
+            healthy = (1 - threshold) ** np.diff(plan.paths[paths].indptr)
+            lossy = np.minimum(returned[paths].sum() / total, healthy)
+            evidence.append(_log_ratios(sent[paths], returned[paths], lossy, healthy).sum())
+    return bool(min(evidence, default=0) > enough)
 
 
 def _is_convicted(
