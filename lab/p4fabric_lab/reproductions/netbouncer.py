@@ -91,7 +91,8 @@ def _trial(plan: BouncePlan, share: float, random: np.random.Generator) -> _Tria
     cpu_s = time.process_time() - began_s
     planted, found = _places(switches, links.tolist()), _places(faults.switches, faults.links)
     error = float(np.nansum((faults.loss - loss) ** 2))
-    return _Trial(len(planted - found), len(found - planted), error, cpu_s)
+    false = found - _places(switches, np.flatnonzero(is_faulty).tolist())
+    return _Trial(len(planted - found), len(false), error, cpu_s)
 
 
 def _places(switches: Sequence[int], links: Sequence[int]) -> set[tuple[str, int]]:
@@ -100,6 +101,7 @@ def _places(switches: Sequence[int], links: Sequence[int]) -> set[tuple[str, int
 
 def _figure_6(_: Simulate) -> Iterator[Claim]:
     plan, random = plan_bounces(_topology(48)), np.random.default_rng(1)
+    _trial(plan_bounces(_topology(8)), 0.01, random)  # so that Numba's compiling is not timed
     for share, (missed, false, error) in _FIGURE_6.items():
         trials = [_trial(plan, share, random) for _ in range(_TRIALS)]
         mean = _Trial._make(np.mean(trials, 0).tolist())
@@ -123,7 +125,7 @@ STUDIES = (
         "6",
         "Faulty links and 10 faulty switches at k = 48 (figures 6 and 7)",
         f"Counts are sampled for all 15.9 million paths, as in the paper. Means of {_TRIALS} "
-        "trials, where it has 10.",
+        "trials, where it has 10. A switch that is reported only as its links counts as missed.",
         _figure_6,
     ),
 )
