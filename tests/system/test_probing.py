@@ -123,7 +123,7 @@ def test_after_a_failure_probes_are_followed_along_their_new_paths():
         ({"features": {"simon": {}, "load_balancer": "flowlet"}}, "path from its hash"),
         ({"features": {"simon": {}, "scheduler": {}}}, "wait behind all of it"),
         ({"features": {"simon": {}}, "pfc": True}, "this pauses ports"),
-        ({"features": {"simon": {"interval": "10us"}}}, "`interval` at least 102.4 us"),
+        ({"features": {"simon": {"interval": "10us"}}}, "`interval` at least 10.24 us"),
         ({"features": {"netbouncer": {"epoch": "1ms"}}}, "`epoch` at least 1.344 ms"),
         ({"features": {"netbouncer": {"threshold": 0}}}, "threshold"),
     ],
