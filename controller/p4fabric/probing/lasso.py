@@ -1,7 +1,8 @@
 """Each queue's wait, from the waits along paths (SIMON: Geng et al., NSDI 2019, equation 5).
 
 There are fewer independent paths than queues, and LASSO picks the answer in which few queues hold
-anything. Unlike the paper's, no wait may be negative. It is solved by coordinate descent.
+anything. The paper takes a queue to be constant over an interval, and all probes to be as noisy as
+each other. Neither holds for a deep queue under TCP, so `mean_waits` departs from both.
 """
 
 import numpy as np
@@ -10,23 +11,39 @@ from scipy import sparse
 
 from p4fabric.sketch import compiled
 
-Times = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
-_MOST_SWEEPS = 2000
-_PRECISION = 1e-4  # of the penalty
+_MOST_SWEEPS = 500
+_PRECISION = 1e-3  # of the noise
 
 
-def queue_waits(paths: sparse.csc_array, path_waits: Times, penalty: float) -> Times:
-    """The w >= 0 that minimises |path_waits - paths w|^2 + penalty |w|_1.
+def mean_waits(paths: sparse.csc_array, phases: Floats, path_waits: Floats, noise: float) -> Floats:
+    """`paths` says whether each probe passes each queue, and `phases` when it left, from 0 to 1.
 
-    `paths` says whether each path passes each queue. NaN stands for a path whose probe was lost,
-    and for a queue that has only such paths.
+    NaN stands for a probe that was lost, and for a queue that has only such probes. `noise` is how
+    far a short queue's wait strays from its mean. A queue's wait is a straight line from the
+    interval's start to its end, and a second fit takes a probe's variance to grow with its wait.
     """
-    weights = 1.0 - np.isnan(path_waits)
-    probes, waits = paths.T @ weights, np.zeros(paths.shape[1])
-    residuals = np.nan_to_num(path_waits).astype(float)
-    _descend(paths.indptr, paths.indices, weights, probes, float(penalty), residuals, waits)
-    return np.where(probes > 0, waits, np.nan)
+    is_measured, path_waits = ~np.isnan(path_waits), np.nan_to_num(path_waits)
+    ends = [sparse.diags_array(shares) @ paths for shares in (1 - phases, phases)]
+    lines = sparse.hstack(ends, format="csc")
+    waits = lasso(lines, path_waits, is_measured * 1.0, noise)
+    waits = lasso(lines, path_waits, is_measured / (1 + lines @ waits / noise), noise)
+    return np.where(paths.T @ is_measured, waits.reshape(2, -1).mean(0), np.nan)
+
+
+def lasso(matrix: sparse.csc_array, values: Floats, weights: Floats, penalty: float) -> Floats:
+    """The x >= 0 that minimises  sum weights (values - matrix x)^2 + sum penalty x.
+
+    Each x's penalty is scaled by the mean of its rows' weights, so that these do not shrink it.
+    """
+    squares = matrix.power(2).T
+    curvatures, unweighted = squares @ weights, squares @ (weights > 0)
+    penalties = penalty * curvatures / np.where(unweighted > 0, unweighted, 1)
+    solution, residuals = np.zeros(matrix.shape[1]), values.astype(float)
+    columns = matrix.indptr, matrix.indices, matrix.data.astype(float)
+    _descend(*columns, weights, curvatures, penalties, _PRECISION * penalty, residuals, solution)
+    return solution
 
 
 def indistinct_queues(paths: sparse.csc_array, is_measured: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -41,26 +58,29 @@ def indistinct_queues(paths: sparse.csc_array, is_measured: NDArray[np.bool_]) -
 @compiled
 def _descend(
     starts: NDArray[np.int32],
-    paths: NDArray[np.int32],
-    weights: Times,
-    probes: Times,
-    penalty: float,
-    residuals: Times,
-    waits: Times,
+    rows: NDArray[np.int32],
+    entries: Floats,
+    weights: Floats,
+    curvatures: Floats,
+    penalties: Floats,
+    precision: float,
+    residuals: Floats,
+    solution: Floats,
 ) -> None:
+    """Moves each unknown in turn to its best value, given the others."""
     for _ in range(_MOST_SWEEPS):
         greatest = 0.0
-        for queue in range(len(waits)):
-            if probes[queue] == 0:
+        for column in range(len(solution)):
+            if curvatures[column] == 0:
                 continue
-            own, unexplained = paths[starts[queue] : starts[queue + 1]], -penalty / 2
-            for path in own:
-                unexplained += residuals[path]
-            step = max(unexplained / probes[queue], -waits[queue])
+            pull = -penalties[column] / 2
+            for place in range(starts[column], starts[column + 1]):
+                pull += entries[place] * weights[rows[place]] * residuals[rows[place]]
+            step = max(pull / curvatures[column], -solution[column])
             if step != 0:
-                waits[queue] += step
+                solution[column] += step
                 greatest = max(greatest, abs(step))
-                for path in own:
-                    residuals[path] -= step * weights[path]
-        if greatest <= _PRECISION * penalty:
+                for place in range(starts[column], starts[column + 1]):
+                    residuals[rows[place]] -= step * entries[place]
+        if greatest <= precision:
             break

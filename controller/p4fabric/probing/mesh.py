@@ -26,6 +26,13 @@ class Mesh(NamedTuple):
     dst: NDArray[np.int64]
     src_port: NDArray[np.int64]
 
+    def phases(self) -> NDArray[np.float64]:
+        """About when in a round each leaves, from 0 to 1, if a host sends its own in turn."""
+        order, counts = np.argsort(self.src, kind="stable"), np.bincount(self.src)
+        turns = np.argsort(order) - (counts.cumsum() - counts)[self.src]
+        phases: NDArray[np.float64] = (turns + 0.5) / counts[self.src]
+        return phases
+
 
 class MeshPaths(NamedTuple):
     queues: sparse.csc_array  # whether each probe passes each of `switch_ports`

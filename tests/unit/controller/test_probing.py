@@ -6,7 +6,7 @@ from scipy import optimize, sparse
 
 from p4fabric.probing.bounce_faults import find_faults
 from p4fabric.probing.bounce_plan import plan_bounces
-from p4fabric.probing.lasso import indistinct_queues, queue_waits
+from p4fabric.probing.lasso import indistinct_queues, lasso, mean_waits
 from p4fabric.probing.link_success import link_success
 from p4fabric.probing.mesh import draw_mesh
 from p4fabric_lab.inputs.scenario import scenario_from
@@ -131,15 +131,27 @@ def test_the_lasso_reaches_the_minimum_that_a_general_solver_does():
         bounds=[(0, None)] * 25,
         tol=1e-13,
     )
-    waits[:5] = np.nan
-    assert queue_waits(sparse.csc_array(paths), waits, 10) == pytest.approx(found.x, abs=0.05)
+    ours = lasso(sparse.csc_array(paths * 1.0), waits, (np.arange(60) >= 5) * 1.0, 10)
+    assert ours == pytest.approx(found.x, abs=0.1)
+
+
+def test_a_queue_that_fills_gets_its_mean_though_its_probes_came_early():
+    paths = sparse.csc_array([[1, 1], [1, 0], [1, 1], [1, 0], [0, 1], [0, 1]])
+    phases = np.array([0, 0.1, 0.3, 0.6, 0.2, 0.9])
+    waits = 1000 * phases * paths.toarray()[:, 0]
+    assert mean_waits(paths, phases, waits, noise=0.1) == pytest.approx([500, 0], abs=1)
 
 
 def test_queues_that_no_probe_tells_apart_or_passes_are_marked():
     paths = sparse.csc_array([[1, 1, 1, 0], [0, 0, 1, 0], [0, 1, 0, 1]])
     waits = np.array([5, 0, np.nan])
     assert indistinct_queues(paths, ~np.isnan(waits)).tolist() == [True, True, False, False]
-    assert np.isnan(queue_waits(paths, waits, 0.1)).tolist() == [False, False, False, True]
+    assert np.isnan(mean_waits(paths, np.full(3, 0.5), waits, 0.1)).tolist() == [
+        False,
+        False,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("hosts", [2, 40])

@@ -15,7 +15,7 @@ from p4fabric.apps.probing.batches import SPARE_PROBES, Batch, Incidents, assign
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.features.probing import SimonSettings
 from p4fabric.probing.datagrams import probe
-from p4fabric.probing.lasso import indistinct_queues, queue_waits
+from p4fabric.probing.lasso import indistinct_queues, mean_waits
 from p4fabric.probing.mesh import ROUTING_TABLES, MeshPaths, draw_mesh, trace_mesh
 from p4fabric.salts import salt
 from p4fabric.switch import Switch
@@ -36,8 +36,7 @@ _SCHEMA = pa.schema(
         ("ambiguous", pa.bool_()),
     ]
 )
-# How far the paper finds a queue to stray from its mean. Less than that is not worth explaining.
-_NOISE_BYTES = 12_000
+_NOISE_BYTES = 12_000  # how far the paper finds a queue to stray from its mean
 _INTERVALS_A_BATCH = 10
 _REROUTING_LATENCIES = 20
 
@@ -57,6 +56,7 @@ class Simon(App):
         self._interval_ns = settings.interval_ns(topology)
         random = np.random.default_rng(salt("simon", "mesh"))
         self._mesh = draw_mesh(len(topology.hosts), settings.peers, random)
+        self._phases = self._mesh.phases()
         self._ports = ports = switch_ports(topology)
         self._names = pa.array([p.node for p in ports]), pa.array([p.peer for p in ports])
         self._bytes_per_ns = np.array([port.rate_bps / 8e9 for port in ports])
@@ -122,8 +122,8 @@ class Simon(App):
             fabric.recorder.add("gaps", time_ns=start_ns, until_ns=end_ns, **gap)
             return
         queues, path_waits_ns = routes.paths.queues, delays_ns - routes.paths.idle_delay_ns
-        penalty_ns = 2 * _NOISE_BYTES / self._bytes_per_ns.max()
-        job = partial(queue_waits, queues, path_waits_ns, penalty_ns)
+        noise_ns = _NOISE_BYTES / self._bytes_per_ns.max()
+        job = partial(mean_waits, queues, self._phases, path_waits_ns, noise_ns)
         waits_ns = await fabric.decoder.analyze(job)
         is_measured, is_unknown = ~np.isnan(path_waits_ns), np.isnan(waits_ns)
         waits_ns = np.nan_to_num(waits_ns)
