@@ -6,8 +6,8 @@
 #define WITH_CODEL
 #define WITH_CONGA
 #define WITH_DETAIL
-#define WITH_FASTLANE
 #define WITH_EDGE
+#define WITH_FASTLANE
 #define WITH_FLOW_RADAR
 #define WITH_HEAVY_HITTERS
 #define WITH_HPCC
@@ -97,13 +97,16 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             }
         }
         meta.clock = standard_metadata.ingress_global_timestamp;
-        meta.malformed = meta.malformed || standard_metadata.parser_error != error.NoError;
+        // A segment that ends within its options, as a notice of a drop does, is still routed.
+        meta.malformed = meta.malformed
+            || standard_metadata.parser_error != error.NoError && !hdr.tcp.isValid();
         meta.bad_checksum = standard_metadata.checksum_error == 1;
         meta.recirculated = standard_metadata.instance_type == RECIRCULATED;
         meta.commits = meta.recirculated && hdr.clock_state.isValid();
 
         calendar_t calendar = NO_CALENDAR;
         bool schedules;
+        bool is_notice = false;
         scheduler_entry.apply(hdr, meta, schedules, calendar);
         if (!(schedules && meta.scheduling.is_own)) {
             bool is_probe;
@@ -114,7 +117,6 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             probing.apply(hdr, meta, is_hosts_probe);
 #endif
             box_exit.apply(hdr, meta);
-            bool is_notice;
             bool wants_notice;
             notice_entry.apply(hdr, meta, is_notice, wants_notice);
             forwarding.apply(hdr, meta);
@@ -141,7 +143,9 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             scheduler.apply(hdr, meta, calendar);
             queue_orders.apply(meta);
         }
-        edge.apply(hdr, meta);
+        if (!is_notice) {
+            edge.apply(hdr, meta);
+        }
 
         if (meta.link_changed) {
             digest(1, meta.link_report);

@@ -148,6 +148,15 @@ class NothingIsEnforcedUnlessTheFarEdgeHasACellToo(EdgeTest):
         self.expect(to_h1(51))
 
 
+class ASynThatIsSignedOrCutShortPassesAndIsNotFollowed(EdgeTest):
+    def runTest(self):
+        self.start({"acdc": {}})
+        self.assertEqual(self.connect(options=[(19, bytes(16)), *LINUX[:1]]).window, WIDE_OPEN)
+        self.start()
+        syn = ip(dst=H3_IP) / TCP(flags="S", dataofs=8)
+        self.expect(syn)
+
+
 def limiter(kind):
     """So slow that a queue does not drain while a test runs. Its burst is 1,514 B."""
     tenant = {"host": "h1", "rate": "1kbps", "threshold": "3KB", "match": {"dst": "h3"}}
