@@ -141,7 +141,7 @@ class QueueWatcher:
     def take(self) -> NDArray[np.void]:
         """`Passage` records, port by port, in the order in which they left."""
         passages = np.frombuffer(b"".join(map(drain, self._logs)), Passage.layout().dtype)
-        return passages[np.argsort(passages["port"], kind="stable")]
+        return passages.take(np.argsort(passages["port"], kind="stable"))
 
 
 class Playback:

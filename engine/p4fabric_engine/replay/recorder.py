@@ -227,10 +227,10 @@ class Recorder:
         with self._network.paused():
             _close(self._logs[-1], self._ends, count)
             runs = np.frombuffer(b"".join(map(drain, self._logs)), Run.layout().dtype)
-        runs = runs[np.argsort(runs["key"], kind="stable")]
+        runs = runs.take(np.argsort(runs["key"], kind="stable"))
         streams = {}
         for stream in Stream:
-            own = runs[runs["key"] % STREAMS == stream]
+            own = runs.compress(runs["key"] % STREAMS == stream)
             counts = np.bincount(own["key"] // STREAMS, minlength=count)
             streams[stream] = Runs(counts, own["value"].copy(), own["repeats"].copy())
         return Recording(streams, self._ends.values["digest"].copy(), self._has_clock)

@@ -96,7 +96,7 @@ class Replayer:
         results = sides.values
         is_same = results["digest"] == self._recording.digests[ends]
         is_same &= results["made"] == results["recorded"]
-        made = packets.values[packets.values["held"] > 0]
+        made = packets.values.compress(packets.values["held"] > 0)
         return Replayed(
             Trace(made, drain(frames)),
             kept_to_log & is_same.reshape(-1, 2).all(axis=1),

@@ -13,9 +13,10 @@ from p4fabric_lab.results.parts import Chart, Line, Part, Section, counted
 from p4fabric_lab.views import PAGE_ROWS
 
 _OWN, _UNSEEN = "its own packets", "unseen"
-_MOST_UNSEEN = 0.2
+_MOST_UNSEEN, _LEAST_COVERED = 0.2, 0.8
 _NAMED_AT_A_HOP = 3
-_ADVICE = "Lower `features.int.period`, or watch more flows. A paused port sends nothing to see."
+_SHORTER = "A shorter `features.int.period` would show more."
+_ADVICE = f"{_SHORTER} Flows that are not watched, and pauses, are not seen."
 
 
 def _labelled(database: Database, shares: pa.Table) -> pa.Table:
@@ -32,6 +33,15 @@ def _labelled(database: Database, shares: pa.Table) -> pa.Table:
     return shares.append_column("behind", pa.array(labels, pa.string()))
 
 
+def _sent_packets(database: Database, victim: Row) -> int:
+    """By its host's count, which serves only to warn. 0 if there is none."""
+    if "flows" not in database.names:
+        return 0
+    sql = f"SELECT coalesce(max(sent_packets), 0) FROM flows WHERE ({KEY}) = (?, ?, ?, ?, ?)"
+    [(sent,)] = database.connection.execute(sql, [victim[n] for n in KEY.split(", ")]).fetchall()
+    return int(sent)
+
+
 def _lead(database: Database, victim: Row, total_ns: int, unseen_ns: int) -> list[Part]:
     lead: list[Part] = [
         Line(
@@ -44,6 +54,9 @@ def _lead(database: Database, victim: Row, total_ns: int, unseen_ns: int) -> lis
         lead.append(
             Line(f"No report tells what was sent during {share} of it. {_ADVICE}", "warning")
         )
+    if (sent := _sent_packets(database, victim)) * _LEAST_COVERED > victim["packets"]:
+        covered = f"{victim['packets']:,} of the {sent:,} packets that it sent"
+        lead.append(Line(f"Its reports span only {covered}. {_SHORTER}", "warning"))
     gaps = "gaps WHERE table_name IN ('int_hops', 'int_paths')"
     if "gaps" in database.names and database.rows(f"FROM {gaps} LIMIT 1"):
         lead.append(Line("Some of INT's reports are missing; see the table `gaps`.", "warning"))

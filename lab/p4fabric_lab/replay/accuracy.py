@@ -1,7 +1,5 @@
 """How far replayed queues are from the simulator's own, by DETER's two measures (6.5.4)."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -9,7 +7,7 @@ from numpy.typing import NDArray
 from p4fabric_lab.results.database import Database
 
 MTU_BYTES = 1500
-_SAMPLES = 50_000
+_SAMPLES = 20_000
 
 _PACKET = "src_ip, dst_ip, proto, src_port, dst_port, ip_id"
 _DROP_ERROR = f"""
@@ -17,18 +15,14 @@ _DROP_ERROR = f"""
                ::INT) AS error
     FROM (FROM run_losses WHERE cause = 'congestion') run
     FULL JOIN (FROM replay_losses WHERE cause = 'congestion') again USING ({_PACKET})"""
-# A port's packets in the order in which they came, and how many of them had left when each did.
-_ORDERED = """
-    SELECT *, 2 * flow_id + is_ack::INT AS owner,
-           row_number() OVER (ORDER BY node, peer, time_ns, left_ns) - 1 AS place
-    FROM (SELECT * REPLACE (node::TEXT AS node, peer::TEXT AS peer) FROM {})"""
-_PAIRS = f"""
-    SELECT * FROM (
-        SELECT run.place AS run, again.place AS again
-        FROM run JOIN again USING (node, peer, owner, ip_id)
-        QUALIFY row_number() OVER (PARTITION BY run.place ORDER BY abs(run.time_ns - again.time_ns))
-                = 1)
-    ORDER BY hash(run) LIMIT {_SAMPLES}"""
+_PASSAGES = """(
+    SELECT hash(node::TEXT || '>' || peer::TEXT) AS port, 2 * flow_id + is_ack::INT AS owner,
+           ip_id, bytes, time_ns, left_ns FROM {})"""
+# IP ids wrap, so a packet goes with the nearest in time of those that are like it.
+_PAIRS = """
+    SELECT port, run.time_ns, arg_min(again.time_ns, abs(run.time_ns - again.time_ns))
+    FROM (FROM {run} WHERE hash(port, owner, ip_id) % {stride} = 0) run
+    JOIN {again} again USING (port, owner, ip_id) GROUP BY port, owner, ip_id, run.time_ns"""
 
 
 def drop_error(run: pa.Table, replay: pa.Table) -> float | None:
@@ -40,21 +34,23 @@ def drop_error(run: pa.Table, replay: pa.Table) -> float | None:
 
 
 class _Queues:
-    def __init__(self, database: Database, name: str, passages: str) -> None:
-        database.connection.execute(f"CREATE TABLE {name} AS {_ORDERED.format(passages)}")
-        self._rows: Mapping[str, NDArray[np.int64]] = database.connection.sql(f"""
-            SELECT owner, bytes, time_ns, left_ns,
-                   min(place) OVER (PARTITION BY node, peer) AS first,
-                   max(left_ns) OVER (PARTITION BY node, peer ORDER BY place) AS all_left_ns
-            FROM {name} ORDER BY place""").fetchnumpy()
+    def __init__(self, database: Database, passages: str) -> None:
+        waits = f"FROM {passages} WHERE left_ns > time_ns"
+        self._rows = database.connection.sql(f"{waits} ORDER BY port, time_ns").fetchnumpy()
+        ports = f"SELECT port, count(*), max(left_ns - time_ns) {waits} GROUP BY port ORDER BY port"
+        self._ports: dict[int, tuple[int, int, int]] = {}
+        first = 0
+        for port, count, longest_ns in database.connection.sql(ports).fetchall():
+            self._ports[port], first = (first, first + count, longest_ns), first + count
 
-    def seen_by(self, place: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The owners and the sizes of the packets that this one found in its queue."""
-        rows = self._rows
-        first, time_ns = rows["first"][place], rows["time_ns"][place]
-        first += rows["all_left_ns"][first:place].searchsorted(time_ns, "right")
-        waits = rows["left_ns"][first:place] > time_ns
-        return rows["owner"][first:place][waits], rows["bytes"][first:place][waits]
+    def at(self, port: int, time_ns: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The owners and the sizes of the packets that one found there as it came."""
+        rows, (first, end, longest_ns) = self._rows, self._ports.get(port, (0, 0, 0))
+        recent = slice(
+            *first + rows["time_ns"][first:end].searchsorted([time_ns - longest_ns, time_ns])
+        )
+        waits = rows["left_ns"][recent] > time_ns
+        return rows["owner"][recent][waits], rows["bytes"][recent][waits]
 
 
 def queue_differences(run: pa.Table, replay: pa.Table) -> tuple[NDArray[np.float64], ...]:
@@ -62,14 +58,13 @@ def queue_differences(run: pa.Table, replay: pa.Table) -> tuple[NDArray[np.float
     bytes in it were from the replay's, in sum. Both are in MTUs.
     """
     database = Database({"run_passages": run, "replay_passages": replay})
-    before = _Queues(database, "run", "run_passages")
-    after = _Queues(database, "again", "replay_passages")
+    one, other = map(_PASSAGES.format, ("run_passages", "replay_passages"))
+    before, after = _Queues(database, one), _Queues(database, other)
+    pairs = _PAIRS.format(run=one, again=other, stride=run.num_rows // _SAMPLES + 1)
     depths, differences = [], []
-    for run_place, replay_place in database.connection.sql(_PAIRS).fetchall():
-        (owners, sizes), (others, other_sizes) = (
-            before.seen_by(run_place),
-            after.seen_by(replay_place),
-        )
+    for port, run_ns, replay_ns in database.connection.sql(pairs).fetchall():
+        owners, sizes = before.at(port, run_ns)
+        others, other_sizes = after.at(port, replay_ns)
         depths.append(sizes.sum())
         if len(owners) and len(others):
             flows = np.unique(np.concatenate([owners, others]), return_inverse=True)[1]

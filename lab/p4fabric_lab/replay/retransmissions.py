@@ -33,8 +33,8 @@ class Retransmission(NamedTuple):
 
 def retransmissions(packets: NDArray[np.void], *, goes_back_n: bool) -> Iterator[Retransmission]:
     """`packets` are a replay's `Sent` records."""
-    data, acks = packets[~packets["is_ack"]], packets[packets["is_ack"]]
-    data = data[np.lexsort((data["number"], data["segment"], data["flow"]))]
+    data, acks = packets.compress(~packets["is_ack"]), packets.compress(packets["is_ack"])
+    data = data.take(np.lexsort((data["number"], data["segment"], data["flow"])))
     is_repeat = (np.diff(data["flow"]) == 0) & (np.diff(data["segment"]) == 0)
     data = data[np.append(is_repeat, False) | np.append(False, is_repeat)] if len(data) else data
     lost = acks[~acks["has_arrived"]]

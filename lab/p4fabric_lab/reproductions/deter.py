@@ -50,7 +50,7 @@ _QUEUES = {
     "topology": {"fat_tree": {"k": 8, **_LINKS}},
     "duration": "20ms",
     "buffer": "2MB",
-    "transport": _DCTCP,
+    "transport": "reno",
     "record": ["connections", "passages"],
     # The paper's 2,400 incasts a second among 1,024 hosts take this share of their links.
     "traffic": [_WEB_SEARCH, {"incast": {"senders": 40, "size": "250KB", "load": 0.01875}}],

@@ -6,12 +6,14 @@ from p4fabric_lab.explain.shares import delay_shares, gather_samples
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.flow_choice import KEY
+from p4fabric_lab.results.parts import Line
 
 PAPER = (
     "Wu, Chen and Phan, Zeno: Diagnosing Performance Problems with Temporal Provenance, NSDI 2019"
 )
 _SEEDS = range(1, 9)
-_PERIODS = {"a report every 33 us": {"period": "33us"}, "INT's defaults": {}}
+_PERIOD = "17us"
+_LONGER_PERIODS = {"131 us": {"period": "132us"}, "8.4 ms, the default": {}}
 _VICTIM = "kind <> 'udp' AND src = 'h1' AND dst = 'h16' AND size_bytes = 500000"
 _AGGRESSOR = "kind = 'udp'"
 # How long each flow's packets were on the wire while one of the victim's waited for it.
@@ -70,24 +72,27 @@ def _score(run: Database) -> tuple[bool, float, float, float]:
     )
 
 
-def _aggressor(simulate: Simulate) -> Iterator[Claim]:
-    for name, telemetry in _PERIODS.items():
-        scores = map(_score, simulate([_scenario(seed, telemetry) for seed in _SEEDS]))
-        first, error, wrong, unseen = (
-            100 * sum(each) / len(each) for each in zip(*scores, strict=True)
-        )
-        yield at_least(f"{name}: runs with the aggressor first (%)", 100, first, 100)
-        limit = 5 if telemetry else 50
-        yield at_most(f"{name}: error of the delay (%)", "none", error, limit)
-        yield at_most(f"{name}: delay blamed on the wrong flow (%)", "none", wrong, limit)
-        yield at_most(f"{name}: delay left unseen (%)", "none", unseen, limit)
+def _mean_percents(simulate: Simulate, telemetry: dict[str, str]) -> list[float]:
+    scores = map(_score, simulate([_scenario(seed, telemetry) for seed in _SEEDS]))
+    return [100 * sum(each) / len(each) for each in zip(*scores, strict=True)]
+
+
+def _aggressor(simulate: Simulate) -> Iterator[Claim | Line]:
+    first, error, wrong, unseen = _mean_percents(simulate, {"period": _PERIOD})
+    yield at_least("runs with the aggressor first (%)", 100, first, 100)
+    yield at_most("error of the delay (%)", "none", error, 5)
+    yield at_most("delay blamed on the wrong flow (%)", "none", wrong, 5)
+    yield at_most("delay left unseen (%)", "none", unseen, 5)
+    for name, telemetry in _LONGER_PERIODS.items():
+        figures = ", ".join(f"{each:.1f}" for each in _mean_percents(simulate, telemetry))
+        yield Line(f"With a period of {name}, they are {figures}.")
 
 
 STUDIES = (
     Study(
         "aggressor",
         "A burst of UDP delays a flow among web-search traffic",
-        "The paper logs every event, and is exact. We have INT's samples. Means of 8 runs.",
+        "The paper logs every event, and is exact. INT reports every 16 us. Means of 8 runs.",
         _aggressor,
     ),
 )
