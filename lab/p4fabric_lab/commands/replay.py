@@ -26,6 +26,7 @@ from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.diagnosis import Diagnosis
 from p4fabric_lab.results.flow_choice import flow_condition
 from p4fabric_lab.results.folder import stored_summary
+from p4fabric_lab.results.fragments import UNREADABLE, open_fragment
 from p4fabric_lab.results.stored import open_result
 from p4fabric_lab.results.tables import links_table
 from p4fabric_lab.snapshots import WITHOUT_TRAFFIC
@@ -45,13 +46,13 @@ class _Run:
         database, summary = open_result(folder), stored_summary(folder) or {}
         if "runs" in summary:
             raise BadInputError(f"{folder}: this is a sweep; name one of the folders in its runs/")
-        if TABLE not in database.names:
+        if TABLE not in summary.get("tables", ()):
             raise BadInputError(f"{folder}: it has no logs; run with `record: [connections]`")
         path = folder / f"{TABLE}.parquet"
         try:
-            logs = read_logs(pa.table(database.connection.table(TABLE)), path)
-        except (OSError, pa.ArrowException) as error:
-            raise BadInputError(f"{path}: the logs are damaged: {error}") from None
+            logs = read_logs(open_fragment(path).to_table(), path)
+        except UNREADABLE as error:
+            raise BadInputError(f"{path}: the logs cannot be read: {error}") from None
         has_flows = {"flows", "hosts", "links"} <= set(database.names)
         if not has_flows or database.row("SELECT count(*) n FROM flows")["n"] != logs.flow_count:
             raise BadInputError(f"{path}: the other tables of its run are not beside it")

@@ -120,7 +120,7 @@ def read_captures(
         if others := capture.skipped + int((~is_ours).sum() + ((src != ip) & (dst != ip)).sum()):
             left_out = counted(others, "packet")
             notes.append(
-                f"{path}: left out {left_out} that {host} had not with another host in IPv4"
+                f"{path}: left out {left_out}, not IPv4 between {host} and another host"
             )
         if capture.is_cut_short:
             notes.append(f"{path}: it ends within a packet")
