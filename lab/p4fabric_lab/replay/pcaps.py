@@ -119,9 +119,7 @@ def read_captures(
             spans[ip] = np.concatenate([spans.get(ip, time_ns[:0]), np.sort(time_ns)[[0, -1]]])
         if others := capture.skipped + int((~is_ours).sum() + ((src != ip) & (dst != ip)).sum()):
             left_out = counted(others, "packet")
-            notes.append(
-                f"{path}: left out {left_out}, not IPv4 between {host} and another host"
-            )
+            notes.append(f"{path}: left out {left_out}, not IPv4 between {host} and another host")
         if capture.is_cut_short:
             notes.append(f"{path}: it ends within a packet")
     time_ns, headers = (np.concatenate(parts) for parts in zip(*sent, strict=True))
