@@ -24,3 +24,5 @@ def main() -> None:
 
         print_line(f"error: {str(error) or 'out of memory'}", "red", stderr=True)
         sys.exit(2 if isinstance(error, BadInputError) else 1)
+    finally:
+        gc.freeze()  # or the interpreter walks them all once more as it ends
