@@ -121,7 +121,10 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             notice_entry.apply(hdr, meta, is_notice, wants_notice);
             forwarding.apply(hdr, meta);
 #ifdef WITH_BLINK
-            blink.apply(hdr, meta);
+            // What a probe tells holds only for the path that the routes give it.
+            if (!is_hosts_probe) {
+                blink.apply(hdr, meta);
+            }
 #endif
             faults.apply(hdr, meta);
             if (is_probe) {
