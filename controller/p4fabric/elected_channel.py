@@ -131,7 +131,7 @@ class ElectedChannel(GrpcChannel):
             await asyncio.sleep(pause_s)
 
     async def _listen(self, stream: Stream) -> None:
-        async with asyncio.timeout(self._timeout_s):
+        async with asyncio.timeout(self.timeout_s):
             await self._send_bid(stream)
             message = await self._next_message(stream)
         while True:
@@ -170,7 +170,7 @@ class ElectedChannel(GrpcChannel):
             self.is_settled.clear()
             try:
                 with suppress(SwitchUnreachableError, RequestRefusedError), self._errors():
-                    async with asyncio.timeout(self._timeout_s):
+                    async with asyncio.timeout(self.timeout_s):
                         await self._send_bid(stream)
                         await self.is_settled.wait()
             finally:
@@ -189,9 +189,13 @@ class ElectedChannel(GrpcChannel):
             await super().write(updates)
 
     async def send(self, message: p4r.StreamMessageRequest) -> None:
+        """gRPC ends the stream if a write is cancelled, as any may be at the end of a term."""
+        await asyncio.shield(self._send_in_time(message))
+
+    async def _send_in_time(self, message: p4r.StreamMessageRequest) -> None:
         """A switch that has stopped reading would otherwise hold its sender for ever."""
         with self._errors():
-            async with asyncio.timeout(self._timeout_s):
+            async with asyncio.timeout(self.timeout_s):
                 await super().send(message)
 
     async def receive(self) -> p4r.StreamMessageResponse:

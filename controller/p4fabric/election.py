@@ -53,6 +53,7 @@ class Election:
             for each in sorted(endpoints, key=lambda each: (each.address, each.device_id))
         }
         for channel in self.channels.values():
+            channel.timeout_s = timeout_s
             if channel not in self._streams:
                 self._streams[channel] = asyncio.create_task(channel.run())
         await self._settle()
@@ -83,7 +84,9 @@ class Election:
             # Beats are counted, not timed, or a standby that had been held up would take over.
             if not await self._beat_passes(while_standing_by=True):
                 continue
-            self._bid(self._witnesses())  # BMv2 tells a backup of a new id only if it asks
+            if not (witnesses := list(self._witnesses())):
+                continue  # it is the switches that are held up, and the primary may be well
+            self._bid(witnesses)  # BMv2 tells a backup of a new id only if it asks
             before, seen = seen, self._advised_ids()
             silent_beats = silent_beats + 1 if seen == before and self._has_rival else 0
             if silent_beats * _BEAT_S > lease_s():

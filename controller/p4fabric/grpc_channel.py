@@ -66,7 +66,7 @@ class GrpcChannel:
         self._address = address
         self._device_id = device_id
         self._election_id = p4r.Uint128(high=election_id >> 64, low=election_id % 2**64)
-        self._timeout_s = timeout_s
+        self.timeout_s = timeout_s
         if credentials:
             names = [("grpc.ssl_target_name_override", server_name)] if server_name else []
             self._channel = grpc.aio.secure_channel(address, credentials, [*OPTIONS, *names])
@@ -89,7 +89,7 @@ class GrpcChannel:
         with self._errors():
             await self._primary_stream()
             await self._stub.SetForwardingPipelineConfig(
-                request, timeout=_PIPELINE_TIMEOUTS * self._timeout_s
+                request, timeout=_PIPELINE_TIMEOUTS * self.timeout_s
             )
 
     async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
@@ -107,7 +107,7 @@ class GrpcChannel:
     ) -> p4r.GetForwardingPipelineConfigResponse:
         request = _Get(device_id=self._device_id, response_type=part)
         try:
-            return await self._stub.GetForwardingPipelineConfig(request, timeout=self._timeout_s)
+            return await self._stub.GetForwardingPipelineConfig(request, timeout=self.timeout_s)
         except grpc.aio.AioRpcError as failure:
             if failure.code() != grpc.StatusCode.FAILED_PRECONDITION:  # BMv2's word for none
                 raise
@@ -119,12 +119,12 @@ class GrpcChannel:
         )
         with self._errors():
             await self._primary_stream()
-            await self._stub.Write(request, timeout=self._timeout_s)
+            await self._stub.Write(request, timeout=self.timeout_s)
 
     async def read(self, entities: Sequence[p4r.Entity]) -> list[p4r.Entity]:
         request = p4r.ReadRequest(device_id=self._device_id, entities=entities)
         with self._errors():
-            responses = self._stub.Read(request, timeout=self._timeout_s)
+            responses = self._stub.Read(request, timeout=self.timeout_s)
             return [entity async for response in responses for entity in response.entities]
 
     async def send(self, message: p4r.StreamMessageRequest) -> None:
@@ -148,7 +148,7 @@ class GrpcChannel:
             if self._stream is None or self._stream.done():
                 stream = self._stub.StreamChannel(wait_for_ready=True)
                 try:
-                    async with asyncio.timeout(self._timeout_s):
+                    async with asyncio.timeout(self.timeout_s):
                         await self._arbitrate(stream)
                 except BaseException:
                     stream.cancel()

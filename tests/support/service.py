@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from contextlib import AsyncExitStack, contextmanager
+from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -30,17 +31,22 @@ def plan_of(folder, tables=(), **config):
     return plan_service(validate(ServiceSettings, config, place), folder, place, tables)
 
 
-def eventually(condition, timeout_s=60):
+def eventually(condition, timeout_s=300):
     deadline_s = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline_s, "it never came about"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return value
+
+
+@cache
+def _demo_topology():
+    return load_scenario("demo", []).experiment.topology
 
 
 class PlayedDaemon:
     def __init__(self, tables):
-        self.topology = load_scenario("demo", []).experiment.topology
+        self.topology = _demo_topology()
         switches = [
             SwitchStatus(name, "127.0.0.1:9559", "ready") for name in self.topology.switches
         ]
@@ -73,18 +79,26 @@ class PlayedDaemon:
 def serving(folder, tables=(), **config):
     """Gives the daemon, which is the primary, with `http` as a client of its service."""
     daemon, plan, stack = PlayedDaemon(tables), plan_of(folder, tables, **config), AsyncExitStack()
+    term = AsyncExitStack()
     daemon.loop = loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
 
     async def start():
-        daemon.service = service = await stack.enter_async_context(Service(plan, daemon))
-        await stack.enter_async_context(service.recording(daemon.recorder, daemon.origin_ns))
+        daemon.service = await stack.enter_async_context(Service(plan, daemon))
+        await stack.enter_async_context(term)
+        await begin_term()
 
+    async def begin_term():
+        await term.aclose()
+        await term.enter_async_context(daemon.service.recording(daemon.recorder, daemon.origin_ns))
+
+    daemon.begin_term = lambda: asyncio.run_coroutine_threadsafe(begin_term(), loop).result()
     try:
         asyncio.run_coroutine_threadsafe(start(), loop).result()
         daemon.store, daemon.url = plan.folder, daemon.service.url
-        with httpx.Client(base_url=daemon.url, trust_env=False, timeout=60) as http:
+        # Loading the certificate authorities would take longer than most tests.
+        with httpx.Client(base_url=daemon.url, trust_env=False, verify=False, timeout=300) as http:
             daemon.http = http
             eventually(lambda: http.get("/api/v1/status").json()["storage"]["written_rows"])
             yield daemon

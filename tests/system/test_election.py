@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -9,7 +10,9 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from finsy.proto import p4r
 
+from p4fabric import election as election_module
 from p4fabric.elected_channel import Endpoint, Tls
 from p4fabric.election import Election
 from p4fabric.pipeline import fabric_pipeline
@@ -17,6 +20,7 @@ from unit.controller.fakes import eventually
 
 BMV2 = "simple_switch_grpc"
 ENGINE = str(Path(sys.executable).with_name("p4fabric_switch_grpc"))
+LEASE_S = 0.2
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 
 
@@ -38,7 +42,7 @@ def identity(folder, name):
 def running(command, folder):
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder) as process:
         try:
-            yield
+            yield process
         finally:
             process.kill()
 
@@ -66,15 +70,20 @@ def endpoint(request, tmp_path_factory):
             _, channel = await candidate(stack, make())
             await eventually(lambda: channel.is_connected)
 
-    with running(command, folder):
+    with running(command, folder) as make.process:
         asyncio.run(await_start())
         yield make
+
+
+@pytest.fixture(autouse=True)
+def _hurry(monkeypatch):
+    monkeypatch.setattr(election_module, "_BEAT_S", 0.02)
 
 
 async def candidate(stack, endpoint):
     election = Election()
     stack.push_async_callback(election.close)
-    await election.connect([endpoint], timeout_s=30)
+    await election.connect([endpoint], timeout_s=300)
     return election, election.channels[endpoint]
 
 
@@ -95,12 +104,17 @@ def test_a_standby_waits_while_the_lease_is_held_and_takes_over_from_a_primary_t
     async def scenario():
         async with AsyncExitStack() as stack:
             first, firsts = await candidate(stack, endpoint())
-            await first.win(lambda: 0.5)
+            await first.win(lambda: LEASE_S)
             await eventually(lambda: firsts.is_primary)
             holding = asyncio.create_task(first.lose())
             second, seconds = await candidate(stack, endpoint())
-            waiting = asyncio.create_task(second.win(lambda: 0.5))
-            assert not (await asyncio.wait([holding, waiting], timeout=1.2))[0]
+            waiting = asyncio.create_task(second.win(lambda: LEASE_S))
+            assert not (await asyncio.wait([holding, waiting], timeout=2 * LEASE_S))[0]
+            # A switch that is held up says nothing of the primary.
+            endpoint.process.send_signal(signal.SIGSTOP)
+            await asyncio.sleep(2 * LEASE_S)
+            endpoint.process.send_signal(signal.SIGCONT)
+            assert not second.is_primary
             holding.cancel()  # its stream stays open, as a frozen process's would
             await waiting
             await first.lose()
@@ -134,5 +148,24 @@ def test_of_two_that_start_together_one_stands_down(endpoint):
                     == [(False, False), (True, True)]
                 )
             )
+
+    asyncio.run(scenario())
+
+
+def test_a_reload_keeps_the_stream_though_it_cancels_a_sender_and_changes_the_timeout(endpoint):
+    async def scenario():
+        async with AsyncExitStack() as stack:
+            election, channel = await candidate(stack, endpoint())
+            await election.win(lambda: 1e9)
+            await eventually(lambda: channel.is_primary)
+            for turns in range(1, 6):
+                sending = asyncio.create_task(channel.send(p4r.StreamMessageRequest(digest_ack={})))
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                sending.cancel()
+                await channel.bid()
+            await election.connect([endpoint()], timeout_s=301)
+            assert channel.is_primary
+            assert (channel.counts["disconnections"], channel.timeout_s) == (0, 301)
 
     asyncio.run(scenario())

@@ -10,6 +10,7 @@ import pytest
 from p4fabric.pipeline import Pipeline
 from p4fabric.tofino.bundle import DEVICE_CONFIGS, Manifest
 from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.tofino.bundling import make_bundle
 from p4fabric_lab.tofino.compiler import has_compiler
 from p4fabric_lab.tofino.profiles import P4SRC, Profile, load_profile, ready_profiles
 from p4fabric_lab.tofino.reports import (
@@ -99,8 +100,9 @@ def test_a_bad_profile_is_refused_by_place_and_cause(text, words, tmp_path):
         load_profile(str(tmp_path / "mine.yaml"))
 
 
-def test_a_bundle_replaces_nothing_but_a_former_one(tmp_path):
-    (tmp_path / "context.json").write_text("mine")
-    result = bundle("hpcc", "--out", tmp_path)
-    assert (result.returncode, (tmp_path / "context.json").read_text()) == (2, "mine")
-    assert "not a former bundle" in result.stderr
+@pytest.mark.parametrize("name", ["context.json", "bundle.json"])
+def test_a_bundle_replaces_nothing_but_a_former_one(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(BadInputError, match="not a former bundle"):
+        make_bundle("hpcc", 2, tmp_path)
+    assert (tmp_path / name).read_text() == "{}"

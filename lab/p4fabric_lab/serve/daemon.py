@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
@@ -15,6 +16,7 @@ from p4fabric.election import Election
 from p4fabric.topology import Topology
 from p4fabric_lab.decoding_cluster import open_decoder
 from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.inputs.programs import describe
 from p4fabric_lab.serve.config import Config, load_config
 from p4fabric_lab.serve.status import own_measures, switch_measures, switch_status
 from p4fabric_lab.serve.term import hold_term, new_controller, rehearse
@@ -25,6 +27,7 @@ from p4fabric_lab.service.status import Status
 _LOG = logging.getLogger(__name__)
 _OBJECTS_PER_COLLECTION = 20_000
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30  # after an app has crashed
+_CRASH_MEMORY_S = 300  # for which the status shows a crash, and another lengthens the pause
 
 
 def check_config(path: Path, overrides: Sequence[str] = ()) -> Config:
@@ -63,6 +66,7 @@ class Daemon:
         self._fabric: Fabric | None = None  # during a term
         self._decoder: RealTimeDecoder | None = None
         self._config_error: str | None = None
+        self._crash: tuple[float, str] | None = None  # when, and what
         self._events = Counter[str]()
         self._former_counts = defaultdict[str, Counter[str]](Counter)  # by switch
         self._is_stopping = False
@@ -73,6 +77,12 @@ class Daemon:
     @property
     def topology(self) -> Topology:
         return self._fabric.topology if self._fabric else self._config.fabric.topology
+
+    @property
+    def _recent_crash(self) -> str | None:
+        if self._crash and time.monotonic() < self._crash[0] + _CRASH_MEMORY_S:
+            return self._crash[1]
+        return None
 
     def stop(self) -> None:
         self._is_stopping = True
@@ -117,12 +127,14 @@ class Daemon:
                 continue
             try:
                 await self._hold_term(connected)
-                pause_s = _FIRST_PAUSE_S
-            except Exception:
+            except Exception as error:
+                pause_s = (
+                    min(2 * pause_s, _LONGEST_PAUSE_S) if self._recent_crash else _FIRST_PAUSE_S
+                )
+                self._crash = time.monotonic(), describe(error)
                 self._events["app_crashes"] += 1
                 _LOG.exception("an app crashed; all will be started again")
                 await first_of(asyncio.sleep(pause_s), self._interrupted.wait())
-                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
     async def _hold_term(self, config: Config) -> None:
         channels = {name: self._election.channels[at] for name, at in config.endpoints.items()}
@@ -159,25 +171,26 @@ class Daemon:
                 self._events["refused_reloads"] += 1
                 _LOG.error("kept the old config", extra={"error": self._config_error})
                 raise BadInputError(self._config_error) from None
-            self._config, self._config_error = config, None
+            self._config, self._config_error, self._crash = config, None, None
             self._service.reconfigure(config.service)
             self._interrupted.set()
             _LOG.info("reloaded the config")
 
     def status(self) -> Status:
         switches = self._fabric.switches if self._fabric else {}
-        states, counts = [], {}
+        states, counts, is_primary = [], {}, self._election.is_primary
         for name, endpoint in self._config.endpoints.items():
             channel, switch = self._election.channels.get(endpoint), switches.get(name)
-            states.append(switch_status(name, endpoint.address, channel, switch))
+            states.append(switch_status(name, endpoint.address, channel, switch, is_primary))
             counts[name] = self._former_counts[name].copy()
             for each in (channel, switch):
                 counts[name].update(each.counts if each else ())
         down = self._fabric.links.down if self._fabric else ()
         return Status(
-            role="primary" if self._fabric else "standby",
+            role="primary" if is_primary else "standby",
             switches=states,
             down_links=sorted((port.node, port.peer) for port in down if port.node < port.peer),
             config_error=self._config_error,
+            crash=self._recent_crash,
             measures=[*switch_measures(counts), *own_measures(self._events, self._decoder)],
         )

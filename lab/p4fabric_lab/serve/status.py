@@ -38,7 +38,7 @@ def own_measures(events: Counter[str], decoder: RealTimeDecoder | None) -> list[
 
 
 def switch_status(
-    name: str, address: str, channel: ElectedChannel | None, switch: Switch | None
+    name: str, address: str, channel: ElectedChannel | None, switch: Switch | None, is_primary: bool
 ) -> SwitchStatus:
     """There is a `switch` only during a term."""
     state: SwitchState
@@ -46,7 +46,7 @@ def switch_status(
         error = channel and channel.failure
         state = "unreachable" if error else "connecting"
     elif switch is None:
-        state, error = "standby", None
+        state, error = ("programming" if is_primary else "standby"), None
     elif switch.reachable.is_set():
         state, error = ("programming" if switch.refusal else "ready"), switch.refusal
     else:

@@ -43,6 +43,7 @@ class Alerts:
         self.silenced_until_ns: dict[str, int] = {}
         self._plan = plan
         self._firing: dict[str, dict[str, Firing]] = {}
+        # It outlasts a term, or a reload would take what was silenced for what was told.
         self._unannounced: set[tuple[str, str]] = set()
 
     @property
@@ -83,7 +84,6 @@ class Alerts:
                         await self._evaluate(rule, folder, recording)
         finally:
             self._firing.clear()
-            self._unannounced.clear()
 
     async def _evaluate(self, rule: Rule, folder: Path, recording: Recording) -> None:
         def evaluate() -> Breaches:
@@ -136,5 +136,5 @@ def _unresolved(folder: Path) -> list[Firing]:
     try:
         with recent(folder, 0, ["alerts"]) as database:
             return [Firing(**row) for row in database.rows(_UNRESOLVED)]
-    except (duckdb.Error, BadInputError):
+    except (duckdb.Error, BadInputError, *UNREADABLE):
         return []  # nothing is stored yet

@@ -112,6 +112,7 @@ def probe_routes(state: State) -> APIRouter:
 
 def fabric_routes(state: State) -> APIRouter:
     router, queries = APIRouter(tags=["Fabric"]), Queries()
+    reading = asyncio.Lock()  # as the decoders need the same threads
 
     @router.get("/api/v1/status")
     async def status() -> Health:
@@ -151,7 +152,8 @@ def fabric_routes(state: State) -> APIRouter:
                 sql = f"FROM findings ORDER BY time_ns DESC LIMIT {limit}"
                 return [Finding(**row) for row in database.rows(sql)] if database.names else []
 
-        return await asyncio.to_thread(read)
+        async with reading:
+            return await asyncio.to_thread(read)
 
     @router.post(
         QUERY_PATH,
@@ -160,8 +162,9 @@ def fabric_routes(state: State) -> APIRouter:
     )
     async def query(request: SqlQuery) -> Response:
         """SQL over the stored tables. It can read no other file, and change nothing."""
-        answer = await queries.answer(state.plan.folder, request.sql, request.format)
-        return Response(answer, media_type=_MEDIA_TYPES[request.format])
+        answer, damaged = await queries.answer(state.plan.folder, request.sql, request.format)
+        headers = {"p4fabric-damaged-files": str(damaged)} if damaged else None
+        return Response(answer, headers=headers, media_type=_MEDIA_TYPES[request.format])
 
     return router
 

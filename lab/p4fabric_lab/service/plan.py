@@ -13,12 +13,13 @@ from p4fabric.tables import SCHEMAS
 from p4fabric_lab.errors import BadInputError, suggest
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.results.database import Database, sql_problem
+from p4fabric_lab.results.fragments import UNREADABLE
 from p4fabric_lab.service.rules import BUILT_IN_ALERTS, breaches
 from p4fabric_lab.service.settings import Address, HttpSettings, Rule, ServiceSettings
 from p4fabric_lab.service.tables import SERVICE_SCHEMAS
 from p4fabric_lab.service.token import read_token
 from p4fabric_lab.store.compaction import Retention
-from p4fabric_lab.store.writer import check_store_folder
+from p4fabric_lab.store.writer import check_columns, check_store_folder
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,18 @@ def plan_service(
 ) -> ServicePlan:
     """Paths are relative to `base`, and `place` is that of the whole config."""
     storage, alerts = settings.storage, settings.alerts
+    if storage.path.startswith(("~", "$")):  # or a folder of that very name would be made
+        raise place.at("storage", "path").error("no shell reads this, so write the path in full")
     folder = (base / storage.path).absolute()
+    added = {name: schema for each in app_tables for name, schema in each.items()}
+    if taken := sorted(added.keys() & SERVICE_SCHEMAS):
+        raise place.at("apps").error(f"the daemon has a table called {taken[0]!r} of its own")
     try:
         check_store_folder(folder)
-    except BadInputError as error:
+        check_columns(folder, added)
+    except (BadInputError, *UNREADABLE) as error:
         raise place.at("storage", "path").error(str(error)) from None
-    schemas = {n: s for each in (SCHEMAS, *app_tables, SERVICE_SCHEMAS) for n, s in each.items()}
+    schemas = SCHEMAS | added | SERVICE_SCHEMAS
     _check_rules(alerts.rules, schemas, place.at("alerts", "rules"))
     return ServicePlan(
         folder,

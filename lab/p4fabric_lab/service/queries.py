@@ -19,7 +19,8 @@ class Queries:
     def __init__(self) -> None:
         self._turns = asyncio.Semaphore(limits.MAX_QUERIES)
 
-    async def answer(self, folder: Path, sql: str, output_format: str) -> bytes:
+    async def answer(self, folder: Path, sql: str, output_format: str) -> tuple[bytes, int]:
+        """With the number of damaged files, whose rows it lacks."""
         try:
             async with asyncio.timeout(limits.QUERY_TIMEOUT_S), self._turns:
                 return await _run(folder, sql, output_format)
@@ -28,7 +29,7 @@ class Queries:
             raise HTTPException(504, text) from None
 
 
-async def _run(folder: Path, sql: str, output_format: str) -> bytes:
+async def _run(folder: Path, sql: str, output_format: str) -> tuple[bytes, int]:
     worker = await asyncio.create_subprocess_exec(
         *(sys.executable, "-I", "-Xutf8", "-m", f"{__package__}.query_worker"),
         *(folder, output_format),
@@ -54,7 +55,7 @@ async def _run(folder: Path, sql: str, output_format: str) -> bytes:
         if status := await worker.wait():
             known = message.rpartition("\n")[2] if status == 2 else "the query ran out of memory"
             raise HTTPException(400, known)
-        return answer
+        return answer, sum(line.startswith("note: ") for line in message.splitlines())
     finally:
         with suppress(ProcessLookupError):
             worker.kill()

@@ -34,6 +34,7 @@ T = TypeVar("T")
 _COMMIT_PERIOD_S = 0.4
 _COMPACTION_PERIOD_S = 2
 _SLOW_COMMIT_S = 5
+_CLOCK_STEP_NS = 10**9
 _LOSS_LABELS = ["upstream", "downstream", "cause"]
 _LOG = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ class Recording:
         self.losses = Counter[tuple[str, ...]]()  # by upstream, downstream and cause
         self._folder, self._recorder, self._origin_ns = folder, recorder, origin_unix_ns
         self._began_ns = self._written_until_ns = time.time_ns()
+        self._boot_ns = _boot_unix_ns()
         self._schemas = dict(SERVICE_SCHEMAS)
         self._waiting: dict[tuple[str, bool], pa.Table] = {}  # by table, and whether revised
         self._lost: dict[str, tuple[int, int]] = {}  # from and until
@@ -98,16 +100,36 @@ class Recording:
             self._waiting["links", False] = links_table(topology)
             self._has_written -= {"hosts", "links"}
 
+    def _follow_clock(self) -> None:
+        """The recorder's clock is never set. Rules look for rows by one that is, as by NTP."""
+        if abs(step_ns := _boot_unix_ns() - self._boot_ns) > _CLOCK_STEP_NS:
+            _LOG.warning("the clock was set", extra={"step_ns": step_ns})
+            self._boot_ns += step_ns
+            self._origin_ns += step_ns
+
     def _gather(self) -> None:
+        self._follow_clock()
         for name, new in self._recorder.drain().items():
             self._schemas[name] = new.schema
-            for rows in _tables_of(new, self._began_ns):
+            for rows in self._tables_of(name, new):
                 for column in instants(new.schema):
                     shifted = pc.add(rows[column], self._origin_ns)
                     rows = rows.set_column(rows.column_names.index(column), column, shifted)
                 self._keep(name, rows)
                 if name == "losses":
                     self._count_losses(rows)
+
+    def _tables_of(self, name: str, new: NewRows) -> list[pa.Table]:
+        added = pa.Table.from_batches(new.batches, new.schema).combine_chunks()
+        tables = [added] if len(added) else []
+        try:
+            return [*tables, _revisions(new, self._began_ns)] if new.revised else tables
+        except (pa.ArrowException, OverflowError, UnicodeError) as error:
+            if not self.dropped_rows:
+                fields = {"table": name, "error": str(error)}
+                _LOG.error("an app's rows do not fit their columns", extra=fields)
+            self._drop(name, len(new.revised))
+            return tables
 
     def _count_losses(self, rows: pa.Table) -> None:
         groups = rows.group_by(_LOSS_LABELS, use_threads=False).aggregate([([], "count_all")])
@@ -124,9 +146,20 @@ class Recording:
         """The largest table goes first, so that findings outlast per-packet rows."""
         while sum(rows.nbytes for rows in self._waiting.values()) > MAX_UNWRITTEN_BYTES:
             key = max(self._waiting, key=lambda key: self._waiting[key].nbytes)
-            self.dropped_rows += len(self._waiting.pop(key))
-            since_ns, _ = self._lost.get(key[0], (self._written_until_ns, 0))
-            self._lost[key[0]] = since_ns, time.time_ns()
+            self._drop(key[0], len(self._waiting.pop(key)))
+
+    def _drop(self, table: str, rows: int) -> None:
+        self.dropped_rows += rows
+        since_ns, _ = self._lost.get(table, (self._written_until_ns, 0))
+        self._lost[table] = since_ns, time.time_ns()
+
+    async def _on_disk(self, job: Callable[..., T], *arguments: object) -> T:
+        working = self._in_thread(job, *arguments)
+        while not (await asyncio.wait([working], timeout=_SLOW_COMMIT_S))[0]:
+            self._fail("the disk does not answer")
+            self._gather()
+            self._shed()
+        return working.result()
 
     async def _commit(self) -> None:
         batch: Mapping[tuple[str, bool], pa.Table] = {}
@@ -140,12 +173,7 @@ class Recording:
                 Rows(name, rows, not (name in self._has_written or instants(rows.schema)))
                 for (name, _), rows in batch.items()
             ]
-            writing = self._in_thread(store.commit, dict(self._schemas), new, now_ns)
-            while not (await asyncio.wait([writing], timeout=_SLOW_COMMIT_S))[0]:
-                self._fail("the disk does not answer")
-                self._gather()
-                self._shed()
-            writing.result()
+            await self._on_disk(store.commit, dict(self._schemas), new, now_ns)
         except (*UNREADABLE, BadInputError) as error:
             later, self._waiting = self._waiting, dict(batch)
             for (name, _), rows in later.items():
@@ -163,7 +191,7 @@ class Recording:
             self.error = None
 
     async def _open(self) -> Store:
-        self.store = store = await self._in_thread(Store, self._folder, self.retention)
+        self.store = store = await self._on_disk(Store, self._folder, self.retention)
         if (until_ns := store.manifest.until_ns) is not None:
             # The epochs that were still open at the last commit are missing too.
             since_ns = min(until_ns, self._began_ns) - self._recorder.lag_ns
@@ -192,13 +220,13 @@ class Recording:
                 await asyncio.sleep(60)
 
 
-def _tables_of(new: NewRows, term: int) -> list[pa.Table]:
-    added = pa.Table.from_batches(new.batches, new.schema).combine_chunks()
-    tables = [added] if len(added) else []
-    if new.revised:
-        revised = pa.Table.from_pylist(list(new.revised.values()), new.schema)
-        # A key may come again in another term, for another row.
-        keys = pa.array([f"{term} {key!r}" for key in new.revised])
-        times = pa.repeat(time.time_ns(), len(revised))
-        tables.append(revised.append_column(KEY, keys).append_column(REVISED_NS, times))
-    return tables
+def _boot_unix_ns() -> int:
+    return time.time_ns() - time.monotonic_ns()
+
+
+def _revisions(new: NewRows, term: int) -> pa.Table:
+    revised = pa.Table.from_pylist(list(new.revised.values()), new.schema)
+    # A key may come again in another term, for another row.
+    keys = pa.array([f"{term} {key!r}" for key in new.revised])
+    times = pa.repeat(time.time_ns(), len(revised))
+    return revised.append_column(KEY, keys).append_column(REVISED_NS, times)

@@ -15,6 +15,8 @@ from p4fabric_lab.service.state import State
 from p4fabric_lab.service.status import Daemon
 from p4fabric_lab.service.systemd import keep_alive, notify
 
+# The next term's routing must not wait for a disk that hangs.
+_LAST_COMMIT_S = 10
 _LOG = logging.getLogger(__name__)
 
 
@@ -49,7 +51,7 @@ class Service:
                 yield
         finally:
             recording.stop()
-            await asyncio.wait([writing])
+            await asyncio.wait([writing], timeout=_LAST_COMMIT_S)
             state.recording = None
 
     def reconfigure(self, plan: ServicePlan) -> None:

@@ -4,7 +4,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Annotated, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, FiniteFloat, HttpUrl, PlainValidator, model_validator
+from pydantic import Field, FiniteFloat, HttpUrl, PlainValidator, ValidationError, model_validator
 
 from p4fabric.settings import Settings
 from p4fabric.units import PeriodNs, SizeBytes, format_period, format_size
@@ -30,6 +30,14 @@ def _parse_address(value: object) -> Address:
         raise ValueError(
             f"{value!r} is not an IP address and a port; write it like 127.0.0.1:{DEFAULT_PORT}"
         ) from None
+
+
+def _parse_webhook(value: object) -> HttpUrl | None:
+    """A refusal is logged and shown in the status, so it must not quote the secret."""
+    try:
+        return None if value is None else HttpUrl(str(value))
+    except ValidationError:
+        raise ValueError("this is not an address that starts with http:// or https://") from None
 
 
 Window = Annotated[PeriodNs, within(_SECOND_NS, MAX_WINDOW_NS, format_period)]
@@ -86,7 +94,7 @@ class Rule(Settings):
 
 
 class AlertSettings(Settings):
-    webhook: HttpUrl | None = None
+    webhook: Annotated[HttpUrl | None, PlainValidator(_parse_webhook)] = None
     rules: list[Rule] = Field(default=[], max_length=MAX_RULES)
 
 

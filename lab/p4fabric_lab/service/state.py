@@ -24,6 +24,7 @@ class State:
         manifest = recording.store.manifest if recording and recording.store else EMPTY
         problems = [
             status.config_error and f"the last reload was refused: {status.config_error}",
+            status.crash and f"an app crashed, so all were stopped for a while: {status.crash}",
             alerts.webhook.error,
             *(f"the rule {name} failed: {error}" for name, error in alerts.errors.items()),
         ]

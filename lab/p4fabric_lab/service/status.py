@@ -30,12 +30,13 @@ class Measure:
 
 @dataclass(frozen=True)
 class Status:
-    """`config_error` says why the last reload was refused."""
+    """`config_error` says why the last reload was refused. `crash` is an app's, of late."""
 
     role: Role
     switches: Sequence[SwitchStatus]
     down_links: Sequence[tuple[str, str]] = ()
     config_error: str | None = None
+    crash: str | None = None
     measures: Sequence[Measure] = ()
 
 

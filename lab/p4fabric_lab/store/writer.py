@@ -21,6 +21,7 @@ from p4fabric_lab.results.fragments import UNREADABLE, dataset_of, open_fragment
 from p4fabric_lab.store.compaction import Retention, expired, next_merge
 from p4fabric_lab.store.manifest import (
     EMPTY,
+    INSTANTS,
     KEY,
     MANIFEST,
     SCHEMA_FILE,
@@ -29,11 +30,11 @@ from p4fabric_lab.store.manifest import (
     part_path,
     read_manifest,
 )
-from p4fabric_lab.store.reader import latest_revisions
+from p4fabric_lab.store.reader import latest_revisions, read_store
 
 _LOCK = "store.lock"
 _UNFINISHED = ".new"
-_OWN_FILE = re.compile(r"\d{12}\.parquet|.*\.parquet\.new")
+_OWN_FILE = re.compile(r"\d{12}\.parquet(\.new)?|schema\.parquet\.new")
 _GROUP_ROWS = 65_536
 
 
@@ -58,6 +59,28 @@ def check_store_folder(folder: Path) -> None:
         raise BadInputError(f"{folder} cannot be read: {error}") from None
     if has_more and not read_manifest(folder):
         raise BadInputError(f"{folder} is not empty and is not a store; choose another folder")
+
+
+def check_columns(folder: Path, schemas: Mapping[str, pa.Schema]) -> None:
+    """Refuses tables that no query could read, by themselves or with the rows that are stored."""
+    stored = read_store(folder, only=schemas).tables if read_manifest(folder) else {}
+    for name, schema in schemas.items():
+        former = {each.name: each.type for each in stored[name].schema} if name in stored else {}
+        for column in _as_stored(schema):
+            subject = f"the column {name}.{column.name} is of {column.type}"
+            if column.name in INSTANTS and column.type != pa.int64():
+                raise BadInputError(f"{subject}, and a store's times must be of int64")
+            if (held := former.get(column.name, column.type)) != column.type:
+                raise BadInputError(
+                    f"{subject}, and {folder} holds it as {held}; give the column a new name"
+                )
+
+
+def _as_stored(schema: pa.Schema) -> pa.Schema:
+    """Parquet lacks some of Arrow's types, and keeps the nearest."""
+    file = pa.BufferOutputStream()
+    pq.write_table(schema.empty_table(), file)
+    return pq.read_schema(pa.BufferReader(file.getvalue()))
 
 
 class Store:

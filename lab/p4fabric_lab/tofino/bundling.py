@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
 from p4fabric.tofino.bundle import MANIFEST, Manifest, bundle_files
 from p4fabric_lab.console import print_line
 from p4fabric_lab.errors import BadInputError
@@ -32,10 +34,19 @@ def make_bundle(name: str, pipes: Literal[2, 4], folder: Path) -> None:
     print_line(f"{folder}: {compiled.stages} of {manifest.chip.stages} stages")
 
 
+def _is_bundle(folder: Path) -> bool:
+    """Other tools write a bundle.json too."""
+    try:
+        Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return False
+    return True
+
+
 def _prepare(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()) and not (folder / MANIFEST).exists():
+        if any(folder.iterdir()) and not _is_bundle(folder):
             raise BadInputError(f"--out: {folder} holds files, and is not a former bundle")
     except OSError as error:
         raise BadInputError(f"--out: {folder}: {error.strerror}") from None

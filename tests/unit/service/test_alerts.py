@@ -1,5 +1,6 @@
 import errno
 import os
+import threading
 import time
 from dataclasses import replace
 
@@ -8,9 +9,10 @@ import pytest
 
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.stored import open_result
-from p4fabric_lab.service import alerts, recording
+from p4fabric_lab.service import alerts, recording, service
 from p4fabric_lab.service.rules import breaches
 from p4fabric_lab.service.settings import Rule
+from p4fabric_lab.store.writer import Store
 from support.service import BEARER, eventually, receiving, serving
 
 
@@ -18,6 +20,13 @@ from support.service import BEARER, eventually, receiving, serving
 def _hurry(monkeypatch):
     monkeypatch.setattr(alerts, "_PERIOD_S", 0.02)
     monkeypatch.setattr(recording, "_COMMIT_PERIOD_S", 0.05)
+    # A busy disk must not pass for one that hangs.
+    monkeypatch.setattr(recording, "_SLOW_COMMIT_S", 300)
+    monkeypatch.setattr(service, "_LAST_COMMIT_S", 300)
+
+
+def storage(daemon):
+    return daemon.http.get("/api/v1/status").json()["storage"]
 
 
 def states(notices):
@@ -62,7 +71,7 @@ def test_an_alert_outlasts_a_failing_webhook_and_a_restart_and_is_told_once(tmp_
     assert stored.row("SELECT count(*) AS n FROM hosts") == {"n": 16}
 
 
-def test_a_silenced_alert_is_told_only_when_the_silence_ends(tmp_path):
+def test_a_silenced_alert_is_told_only_when_the_silence_ends_even_after_a_reload(tmp_path):
     with (
         receiving() as (url, notices),
         serving(tmp_path, http={"token_file": "token"}, alerts={"webhook": url}) as daemon,
@@ -74,6 +83,8 @@ def test_a_silenced_alert_is_told_only_when_the_silence_ends(tmp_path):
 
         silence("1h")
         daemon.state = replace(daemon.state, down_links=[("agg1", "core1")])
+        eventually(lambda: silence("1h")["firing"])
+        daemon.begin_term()
         eventually(lambda: silence("1h")["firing"])
         ended_ns = time.time_ns()
         assert silence("0")["silenced_until_ns"] is None
@@ -87,18 +98,14 @@ def test_a_full_disk_is_reported_and_what_could_not_wait_becomes_a_gap(tmp_path,
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with receiving() as (url, notices), serving(tmp_path, alerts={"webhook": url}) as daemon:
-
-        def storage():
-            return daemon.http.get("/api/v1/status").json()["storage"]
-
         with monkeypatch.context() as full:
             full.setattr(os, "fsync", fail)
             full.setattr(recording, "MAX_UNWRITTEN_BYTES", 5000)
             eventually(lambda: notices)
             daemon.add("findings", kind="loop")
             daemon.add("losses", cause="x" * 5000)
-            eventually(lambda: storage()["dropped_rows"])
-            assert "No space left on device" in storage()["error"]
+            eventually(lambda: storage(daemon)["dropped_rows"])
+            assert "No space left on device" in storage(daemon)["error"]
             assert daemon.http.get("/readyz").status_code == 200
         eventually(lambda: notices[1:])
     assert states(notices) == [("storage_failing", "", s) for s in ("firing", "resolved")]
@@ -108,3 +115,37 @@ def test_a_full_disk_is_reported_and_what_could_not_wait_becomes_a_gap(tmp_path,
         {"table_name": "losses", "reason": "unwritten"}
     ]
     assert not list(daemon.store.rglob("*.new"))
+
+
+def test_a_disk_that_hangs_is_reported_and_does_not_hold_up_the_next_term(tmp_path, monkeypatch):
+    answers = threading.Event()
+    with serving(tmp_path) as daemon, monkeypatch.context() as hung:
+        hung.setattr(recording, "_SLOW_COMMIT_S", 0.02)
+        hung.setattr(service, "_LAST_COMMIT_S", 0.02)
+        hung.setattr(os, "fsync", lambda _: answers.wait())
+        hung.setattr(recording, "Store", lambda *given: answers.wait() and Store(*given))
+        try:
+            daemon.begin_term()
+            assert "does not answer" in eventually(lambda: storage(daemon)["error"])
+        finally:
+            answers.set()
+        eventually(lambda: storage(daemon)["written_rows"])
+
+
+def test_a_row_that_does_not_fit_its_table_is_a_gap_and_the_rest_are_stored(tmp_path):
+    with serving(tmp_path) as daemon:
+        daemon.on_loop(lambda: daemon.recorder.revise("drops", 1, packets="many"))
+        assert eventually(lambda: storage(daemon)["dropped_rows"]) == 1
+        daemon.add("findings", kind="loop")
+    stored = open_result(daemon.store)
+    assert stored.rows("SELECT kind FROM findings") == [{"kind": "loop"}]
+    assert stored.rows("SELECT table_name FROM gaps") == [{"table_name": "drops"}]
+
+
+def test_rows_are_dated_by_the_clock_as_it_was_last_set(tmp_path, monkeypatch):
+    hour_ns, time_ns = 3600 * 10**9, time.time_ns
+    with serving(tmp_path) as daemon:
+        monkeypatch.setattr(time, "time_ns", lambda: time_ns() + hour_ns)
+        daemon.add("findings", time_ns=0, kind="loop")
+    [row] = open_result(daemon.store).rows("SELECT time_ns FROM findings")
+    assert row["time_ns"] - daemon.origin_ns == pytest.approx(hour_ns, rel=0.01)

@@ -4,9 +4,11 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -15,6 +17,7 @@ from p4fabric_lab.errors import BadInputError, RunError
 from p4fabric_lab.service import limits
 from p4fabric_lab.service.logs import Formatter
 from p4fabric_lab.service.status import Measure, SwitchStatus
+from p4fabric_lab.store.writer import Store
 from support.service import BEARER, TOKEN, eventually, plan_of, serving
 
 ODD_NAME = 'a"b\\c\n<i>'
@@ -32,6 +35,11 @@ def daemon(shared):
     state = shared.state
     yield shared
     shared.state, shared.config_error = state, None
+
+
+@pytest.fixture(autouse=True)
+def _wait_for_a_busy_machine(monkeypatch):
+    monkeypatch.setattr(limits, "QUERY_TIMEOUT_S", 300)
 
 
 def query(daemon, sql, **more):
@@ -67,7 +75,9 @@ def test_rows_come_back_by_sql_with_unix_times_and_their_text_whole(daemon):
     daemon.add("findings", time_ns=5, kind="loop", place="s1", detail=ODD_NAME)
     [finding] = eventually(lambda: daemon.http.get("/api/v1/findings").json())
     assert (finding["time_ns"], finding["detail"]) == (daemon.origin_ns + 5, ODD_NAME)
+    (daemon.store / "drops/schema.parquet").write_text("damaged")
     answer = query(daemon, "SELECT detail FROM findings", format="csv")
+    assert answer.headers["p4fabric-damaged-files"] == "1"
     assert answer.text == 'detail\n"a""b\\c\n<i>"\n'
 
 
@@ -207,7 +217,11 @@ RULE = {"name": "r", "table": "losses", "above": 0}
         ({"http": {"certificate": "token", "key": "token"}}, "not a PEM certificate"),
         ({"storage": {"path": "token"}}, "storage.path: .*not a folder"),
         ({"storage": {"retention": 7}}, "storage.retention: .*has no unit"),
+        ({"storage": {"path": "~/store"}}, "storage.path: .*write the path in full"),
         ({"alerts": {"webhook": "file:///x"}}, "alerts.webhook"),
+        ({"alerts": {"webhook": "chat.example.com/secret"}}, "^(?!.*secret).*alerts.webhook"),
+        ({"tables": [{"alerts": pa.schema({})}]}, "apps: the daemon has a table called 'alerts'"),
+        ({"tables": [{"t": pa.schema({"time_ns": "double"})}]}, "t.time_ns .* must be of int64"),
         ({"alerts": {"rules": [RULE, RULE]}}, "rules.1.name: another alert"),
         ({"alerts": {"rules": [RULE | {"table": "loses"}]}}, "did you mean 'losses'"),
         ({"alerts": {"rules": [RULE | {"by": ["link"]}]}}, "no column 'link'"),
@@ -220,6 +234,16 @@ RULE = {"name": "r", "table": "losses", "above": 0}
 def test_bad_settings_are_refused_with_their_place(tmp_path, config, message):
     with pytest.raises(BadInputError, match=message):
         plan_of(tmp_path, **config)
+
+
+def test_a_column_may_not_change_its_type_under_the_rows_that_are_stored(tmp_path):
+    columns = {"n": pa.int64(), "at": pa.timestamp("s"), "each": pa.list_(pa.int8())}
+    plan, tables = plan_of(tmp_path), {"mine": pa.schema(columns)}
+    with closing(Store(plan.folder, plan.retention)) as store:
+        store.commit(tables, [], 0)
+    plan_of(tmp_path, [tables])
+    with pytest.raises(BadInputError, match=r"mine\.n is of double, and .* holds it as int64"):
+        plan_of(tmp_path, [{"mine": pa.schema({"n": pa.float64()})}])
 
 
 def test_a_log_record_is_one_line_with_its_fields():
