@@ -96,6 +96,7 @@ control NoticeGate(inout metadata_t meta) {
 
     apply {
         if (meta.forward) {
+            CUT_AGAIN(NOTICE_BYTES)
             caps.apply();
             bool is_within;
             rate.apply(meta.egress_port, is_within);

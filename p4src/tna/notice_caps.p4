@@ -5,6 +5,8 @@
 
 #include <arch.p4>
 
+#define CUT_AGAIN(bytes)
+
 control NoticeMeter(in port_t port, out bool is_within) {
     Meter<port_t>(512, MeterType_t.PACKETS) ports;
 

@@ -6,6 +6,9 @@
 #include <arch.p4>
 #include "traffic_manager.p4"
 
+// BMv2 recirculates the whole of a packet that egress truncated.
+#define CUT_AGAIN(bytes) truncate(bytes);
+
 control NoticeMeter(in port_t port, out bool is_within) {
     meter(512, MeterType.packets) ports;
 

@@ -78,7 +78,7 @@ class ANoticeForAnotherLeafGoesUpWithoutALossTag(NoticeTest):
 class APortPassesItsBufferOfNoticesAndNoMore(NoticeTest):
     def runTest(self):
         # After the first five, this rate allows one a second.
-        self.program({"fastlane": {"buffer": 5 * 64, "bandwidth": 1e-6}})
+        self.program({"fastlane": {"buffer": "320B", "bandwidth": 1e-6}})
         notices = [notice_of(segment(seq, src=H1_IP, dst=H3_IP)) for seq in range(40)]
         frames = [bytes(ethernet() / each)[:HEADER_BYTES] for each in notices]
         passed = self.exchange(SPINE1, *frames)[H1]
