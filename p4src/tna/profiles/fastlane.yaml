@@ -1,4 +1,4 @@
 about: FastLane's drop notices, with packet scatter
 tofino: 2
 features: [fastlane, scatter]
-stages: 20
+stages: 12
