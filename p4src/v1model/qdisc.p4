@@ -9,6 +9,7 @@
 #ifndef QDISC_P4
 #define QDISC_P4
 
+#include "../fastlane.p4"
 #include "../headers.p4"
 
 // An amount of link time, in units of queue depth with 32 bits after the point.
@@ -78,6 +79,9 @@ control QdiscHandOver(inout headers_t hdr, in metadata_t meta, in bit<3> priorit
     action charge() {
         bit<16> framing = FRAMING_BYTES(hdr);
         bit<16> length = hdr.ipv4.isValid() ? hdr.ipv4.total_length + framing : meta.frame_bytes;
+        if (meta.urgent && hdr.ipv4.isValid() && hdr.ipv4.dscp == DSCP_NOTICE) {
+            length = NOTICE_BYTES;  // its IP length is the dropped segment's
+        }
         work_t work = (work_t)length * (work_t)port.work_per_byte;
         qdisc_all_sent.write((bit<32>)meta.egress_port, port.all_sent + work);
         qdisc_upper_sent.write(

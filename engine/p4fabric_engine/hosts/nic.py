@@ -202,6 +202,8 @@ def receive(world: World, nic: Nic, packet: Packet, now_ps: int) -> bool:
     flow, is_ack = identify(nic, packet)
     if not flow:
         if not is_pause_frame(packet):
+            if _receive_notice(world, nic, packet, now_ps):
+                return True
             if not nic.prober:
                 return False
             return receive_probe(nic.prober, nic.ip, nic.clock, packet, now_ps)
@@ -224,15 +226,34 @@ def _receive_data(world: World, nic: Nic, flow: Flow, packet: Packet, now_ps: in
     else:
         ack = roce.receive_data(world.header_packets, nic, flow, packet)
     if ack:
-        lane = nic.lanes[flow.priority]
-        if flow.hint:
-            hints.write_hint(ack, flow, 0)
-        ack.next = NULL
-        if lane.first_ack:
-            lane.last_ack.next = ack
-        else:
-            lane.first_ack = ack
-        lane.last_ack = ack
+        _queue_ack(nic.lanes[flow.priority], flow, ack)
+
+
+@kernel
+def _queue_ack(lane: Lane, flow: Flow, ack: Packet) -> None:
+    if flow.hint:
+        hints.write_hint(ack, flow, 0)
+    ack.next = NULL
+    if lane.first_ack:
+        lane.last_ack.next = ack
+    else:
+        lane.first_ack = ack
+    lane.last_ack = ack
+
+
+@cold_kernel
+def _receive_notice(world: World, nic: Nic, packet: Packet, now_ps: int) -> bool:
+    """Whether the packet was a switch's notice that it dropped one of this host's."""
+    flow, is_ack = tcp.identify_notice(nic, packet)
+    if not flow:
+        return False
+    lane = nic.lanes[flow.priority]
+    if is_ack:
+        _queue_ack(lane, flow, tcp.repeat_ack(world.header_packets, nic, flow, packet))
+    elif flow.connection:
+        tcp.receive_notice(nic.shared, flow, packet, now_ps)
+        set_turn(lane, flow, sending.next_turn_ps(nic.shared, flow.connection))
+    return True
 
 
 @kernel

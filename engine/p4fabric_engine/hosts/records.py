@@ -4,6 +4,7 @@ from typing import Annotated
 
 from p4fabric_engine.hosts.clock import NicClock
 from p4fabric_engine.hosts.congestion_control import Ack, Sender
+from p4fabric_engine.hosts.drop_list import DropList
 from p4fabric_engine.hosts.packet_sets import PacketSet, PacketSets
 from p4fabric_engine.hosts.probes import Prober
 from p4fabric_engine.hosts.round_trips import RoundTrips
@@ -43,6 +44,7 @@ class Connection(Record):
     closes_pair: bool
     round_trips: Annotated[RoundTrips, Inline()]
     scoreboard: Annotated[Scoreboard, Inline()]
+    drops: Annotated[DropList, Inline()]
     stamps: Annotated[LastStamps, Inline()]
 
 
@@ -117,6 +119,7 @@ class SharedByHosts(Record):
     stop_ps: int
     has_nan: bool  # the algorithm has given it as a rate or a window
     connections: Pool
+    dropped: Pool
     control: Annotated[Control, Inline()]
     payload_bytes: int
     base_rtt_ps: int

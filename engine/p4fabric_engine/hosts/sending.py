@@ -6,9 +6,10 @@ RoCE does, or repeats selectively. These functions are handed the time; they hav
 
 import math
 
-from p4fabric_engine.hosts import round_trips, scoreboard
+from p4fabric_engine.hosts import drop_list, round_trips, scoreboard
 from p4fabric_engine.hosts.congestion_control import UNLIMITED_BYTES, window_of
 from p4fabric_engine.hosts.frames import TCP_PROTOCOL
+from p4fabric_engine.hosts.packet_sets import contains
 from p4fabric_engine.hosts.records import Connection, Flow, Nic, SharedByHosts
 from p4fabric_engine.native.kernels import cold_kernel, kernel
 from p4fabric_engine.native.machine import call, zero_bytes
@@ -69,8 +70,21 @@ def open_connection(nic: Nic, flow: Flow, now_ps: int) -> None:
 
 @kernel
 def close_connection(shared: SharedByHosts, flow: Flow) -> None:
+    _forget_drops(shared, flow.connection, flow.connection.packet_count)
     give_back(shared.connections, flow.connection.address)
     flow.connection = NULL
+
+
+@kernel
+def _forget_drops(shared: SharedByHosts, connection: Connection, below: int) -> None:
+    if connection.drops.first:
+        drop_list.forget_below(shared.dropped, connection.drops, below)
+
+
+@kernel
+def _paced_ps(connection: Connection) -> int:
+    paced_bytes = connection.last_length << connection.closes_pair
+    return connection.last_sent_ps + int(8.0 * PS_PER_S * paced_bytes / connection.sender.rate_bps)
 
 
 @kernel
@@ -82,6 +96,10 @@ def _may_send_ps(shared: SharedByHosts, connection: Connection) -> int:
     has_new = connection.next_packet < connection.packet_count and ahead < shared.span_packets
     if ahead and (ahead + 1) * sender.payload_bytes > sender.receive_window_bytes:
         has_new = False
+    if connection.drops.first_unsent:
+        if drop_list.may_repeat(connection.drops):
+            return _paced_ps(connection)
+        has_new = False
     if connection.opens_pair and has_new and not board.missing:
         spacing_ps = 8.0 * PS_PER_S * sender.pair_spacing_bytes / sender.line_rate_bps
         first_ps = 8.0 * PS_PER_S * connection.last_length / sender.line_rate_bps
@@ -91,8 +109,7 @@ def _may_send_ps(shared: SharedByHosts, connection: Connection) -> int:
     has_room = inflight_bytes + needed_bytes <= sender.window_bytes or inflight_bytes == 0
     if not ((has_room or connection.repeats_at_once) if board.missing else has_new and has_room):
         return NEVER_PS
-    paced_bytes = connection.last_length << connection.closes_pair
-    return connection.last_sent_ps + int(8.0 * PS_PER_S * paced_bytes / sender.rate_bps)
+    return _paced_ps(connection)
 
 
 @kernel
@@ -122,8 +139,13 @@ def choose_packet(shared: SharedByHosts, flow: Flow, now_ps: int) -> int:
     was_open, connection.opens_pair, connection.closes_pair = connection.opens_pair, False, False
     if not connection.is_established:
         packet = HANDSHAKE
+    elif connection.drops.first_unsent and drop_list.may_repeat(connection.drops):
+        packet = drop_list.take_unsent(connection.drops)
+        round_trips.forget_timed(connection.round_trips)
     elif connection.scoreboard.missing:
         packet = scoreboard.take_missing(connection.scoreboard, connection.acked_packets)
+        if drop_list.is_listed(connection.drops, packet):  # a switch told of it before the gap did
+            return NOTHING
         connection.repeats_at_once = False
         round_trips.forget_timed(connection.round_trips)
     else:
@@ -169,6 +191,7 @@ def _go_back(connection: Connection) -> None:
 def _time_out(shared: SharedByHosts, flow: Flow) -> None:
     connection = flow.connection
     _note_loss(shared, connection, True)
+    _forget_drops(shared, connection, connection.packet_count)
     if shared.loss_threshold:
         board = connection.scoreboard
         scoreboard.note_timeout(board, connection.acked_packets, connection.next_packet)
@@ -203,6 +226,7 @@ def _advance(shared: SharedByHosts, flow: Flow, acked: int, now_ps: int) -> None
     connection, board, ack = flow.connection, flow.connection.scoreboard, shared.ack
     if board.held.count or board.missing:
         scoreboard.note_acked(shared.sets, board, connection.acked_packets, acked)
+    _forget_drops(shared, connection, acked)
     ack.acked_bytes = (acked - connection.acked_packets) * shared.payload_bytes
     ack.rtt_ps = round_trips.take_sample(connection.round_trips, acked, now_ps)
     connection.acked_packets = acked
@@ -234,6 +258,25 @@ def acknowledge(
     if held_first < held_end:
         _repair(shared, connection, held_first, min(held_end, connection.sent_packets))
     _steer(shared, connection, shared.control.on_ack, shared.ack.address)
+
+
+@cold_kernel
+def note_drop(shared: SharedByHosts, connection: Connection, packet: int, now_ps: int) -> None:
+    """A switch says that it dropped this packet, or the HANDSHAKE."""
+    if not connection.is_established:
+        if packet == HANDSHAKE:
+            connection.timeout_ps = NEVER_PS
+        return
+    is_in_flight = connection.acked_packets <= packet < connection.next_packet
+    if not is_in_flight or contains(connection.scoreboard.held, packet):
+        return
+    _catch_up(shared, connection, now_ps)
+    drops, sender = connection.drops, connection.sender
+    if not drops.first:
+        kept_share = 1.0 if sender.is_recovering else 0.5
+        drops.allowance = kept_share * sender.window_bytes / sender.payload_bytes
+    _note_loss(shared, connection, False)
+    drop_list.note_drop(shared.dropped, drops, packet)
 
 
 @cold_kernel

@@ -146,13 +146,28 @@ def lone_syn(pool: Pool, nic: Nic, flow: Flow) -> Packet:
 @kernel
 def identify(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
     """The flow of a segment, if it has one here, and whether it is from the receiver."""
+    return _identify(nic, packet, False)
+
+
+@cold_kernel
+def identify_notice(nic: Nic, packet: Packet) -> tuple[Flow, bool]:
+    """The same, for a segment of this host's that a switch has dropped and returned."""
+    frame = first_byte(packet)
+    is_tcp = packet.held >= _OPTIONS_OFFSET and frames.protocol_for(frame, nic.ip) == TCP_PROTOCOL
+    if not (is_tcp and frames.is_drop_notice(frame)):
+        return Flow(NULL), False
+    return _identify(nic, packet, True)
+
+
+@kernel
+def _identify(nic: Nic, packet: Packet, is_returned: bool) -> tuple[Flow, bool]:
     frame = first_byte(packet)
     if packet.held < _OPTIONS_OFFSET or read8(frame + _FLAGS_OFFSET) & _RST:
         return Flow(NULL), False
     is_ack, is_syn = frames.source_port(frame) == TCP_PORT, read8(frame + _FLAGS_OFFSET) & _SYN != 0
     number = read32(frame + (_SEQUENCE_OFFSET if is_ack or is_syn else _ACK_OFFSET)) - (not is_syn)
     flow = flow_numbered(
-        nic, number, TCP_PORT if is_ack else frames.destination_port(frame), is_ack
+        nic, number, TCP_PORT if is_ack else frames.destination_port(frame), is_ack != is_returned
     )
     port = frames.destination_port(frame) if is_ack else frames.source_port(frame)
     return flow if flow and flow.src_port == port else Flow(NULL), is_ack
@@ -184,6 +199,22 @@ def receive_data(pool: Pool, nic: Nic, flow: Flow, packet: Packet, now_ps: int) 
         flags = _ACK | _ECE * frames.is_marked(frame)
         acknowledged = _sequence(shared, flow, flow.expected_packet)
     return _segment(pool, nic, flow, True, flags, acknowledged, 0, gap_ps)
+
+
+@cold_kernel
+def repeat_ack(pool: Pool, nic: Nic, flow: Flow, notice: Packet) -> Packet:
+    """In place of one that was dropped. It tells of all that has come since."""
+    flags = read8(first_byte(notice) + _FLAGS_OFFSET) & (_SYN | _ACK | _ECE)
+    expected = 0 if flags & _SYN else flow.expected_packet
+    return _segment(pool, nic, flow, True, flags, _sequence(nic.shared, flow, expected), 0, 0)
+
+
+@cold_kernel
+def receive_notice(shared: SharedByHosts, flow: Flow, notice: Packet, now_ps: int) -> None:
+    frame, number = first_byte(notice), sending.HANDSHAKE
+    if not read8(frame + _FLAGS_OFFSET) & _SYN:
+        number = _packet_at(shared, flow, frame + _SEQUENCE_OFFSET, flow.connection.acked_packets)
+    sending.note_drop(shared, flow.connection, number, now_ps)
 
 
 @cold_kernel

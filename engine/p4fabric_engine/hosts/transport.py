@@ -6,6 +6,7 @@ from typing import Literal
 
 from p4fabric_engine.hosts import frames, roce, tcp
 from p4fabric_engine.hosts.algorithm import Algorithm
+from p4fabric_engine.hosts.drop_list import Dropped
 from p4fabric_engine.hosts.records import Connection, SharedByHosts
 from p4fabric_engine.hosts.round_trips import TIMED_PACKETS, TimedPacket
 from p4fabric_engine.hosts.scoreboard import MAX_THRESHOLD
@@ -81,7 +82,8 @@ class Transport:
         control.min_rate_bps, control.min_rate_share = self.min_rate_bps, algorithm.min_rate_share
         slot_bytes = Connection.size() + control.state_bytes + TIMED_PACKETS * TimedPacket.size()
         connections = shared.connections = new_pool(slot_bytes)
-        return [parameters, connections]
+        dropped = shared.dropped = new_pool(Dropped.size())
+        return [parameters, connections, dropped]
 
     def _configure_recovery(self, shared: SharedByHosts, line_rate_bps: float) -> object:
         shared.timeout_ps = shared.short_timeout_ps = self.timeout_ps

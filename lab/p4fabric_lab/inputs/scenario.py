@@ -73,6 +73,7 @@ class ScenarioFile(Settings):
     end_early: bool = False
     seed: Whole = 1
     buffer: _Buffer = 32 * 10**6
+    queue_limit: _Buffer | None = None
     pfc: Pfc = None
     queue_model: QueueModel | None = None
     transport: Transport = Transport()
@@ -239,6 +240,7 @@ def _resolve(
         duration_ns=file.duration,
         seed=file.seed,
         buffer_bytes=file.buffer,
+        queue_limit_bytes=file.queue_limit,
         control_latency_ns=file.control_latency,
         queue_sample_ns=sample_ns if "queues" in record else None,
         throughput_sample_ns=sample_ns if "throughput" in record else None,

@@ -39,7 +39,8 @@ class Bmv2Fabric(EmulatedFabric):
         self.tick_ps = _TICK_REAL_NS * PS_PER_NS / experiment.slowdown
         self.queue_unit_bytes = bmv2_frame_bytes(experiment, linux_hosts=linux_hosts)
         # What one queue can take of the engine's shared buffer.
-        self.queue_packets = max(1, experiment.buffer_bytes // 2 // self.queue_unit_bytes)
+        queue_bytes = min(experiment.buffer_bytes // 2, experiment.queue_limit_bytes or 2**62)
+        self.queue_packets = max(1, queue_bytes // self.queue_unit_bytes)
         self._switches: list[SimpleSwitch] = []
         super().__init__(experiment, [], linux_hosts=linux_hosts)
 
