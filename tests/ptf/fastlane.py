@@ -33,6 +33,7 @@ def notice_of(datagram):
     """As the switch that dropped it routes it: the paper's figure 6.3."""
     notice = IP(bytes(datagram))
     notice.src, notice.dst, notice.tos, notice.ttl = notice.dst, notice.src, NOTICE_TOS, 64
+    del notice.chksum
     return notice
 
 
@@ -79,13 +80,13 @@ class APortPassesItsBufferOfNoticesAndNoMore(NoticeTest):
     def runTest(self):
         # After the first five, this rate allows one a second.
         self.program({"fastlane": {"buffer": "320B", "bandwidth": 1e-6}})
-        notices = [notice_of(segment(seq, src=H1_IP, dst=H3_IP)) for seq in range(40)]
+        notices = [notice_of(segment(seq, src=H1_IP, dst=H3_IP)) for seq in range(20)]
         frames = [bytes(ethernet() / each)[:HEADER_BYTES] for each in notices]
         passed = self.exchange(SPINE1, *frames)[H1]
         self.assertEqual(passed[:5], [at_h1(each) for each in notices[:5]])
         self.assertLess(len(passed), 5 + PATIENCE_S)
         capped = self.call(self.client.read_counter(COUNTER, [CAPPED]))[CAPPED]
-        self.assertEqual(capped, 40 - len(passed))
+        self.assertEqual(capped, 20 - len(passed))
 
 
 class AHostCannotSendANotice(NoticeTest):

@@ -49,7 +49,7 @@ def test_dropped_handshakes_and_acks_are_sent_again_at_once():
         {"flow": {"src": f"h{n}", "dst": "h1", "size": "50KB"}} for n in range(2, 17) if n != 5
     ]
     probes = [
-        {"flow": {"src": src, "dst": dst, "size": 1, "start": f"{start}us"}}
+        {"flow": {"src": src, "dst": dst, "size": "1B", "start": f"{start}us"}}
         for src, dst in (("h1", "h5"), ("h5", "h1"))
         for start in range(20, 400, 10)
     ]
