@@ -68,6 +68,7 @@ def result(tmp_path_factory):
         {},
         {"transport": {"kind": "dctcp", "framing": "tcp"}, "threads": 2},
         {"transport": {"kind": "dctcp", "recovery": "irn"}},
+        {"features": {"acdc": {}}},
         {"transport": "hpcc"},
         {"transport": "dcqcn+win"},
         {"transport": "packet_pair"},

@@ -30,7 +30,7 @@ _SEQUENCE_OFFSET, _ACK_OFFSET, _FLAGS_OFFSET, _OPTIONS_OFFSET = 38, 42, 47, 54
 _OPTION_BYTES = 12  # of a segment that has any
 _FIN, _SYN, _RST, _PSH, _ACK, _ECE, _CWR = 0x01, 0x02, 0x04, 0x08, 0x10, 0x40, 0x80
 _SEQUENCE_MASK = 0xFFFFFFFF
-_WINDOW_OFFSET, _FULL_WINDOW = 48, 0xFFFF
+WINDOW_OFFSET, _FULL_WINDOW = 48, 0xFFFF
 MAX_WINDOW_BYTES = _FULL_WINDOW << 14
 # Options, padded to words with no-operations.
 _SEGMENT_SIZE, _SACK_PERMITTED = 0x0204_0000, 0x0101_0402
@@ -93,7 +93,7 @@ def _segment(
     write32(frame + _SEQUENCE_OFFSET, sequence)
     write32(frame + _ACK_OFFSET, acknowledged)
     write16(frame + _FLAGS_OFFSET - 1, (held - PORTS_OFFSET) // 4 << 12 | flags)
-    write16(frame + _WINDOW_OFFSET, _FULL_WINDOW if flags & _SYN else window)
+    write16(frame + WINDOW_OFFSET, _FULL_WINDOW if flags & _SYN else window)
     if flags & _SYN:
         segment_size = _SEGMENT_SIZE | shared.payload_bytes
         _write_options(frame, segment_size, _SACK_PERMITTED, _SCALING | scale)
@@ -221,7 +221,7 @@ def receive_notice(shared: SharedByHosts, flow: Flow, notice: Packet, now_ps: in
 def receive_ack(shared: SharedByHosts, flow: Flow, packet: Packet, now_ps: int) -> None:
     frame = first_byte(packet)
     flags = read8(frame + _FLAGS_OFFSET)
-    sender, window = flow.connection.sender, read16(frame + _WINDOW_OFFSET)
+    sender, window = flow.connection.sender, read16(frame + WINDOW_OFFSET)
     if flags & _SYN:
         # A SYN's window has no scale, so the most that it can state is taken for no limit.
         if window < _FULL_WINDOW and not flow.connection.is_established:

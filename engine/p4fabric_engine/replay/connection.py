@@ -207,7 +207,11 @@ def _deliver_ack(stage: Stage, flow: Flow, source: Side, destination: Side) -> N
         stage.now_ps = _read_clock(stage, source, flow)
     else:
         stage.now_ps = max(stage.now_ps + 1, min(ack.time_ps, _next_sending_ps(source, NEVER_PS)))
-    _hand_over(stage, stage.source, _rebuild(stage, source, ack, False), stage.now_ps)
+    packet = _rebuild(stage, source, ack, False)
+    if flow.protocol == frames.TCP_PROTOCOL:
+        window = _read(stage, source, Stream.TELEMETRY.value)
+        write16(first_byte(packet) + tcp.WINDOW_OFFSET, window)
+    _hand_over(stage, stage.source, packet, stage.now_ps)
     ack.step = stage.step
     _note_step(stage, flow, ACKNOWLEDGED, ack.number)
 

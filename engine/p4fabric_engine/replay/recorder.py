@@ -9,7 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
-from p4fabric_engine.hosts import frames, nic
+from p4fabric_engine.hosts import frames, nic, tcp
 from p4fabric_engine.hosts.feedback import FEEDBACK_BYTES
 from p4fabric_engine.hosts.frames import IP_OFFSET, UDP_PAYLOAD_OFFSET
 from p4fabric_engine.hosts.nic import ARRIVING, TAKING_TURN, Observer
@@ -149,6 +149,8 @@ def _note_arrival(recorder: HostRecorder, packet: Packet, now_ps: int) -> None:
         return
     if recorder.has_clock and (is_ack or shared.has_pairs):
         _note_clock(log, end, now_ps - flow.start_ps)
+    if is_ack and flow.protocol == frames.TCP_PROTOCOL:
+        _note(log, end, Stream.TELEMETRY.value, read16(frame + tcp.WINDOW_OFFSET))
     if not is_ack and (shared.has_stamps or shared.has_feedback):
         start = frame + UDP_PAYLOAD_OFFSET
         size = telemetry_bytes(start) if shared.has_stamps else FEEDBACK_BYTES

@@ -31,7 +31,8 @@ class Stream(IntEnum):
     ACTIONS = 1
     # Only for an algorithm that reads them: the picoseconds from one of those events to the next,
     CLOCK = 2
-    # and the size and the words of what switches wrote in each packet.
+    # and the size and the words of what switches wrote in each packet. At a source of TCP, always,
+    # the window in each ACK, which the edge may have lowered.
     TELEMETRY = 3
     # For each sample of the times of sending: the packets that it stands for, the nanoseconds
     # between them, and how much later the first left than the sample before would have it.
