@@ -106,8 +106,8 @@ def _figure_6(_: Simulate) -> Iterator[Claim]:
         trials = [_trial(plan, share, random) for _ in range(_TRIALS)]
         mean = _Trial._make(np.mean(trials, 0).tolist())
         name = f"{share * 100:g}% of links faulty"
-        yield at_most(f"{name}: missed", missed, mean.missed, np.ceil(missed))
-        yield at_most(f"{name}: false reports", false, mean.false, np.ceil(false))
+        yield at_most(f"{name}: missed", missed, mean.missed, missed)
+        yield at_most(f"{name}: false reports", false, mean.false, false)
         yield at_most(f"{name}: squared error", error, mean.squared_error, 2 * error)
         if share == min(_FIGURE_6):
             slowest_s = max(each.cpu_s for each in trials)

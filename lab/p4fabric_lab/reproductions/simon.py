@@ -22,6 +22,10 @@ _HOSTS = _PODS * _RADIX**2
 _RATE_BPS, _LOAD = 10**10, 0.4
 _FAN_OUTS, _FAN_OUT_SHARES = (1, 2, 4), (0.3, 0.5, 0.2)
 _DURATION_MS, _WARM_UP_MS = 35, 10
+_SWING = f"""
+    SELECT sqrt(avg(variance)) AS bytes FROM (
+        SELECT var_pop(bytes) AS variance FROM queues WHERE time_ns >= {_WARM_UP_MS * 10**6}
+        GROUP BY node, peer, time_ns // 1000000)"""
 
 
 def _topology() -> ScenarioKeys:
@@ -77,7 +81,8 @@ def _run(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
         yield _beside(f"{name}: the same for an estimate of all zeros, KB", busy_zeros, busy)
         yield Line(
             f"With {name}, {errors['busy_estimates']:,} of {errors['estimates']:,} depths were "
-            f"busy: {BUSY_BYTES // 1000} KB or more on average."
+            f"busy: {BUSY_BYTES // 1000} KB or more on average. Within an interval, queues strayed "
+            f"{run.row(_SWING)['bytes'] / 1000:.0f} KB from their means; the paper's strayed 12."
         )
         chart = estimates_chart(run, _DURATION_MS * 10**6)
         yield Chart(chart.figure, f"{chart.caption} The hosts run {name}.")
