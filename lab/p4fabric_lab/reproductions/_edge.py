@@ -13,7 +13,7 @@ from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_
 
 CUBIC = {"kind": "cubic", "timeout": "10ms"}  # the papers' RTOmin
 SPAN_MS = 300
-LINUX_BPS = 10**7
+LINUX_BPS = 4 * 10**6  # which a busy BMv2 still carries
 _HALF_NS = SPAN_MS * 10**6 // 2
 _PROBE_BYTES = 1
 _LINUX_S, _FILE_BYTES = 10, 10**7
