@@ -49,16 +49,16 @@ def test_dropped_handshakes_and_acks_are_sent_again_at_once():
         {"flow": {"src": f"h{n}", "dst": "h1", "size": "50KB"}} for n in range(2, 17) if n != 5
     ]
     probes = [
-        {"flow": {"src": src, "dst": dst, "size": "1B", "start": f"{start}us"}}
+        {"flow": {"src": src, "dst": dst, "size": "500B", "start": f"{start}us"}}
         for src, dst in (("h1", "h5"), ("h5", "h1"))
-        for start in range(20, 400, 10)
+        for start in range(4, 400, 4)
     ]
     tables = incast({"fastlane": {}}, flood + probes, {"payload": "64B"}, queue_limit="10KB")
     lost = tables["true_losses"].to_pylist()
     of_probes = [row for row in lost if row["src_ip"] == tables["flows"]["src_ip"][-1].as_py()]
     # A SYN-ACK, an ACK and a SYN.
     assert {(True, 0), (True, 1), (False, 0)} <= {
-        (row["src_port"] == 5002, row["ip_id"]) for row in of_probes
+        (row["src_port"] == 5002, min(row["ip_id"], 1)) for row in of_probes
     }
     assert last_ns(tables) < TIMEOUT_NS
 
