@@ -14,13 +14,12 @@ typedef bit<32> hops_t;  // a bit for each
 
 const bit<32> CELLS_PER_PATH = 64;
 const bin_t EVICTION_BINS = 25;
-const bin_t SILENT_BINS = 2;  // which any time-out spans, as it is at least 2.5
 const bit<8> TCP_FIN_OR_RST = 0x05;
 
 enum bit<2> FlowState {
     NONE = 0,
     MOVING = 1,
-    STALLED = 2,  // its latest segment was a retransmission
+    STALLED = 2,  // its latest segment went no further than the one before
     PROBING = 3  // and it has sent nothing else since it was moved
 }
 
@@ -175,7 +174,7 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
                 bit<32> advance = end - flow.end;
                 if (closes) {
                     // A flow that gives up says nothing of its path.
-                } else if (advance == 0 || advance[31:31] == 1 && idle >= SILENT_BINS) {
+                } else if (advance == 0 || advance[31:31] == 1) {
                     state = is_probe ? FlowState.PROBING : FlowState.STALLED;
                     if (was_stalled && avoided & its_hop == 0 && stalled > active >> 1
                             && (is_probe || stalled >= least_stalled)) {
