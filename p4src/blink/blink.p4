@@ -50,7 +50,7 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
 
     hops_t avoided = 0;
     hops_t confirmed = 0;  // the backups on which a flow has restarted
-    bin_t avoided_since = 0;
+    bin_t since = 0;  // when `avoided` last changed
 
     bin_t now = 0;
     hop_t taken = 0;
@@ -110,11 +110,11 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
         verdicts.read(held, (bit<32>)prefix);
         avoided = held[95:64];
         confirmed = held[63:32];
-        avoided_since = held[31:0];
+        since = held[31:0];
     }
 
     action conclude(BlinkEvent event, hop_t hop, bit<12> stalled, bit<12> active) {
-        verdicts.write((bit<32>)prefix, avoided ++ confirmed ++ avoided_since);
+        verdicts.write((bit<32>)prefix, avoided ++ confirmed ++ since);
         meta.blink = { (bit<8>)event, (bit<16>)prefix, (bit<8>)hop, (bit<16>)stalled,
                        (bit<16>)active, usable & ~avoided, now };
     }
@@ -140,6 +140,7 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
         load_verdicts();
         bit<32> key;
         flow_crc.apply(0, hdr.ipv4.src, hdr.ipv4.dst, meta.ports, (bit<32>)hdr.ipv4.proto, key);
+        key = key * 0x9E3779B1;  // a CRC is linear, and would crowd consecutive ports in few cells
 
         bit<16> header_bytes = ((bit<16>)hdr.ipv4.ihl + (bit<16>)meta.segment.header_words) << 2;
 #ifdef WITH_INT
@@ -151,7 +152,7 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
         bit<32> end = meta.segment.sequence + (bit<32>)payload_bytes;
         bool closes = meta.segment.flags & TCP_FIN_OR_RST != 0;
 
-        bit<32> index = (bit<32>)((prefix + (path_t)primary) ++ key[5:0]);
+        bit<32> index = (bit<32>)((prefix + (path_t)primary) ++ key[31:26]);
         bool is_watched = false;
         watched_flow_t flow = { 0, 0, 0, 0, FlowState.NONE };
         FlowState state = FlowState.MOVING;
@@ -176,16 +177,18 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
                     // A flow that gives up says nothing of its path.
                 } else if (advance == 0 || advance[31:31] == 1) {
                     state = is_probe ? FlowState.PROBING : FlowState.STALLED;
-                    if (was_stalled && avoided & its_hop == 0 && stalled > active >> 1
+                    // What was lost before the last return is no news.
+                    bool is_news = avoided & its_hop == 0 && (avoided != 0 || idle <= now - since);
+                    if (was_stalled && is_news && stalled > active >> 1
                             && (is_probe || stalled >= least_stalled)) {
                         avoided = avoided | its_hop;
-                        avoided_since = now;
+                        since = now;
                         conclude(is_probe ? BlinkEvent.BACKUP_FAILED : BlinkEvent.REROUTE,
                                  flow.hop, stalled, active);
                     }
                 } else if (was_stalled && usable & ~avoided == 0) {
                     // Every next hop had failed, so the fault lay elsewhere, and it is over.
-                    avoided_since = now - hold_bins;
+                    since = now - hold_bins;
                 } else if (is_probe && avoided != 0 && (avoided | confirmed) & its_hop == 0) {
                     confirmed = confirmed | its_hop;
                     conclude(BlinkEvent.BACKUP_WORKS, flow.hop, others.stalled, active);
@@ -193,15 +196,15 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
             }
         }
 
-        if (avoided != 0 && now - avoided_since >= hold_bins
-                && meta.blink.event == BlinkEvent.NONE) {
+        if (avoided != 0 && now - since >= hold_bins && meta.blink.event == BlinkEvent.NONE) {
             avoided = 0;
             confirmed = 0;
+            since = now;
             conclude(BlinkEvent.RETURN, primary, 0, 0);
         }
         taken = primary;
         if (avoided & (32w1 << primary) != 0) {
-            choose_backup(key[15:8]);
+            choose_backup(key[25:18]);
             backups.apply();  // which has no entry for when none is left
         }
 

@@ -1,24 +1,37 @@
 """Blink, from TCP's segments to the port that they leave by, and to findings."""
 
+import struct
 import time
+import zlib
+from ipaddress import IPv4Address
 
 from scapy.layers.inet import TCP, UDP
 from scapy.layers.l2 import Ether
 
 from p4fabric_lab.testing.fabric import H1, SPINE1, SPINE2, FabricTest
 from p4fabric_lab.testing.p4runtime import PATIENCE_S
-from p4fabric_lab.testing.packets import H3_IP, ethernet, ip
+from p4fabric_lab.testing.packets import H1_IP, H3_IP, ethernet, ip
 
 # With so long a time-out, the whole of a test falls within one window.
 SETTINGS = {"blink": {"timeout": "60s", "least_flows": 4}}
 FIRST, SECOND, THIRD = 2**32 - 150, 2**32 - 50, 50  # segments of 100 bytes, across the wrap
 
 
+def cell_of(flow):
+    addresses = int(IPv4Address(H1_IP)), int(IPv4Address(H3_IP))
+    crc = zlib.crc32(struct.pack(">3I2HI", 0, *addresses, flow, 80, 6))
+    return crc * 0x9E3779B1 % 2**32 >> 26
+
+
+# Source ports, of which no two contend for a cell.
+FLOWS = list({cell_of(flow): flow for flow in range(40000, 40100)}.values())[:28]
+
+
 class BlinkTest(FabricTest):
     def begin(self):
         """Returns seven flows that are routed through each spine, and have sent two segments."""
         self.start(SETTINGS)
-        taken = self.send(range(40000, 40024), FIRST)
+        taken = self.send(FLOWS, FIRST)
         flows = [[f for f in taken if taken[f] == port][:7] for port in (SPINE1, SPINE2)]
         self.send({*taken} - {*flows[0], *flows[1]}, SECOND, flags="FA")
         self.send([*flows[0], *flows[1]], SECOND)
@@ -28,7 +41,10 @@ class BlinkTest(FabricTest):
     def send(self, flows, sequence, flags="A", payload=100):
         """The port that each flow's segment left by."""
         return self.deliver(
-            [TCP(sport=flow, seq=sequence, flags=flags) / bytes(payload) for flow in flows]
+            [
+                TCP(sport=flow, dport=80, seq=sequence, flags=flags) / bytes(payload)
+                for flow in flows
+            ]
         )
 
     def deliver(self, segments):

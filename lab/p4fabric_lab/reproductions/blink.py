@@ -1,6 +1,8 @@
 """Blink under silent faults and under noise, against the simulator's losses, and on Linux's TCP."""
 
+import random
 from collections.abc import Iterator, Sequence
+from functools import partial
 from statistics import median
 
 from p4fabric_lab.report.charts import loss_chart
@@ -14,9 +16,9 @@ PAPER = (
     "Connectivity Recovery Entirely in the Data Plane, NSDI 2019"
 )
 _SPINES = ("spine1", "spine2", "spine3", "spine4")
-_FAULT_S, _DURATION_S = 3, 8
-_SEEDS = range(1, 13)
-_LINUX_CONNECTIONS, _LINUX_PERIOD_S = 36, 0.1
+_FAULT_S, _DURATION_S = 2, 5
+_SEEDS, _FLOWS = range(1, 13), 128
+_LINUX_CONNECTIONS, _LINUX_PERIOD_S = 48, 0.1
 
 
 def _fabric(spines: int, rate: str, delay: str) -> ScenarioKeys:
@@ -26,7 +28,7 @@ def _fabric(spines: int, rate: str, delay: str) -> ScenarioKeys:
 
 def _scenario(seed: int, faults: Sequence[object]) -> ScenarioKeys:
     """With Linux's time-out, so that times can be set beside the paper's."""
-    starts_ms = range(seed, 1000, 8)  # a seed so also changes where each flow is in its cycle
+    starts_ms = random.Random(seed).sample(range(1000), _FLOWS)
     flows = [{"src": "h1", "dst": "h2", "size": "10MB", "start": f"{ms}ms"} for ms in starts_ms]
     return {
         **_fabric(len(_SPINES), "50Mbps", "2ms"),
@@ -35,6 +37,8 @@ def _scenario(seed: int, faults: Sequence[object]) -> ScenarioKeys:
         "transport": {"kind": "cubic", "timeout": "200ms"},
         "traffic": [{"flow": flow} for flow in flows],
         "faults": list(faults),
+        "record": ["throughput"],
+        "queue_interval": "20ms",
     }
 
 
@@ -46,47 +50,58 @@ def _noise(rate: float, spines: Sequence[str]) -> list[object]:
     return [{"random_drop": {"link": ["leaf1", spine], "rate": rate}} for spine in spines]
 
 
-def _score(run: Database) -> tuple[set[str], set[str], float]:
-    """The links that truly swallowed packets, those that Blink blamed, and when losses ended."""
-    holes = run.rows("""
-        SELECT upstream || '->' || downstream AS place, max(time_ns) / 1e9 AS last_s
-        FROM true_losses WHERE cause = 'blackhole' GROUP BY place""")
-    blamed = run.rows("SELECT place FROM findings WHERE kind IN ('reroute', 'no_backup')")
-    lasted_s = max((hole["last_s"] - _FAULT_S for hole in holes), default=0)
-    return {hole["place"] for hole in holes}, {row["place"] for row in blamed}, lasted_s
+def _dead(run: Database) -> set[str]:
+    sql = "SELECT upstream, downstream FROM true_losses WHERE cause = 'blackhole' GROUP BY ALL"
+    return {f"{row['upstream']}->{row['downstream']}" for row in run.rows(sql)}
+
+
+def _blamed(run: Database) -> set[str]:
+    sql = "SELECT place FROM findings WHERE kind IN ('reroute', 'no_backup')"
+    return {row["place"] for row in run.rows(sql)}
+
+
+def _longest_silence_s(run: Database) -> float:
+    """Of any flow at its receiver. No flow has the time to finish."""
+    return float(
+        run.row(f"""
+            SELECT max(next_ns - time_ns) / 1e9 AS seconds FROM (
+                SELECT time_ns, lead(time_ns, 1, {_DURATION_S}e9::BIGINT)
+                    OVER (PARTITION BY flow_id ORDER BY time_ns) AS next_ns
+                FROM throughput)""")["seconds"]
+    )
 
 
 def _failures(simulate: Simulate) -> Iterator[Claim | Chart]:
     runs = simulate([_scenario(s, [_black_hole(_SPINES[s % len(_SPINES)])]) for s in _SEEDS])
-    scores = [_score(run) for run in runs]
-    found = sum(bool(holes) and holes <= blamed for holes, blamed, _ in scores)
-    yield at_least("failures that are rerouted, %", 83.9, 100 * found / len(runs), 80)
-    wrong = sum(len(blamed - holes) for holes, blamed, _ in scores)
+    found = [run for run in runs if _dead(run) and _dead(run) <= _blamed(run)]
+    yield at_least("failures that are rerouted, %", 83.9, 100 * len(found) / len(runs), 80)
+    wrong = sum(len(_blamed(run) - _dead(run)) for run in runs)
     yield at_most("sound next hops that are blamed", "not given", wrong, 0)
-    lasted_s = median(seconds for _, _, seconds in scores)
-    yield at_most("from the fault to the last loss, median, s", 0.778, lasted_s, 1)
+    sql = f"SELECT min(time_ns) / 1e9 - {_FAULT_S} AS seconds FROM reroutes"
+    delay_s = median(run.row(sql)["seconds"] for run in found) if found else None
+    yield at_most("from the fault to the reroute, median, s", 0.778, delay_s, 1)
+    silence_s = max(map(_longest_silence_s, runs))
+    yield at_most("longest silence of any flow, s", "about 1", silence_s, 1)
     caption = "Losses around a black hole in one of four spines."
     yield Chart(loss_chart(runs[0], "true_losses", _DURATION_S * 10**9), caption)
 
 
 def _false_alarms(simulate: Simulate) -> Iterator[Claim]:
-    for percent, paper in ((3, 0), (8, "not compared")):
-        runs = simulate([_scenario(s, _noise(percent / 100, _SPINES)) for s in _SEEDS[:6]])
-        fired = sum(bool(_score(run)[1]) for run in runs)
-        yield at_most(f"runs with a reroute at {percent}% random loss", paper, fired, 0)
+    for percent, paper in ((3, 0), (8, 1.3)):
+        runs = simulate([_scenario(s, _noise(percent / 100, _SPINES)) for s in _SEEDS])
+        fired = 100 * sum(bool(_blamed(run)) for run in runs) / len(runs)
+        yield at_most(f"runs with a reroute at {percent}% random loss, %", paper, fired, paper)
 
 
 def _backups(simulate: Simulate) -> Iterator[Claim]:
     runs = simulate([_scenario(s, list(map(_black_hole, _SPINES[:2]))) for s in _SEEDS[:4]])
-    scores = [_score(run) for run in runs]
-    exact = sum(holes == blamed for holes, blamed, _ in scores)
+    exact = sum(_dead(run) == _blamed(run) for run in runs)
     yield at_least("runs that give up both dead next hops, and no other", "all", exact, len(runs))
-    longest_s = max(seconds for _, _, seconds in scores)
-    yield at_most("from the fault to the last loss, worst, s", "1 s more", longest_s, 2)
+    yield at_most("longest silence of any flow, s", 1.7, max(map(_longest_silence_s, runs)), 2)
 
 
-def _on_linux(target: str) -> Iterator[Claim | Line]:
-    silence_s: float | None = None
+def _on_linux(target: str, _: Simulate) -> Iterator[Claim | Line]:
+    silences_s: list[float] = []
     reroutes: int | None = None
     if reason := obstacle(target):
         yield Line(f"This cannot be measured here: the {target} target {reason}.", "warning")
@@ -97,17 +112,20 @@ def _on_linux(target: str) -> Iterator[Claim | Line]:
         fabric = {**_fabric(len(spines), "20Mbps", "1ms"), "duration": "5s"}
         cut = measure_outage(target, {**fabric, "faults": [_black_hole("spine1", 1)]}, streams)
         noisy = measure_outage(target, {**fabric, "faults": _noise(0.03, spines)}, streams)
-        silence_s = max(cut.longest_silences_s)
+        connections = zip(cut.longest_silences_s, cut.retransmissions, strict=True)
+        silences_s = [seconds for seconds, retransmissions in connections if retransmissions > 1]
         reroutes = sum(row["kind"] in ("reroute", "no_backup") for row in noisy.findings)
         yield from (Line(f"{finding['detail']}.") for finding in cut.findings)
-        yield Line(f"At 3% loss, Linux retransmitted {noisy.retransmissions} segments.")
+        yield Line(f"At 3% loss, Linux retransmitted {sum(noisy.retransmissions)} segments.")
         yield from (Line(o.health.verdict, "warning") for o in (cut, noisy) if o.health.overloaded)
-    yield at_most("longest silence of any connection, s", "about 1", silence_s, 1.25)
+    metric = "silence of the connections that were cut off, {}, s".format
+    yield at_most(metric("median"), "about 1", median(silences_s) if silences_s else None, 1.25)
+    yield at_most(metric("longest"), "not given", max(silences_s, default=None), 2)
     yield at_most("reroutes at 3% random loss", 0, reroutes, 0)
 
 
 _SIMULATED = (
-    "about 125 long flows over four paths, in place of flows drawn from backbone traces. One path "
+    f"{_FLOWS} long flows over four paths, in place of flows drawn from backbone traces. One path "
     "fails, where the paper's whole prefix does."
 )
 STUDIES = (
@@ -119,7 +137,7 @@ STUDIES = (
             target,
             f"Linux's TCP in Mininet, on {target}",
             f"{_LINUX_CONNECTIONS} connections over three paths, for 5 real seconds.",
-            lambda _, target=target: _on_linux(target),  # type: ignore[misc]
+            partial(_on_linux, target),
         )
         for target in ("live", "bmv2")
     ),

@@ -43,8 +43,10 @@ class Streams:
 
 @dataclass(frozen=True)
 class Outage:
-    longest_silences_s: list[float]  # of each connection at its receiver, up to the run's end
-    retransmissions: int
+    """The first two have an element for each connection."""
+
+    longest_silences_s: list[float]  # at the receiver, up to the run's end
+    retransmissions: list[int]
     findings: list[dict[str, Any]]
     health: EmulatorHealth
 
@@ -71,7 +73,7 @@ def run(progress: Progress, target: str, experiment: Experiment, streams: Stream
             raise RunError(f"TCP from {streams.sender} to {streams.receiver}: {error}") from None
         background.call(start)
         silences_s = asyncio.run(_converse(pairs, streams.period_s, experiment))
-        retransmissions = sum(_retransmissions(sender) for sender, _ in pairs)
+        retransmissions = [_retransmissions(sender) for sender, _ in pairs]
         health = background.call(lambda: assess(fabric, fabric.emulator_drops()))
         background.wait_for(background.controller.finish())
         findings = background.controller.tables()["findings"].to_pylist()
