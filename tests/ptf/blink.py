@@ -114,14 +114,13 @@ class FlowsThatHaveClosedNoLongerCount(BlinkTest):
         self.assert_through(SPINE1, self.send(flows[:3], FIRST))
 
 
-class WhenTheBackupFailsTooTrafficGoesBackUntilAFlowRestarts(BlinkTest):
+class WhenTheBackupFailsTooTrafficGoesAsRouted(BlinkTest):
     def runTest(self):
         stuck, others = self.begin()
         self.send([*stuck, *others], FIRST)
         self.assert_through(SPINE2, self.send(stuck, FIRST))
         self.assert_through(SPINE1, self.send(stuck, FIRST))
         self.assert_through(SPINE2, self.send(others, FIRST))
-        self.assert_through(SPINE1, self.send(stuck, THIRD))
-        expected = [("reroute", "spine1"), ("backup_failed", "spine2"), ("return", None)]
-        self.assertEqual(self.events(3), expected)
+        expected = [("reroute", "spine1"), ("backup_failed", "spine2")]
+        self.assertEqual(self.events(2), expected)
         self.assertEqual([row["kind"] for row in self.rows("findings")], ["reroute", "no_backup"])

@@ -90,6 +90,14 @@ def test_random_loss_moves_nothing():
     assert events(tables) == []
 
 
+def test_an_incast_that_overflows_the_last_port_moves_nothing():
+    shape = {"leaves": 3, "spines": 2, "hosts_per_leaf": 32, "rate": "10Gbps", "delay": "2us"}
+    incast = {"incast": {"senders": 90, "size": "200KB"}}
+    tables = run(topology={"leaf_spine": shape}, buffer="300KB", traffic=[incast])
+    assert len(tables["true_losses"]) > 1000
+    assert events(tables) == []
+
+
 def test_only_the_listed_destinations_are_watched():
     assert events(run(hole("spine2"), features={"blink": {"destinations": ["h4"]}})) == []
 

@@ -48,6 +48,7 @@ class Blink(App):
 
     def __init__(self, settings: BlinkSettings, topology: Topology) -> None:
         self._settings, self._watched = settings, settings.watched(topology)
+        self._hold_ns = settings.hold or _HOLD_TIMEOUTS * settings.timeout
         self._leaves = list(leaf_prefixes(topology))
         self._finder = WayFinder(topology, self._leaves)
         self._down: frozenset[Port] = frozenset()  # when it was installed
@@ -77,7 +78,7 @@ class Blink(App):
     def _mode(self, switch: Switch) -> Entry:
         settings = self._settings
         bin_ns = settings.timeout * _BIN_TIMEOUTS
-        hold_bins = round((settings.hold or _HOLD_TIMEOUTS * settings.timeout) / bin_ns)
+        hold_bins = round(self._hold_ns / bin_ns)
         return default_entry(
             "blink.mode",
             "on",
@@ -115,14 +116,24 @@ class Blink(App):
 
     async def _listen(self, fabric: Fabric, switch: Switch) -> None:
         by_first_path = {each.first_path: each for each in self._watched[switch.name]}
+        found_ns: dict[tuple[int, int, bool], int] = {}
         while True:
             report = _Report(*await self._reports[switch.name].get())
             watched = by_first_path.get(report.prefix)
             hops = 1 << report.hop | report.hops_left
-            if report.event in _EVENTS and watched and not hops >> len(watched.next_hops):
-                _record(fabric, watched, report)
-            else:
+            if report.event not in _EVENTS or not watched or hops >> len(watched.next_hops):
                 switch.counts["malformed_digests"] += 1
+                continue
+            _add_row(fabric, watched, report)
+            if _EVENTS[report.event] in ("reroute", "backup_failed"):
+                # While no next hop works, the switch may try them all again and again.
+                incident, now_ns = (
+                    (report.prefix, report.hop, not report.hops_left),
+                    fabric.now_ns(),
+                )
+                if incident not in found_ns or now_ns - found_ns[incident] >= self._hold_ns:
+                    found_ns[incident] = now_ns
+                    _add_finding(fabric, watched, report)
 
 
 async def _mark_gaps(fabric: Fabric, switch: Switch) -> None:
@@ -149,7 +160,7 @@ def _entries(watched: WatchedPrefix, routed_ports: tuple[int, ...]) -> Iterator[
         yield entry("blink.paths", path, "watch", hop=hop, **shared)
 
 
-def _record(fabric: Fabric, watched: WatchedPrefix, report: _Report) -> None:
+def _add_row(fabric: Fabric, watched: WatchedPrefix, report: _Report) -> None:
     event, port = _EVENTS[report.event], watched.next_hops[report.hop]
     of_hop = {
         "next_hop": port.peer,
@@ -165,8 +176,10 @@ def _record(fabric: Fabric, watched: WatchedPrefix, report: _Report) -> None:
         event=event,
         **(dict.fromkeys(of_hop) if event == "return" else of_hop),
     )
-    if event not in ("reroute", "backup_failed"):
-        return
+
+
+def _add_finding(fabric: Fabric, watched: WatchedPrefix, report: _Report) -> None:
+    event, port = _EVENTS[report.event], watched.next_hops[report.hop]
     left = ", ".join(watched.next_hops[hop].peer for hop in members(report.hops_left))
     outcome = (
         f"so {port.node} moved that traffic to {left}"
