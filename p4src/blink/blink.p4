@@ -29,14 +29,12 @@ struct watched_flow_t {
     bin_t seen;
     hop_t hop;  // which that segment took
     FlowState state;
-    bit<1> waits;  // it has sent more than a tail-loss probe, so only an ACK lets it go on
 }
 
 control Blink(in headers_t hdr, inout metadata_t meta) {
     Crc32OfFive() flow_crc;
     FlowWindows() counts;
-    register<bit<104>>(BLINK_PATHS * CELLS_PER_PATH) flows;
-    register<bin_t>(BLINK_PATHS) restarts;  // when a flow that waited last went on
+    register<bit<103>>(BLINK_PATHS * CELLS_PER_PATH) flows;
     register<bit<96>>(BLINK_PATHS) verdicts;
 
     bool enabled = false;
@@ -156,14 +154,12 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
 
         bit<32> index = (bit<32>)((prefix + (path_t)primary) ++ key[31:26]);
         bool is_watched = false;
-        watched_flow_t flow = { 0, 0, 0, 0, FlowState.NONE, 0 };
-        bit<1> waits = 0;
+        watched_flow_t flow = { 0, 0, 0, 0, FlowState.NONE };
         FlowState state = FlowState.MOVING;
         if (hdr.ipv4.proto == PROTO_TCP && hdr.ports.isValid() && (payload_bytes != 0 || closes)) {
-            bit<104> cell;
+            bit<103> cell;
             flows.read(cell, index);
-            flow = { cell[103:72], cell[71:40], cell[39:8], cell[7:3], (FlowState)cell[2:1],
-                     cell[0:0] };
+            flow = { cell[102:71], cell[70:39], cell[38:7], cell[6:2], (FlowState)cell[1:0] };
             bin_t idle = now - flow.seen;
             if (flow.state == FlowState.NONE || flow.key != key) {
                 is_watched = flow.state == FlowState.NONE || idle >= EVICTION_BINS;
@@ -171,9 +167,8 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
                 is_watched = true;
                 bool was_stalled = flow.state != FlowState.MOVING;
                 bool is_probe = flow.state == FlowState.PROBING;
-                path_t path = prefix + (path_t)flow.hop;
                 flow_counts_t others;
-                counts.apply(path, now, false, idle, was_stalled, others);
+                counts.apply(prefix + (path_t)flow.hop, now, false, idle, was_stalled, others);
                 bit<12> stalled = others.stalled + 1;
                 bit<12> active = others.active + 1;
                 hops_t its_hop = 32w1 << flow.hop;
@@ -182,31 +177,21 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
                     // A flow that gives up says nothing of its path.
                 } else if (advance == 0 || advance[31:31] == 1) {
                     state = is_probe ? FlowState.PROBING : FlowState.STALLED;
-                    waits = (bit<1>)was_stalled | advance[31:31];
                     // What was lost before the last return is no news.
                     bool is_news = avoided & its_hop == 0 && (avoided != 0 || idle <= now - since);
-                    // A path that is only congested has let some retransmission through meanwhile.
-                    bin_t restarted;
-                    restarts.read(restarted, (bit<32>)path);
-                    bool is_silent = restarted == 0 || now - restarted > idle;
-                    if (was_stalled && is_news && is_silent && stalled > active >> 1
+                    if (was_stalled && is_news && stalled > active >> 1
                             && (is_probe || stalled >= least_stalled)) {
                         avoided = avoided | its_hop;
                         since = now;
                         conclude(is_probe ? BlinkEvent.BACKUP_FAILED : BlinkEvent.REROUTE,
                                  flow.hop, stalled, active);
                     }
-                } else {
-                    if (flow.waits == 1) {
-                        restarts.write((bit<32>)path, now);
-                    }
-                    if (usable & ~avoided == 0 && now - since >= WINDOW_BINS) {
-                        // Every next hop had failed, so the fault lay elsewhere, and it is over.
-                        since = now - hold_bins;
-                    } else if (is_probe && avoided != 0 && (avoided | confirmed) & its_hop == 0) {
-                        confirmed = confirmed | its_hop;
-                        conclude(BlinkEvent.BACKUP_WORKS, flow.hop, others.stalled, active);
-                    }
+                } else if (usable & ~avoided == 0 && now - since >= WINDOW_BINS) {
+                    // Every next hop had failed, so the fault lay elsewhere, and it is over.
+                    since = now - hold_bins;
+                } else if (is_probe && avoided != 0 && (avoided | confirmed) & its_hop == 0) {
+                    confirmed = confirmed | its_hop;
+                    conclude(BlinkEvent.BACKUP_WORKS, flow.hop, others.stalled, active);
                 }
             }
         }
@@ -230,7 +215,7 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
                 state = taken == primary ? FlowState.STALLED : FlowState.PROBING;
             }
             counts.apply(prefix + (path_t)taken, now, true, 0, state != FlowState.MOVING, _);
-            flows.write(index, key ++ end ++ now ++ taken ++ (bit<2>)state ++ waits);
+            flows.write(index, key ++ end ++ now ++ taken ++ (bit<2>)state);
         }
     }
 }

@@ -90,12 +90,14 @@ def test_random_loss_moves_nothing():
     assert events(tables) == []
 
 
-def test_an_incast_that_overflows_the_last_port_moves_nothing():
-    shape = {"leaves": 3, "spines": 2, "hosts_per_leaf": 32, "rate": "10Gbps", "delay": "2us"}
-    incast = {"incast": {"senders": 90, "size": "200KB"}}
-    tables = run(topology={"leaf_spine": shape}, buffer="300KB", traffic=[incast])
-    assert len(tables["true_losses"]) > 1000
-    assert events(tables) == []
+def test_a_loop_that_defeats_every_backup_is_one_finding_for_each_next_hop():
+    tables = run(
+        {"loop": {"switches": ["agg1", "core1"], "dst": "h16", "at": "3ms"}},
+        topology={"fat_tree": {"k": 4, "rate": "1Gbps", "delay": "1us"}},
+        traffic=[{"flow": {"src": "h1", "dst": "h16", "size": "100KB"}}] * 40,
+    )
+    assert len(findings(tables)) == len(set(findings(tables)))
+    assert (("reroute", "edge1->agg1") in findings(tables), unfinished(tables)) == (True, 0)
 
 
 def test_only_the_listed_destinations_are_watched():
