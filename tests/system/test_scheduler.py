@@ -250,12 +250,36 @@ def test_loss_radar_finds_exactly_what_the_scheduler_refuses(settings):
     assert_exact(simulate(**keys))
 
 
+INCAST = [flow(f"h{n}", "300KB") for n in range(1, 6)]
+
+
+@pytest.mark.parametrize(
+    "transport", ["hpcc", "dcqcn+win", "timely+win", {"kind": "dcqcn", "recovery": "irn"}]
+)
+def test_fair_queueing_drops_nothing_of_an_rdma_incast_that_has_windows(transport):
+    tables = simulate(**scenario({}, INCAST, transport=transport))
+    assert len(tables["true_losses"]) == tables["flows"]["fct_ns"].null_count == 0
+
+
+@pytest.mark.parametrize("transport", ["dcqcn", "timely", {"kind": "dcqcn", "framing": "tcp"}])
+def test_a_transport_without_a_window_is_refused_only_by_policies_that_drop(transport):
+    for settings in ({}, {"kind": "leaky_bucket", "rate": "1Gbps"}):
+        with pytest.raises(BadInputError, match=r"transport: \w+ has no window \(\w+\+win has"):
+            scenario_from(scenario(settings, INCAST, transport=transport), "test")
+    assert scenario_from(scenario({"kind": "edf"}, INCAST, transport=transport), "test")
+
+
+def test_flow_radar_goes_with_a_hierarchical_calendar():
+    keys = scenario({"hierarchical": True}, duration="1ms", features={"flow_radar": {}})
+    assert scenario_from(keys, "test").experiment.features.flow_radar
+
+
 @pytest.mark.parametrize(
     ("settings", "more", "reason"),
     [
         ({}, {"pfc": True}, "beyond its share, but pfc needs"),
-        ({"hierarchical": True}, {"features": {"loss_radar": {}}}, "what loss_radar noted"),
-        ({"queues": 32}, {"features": {"sundial": {}}}, "none for sundial"),
+        ({"hierarchical": True}, {"features": {"loss_radar": {}}}, "loss_radar needs a packet to"),
+        ({"queues": 32}, {"features": {"sundial": {}}}, "sundial needs a queue"),
         ({"kind": "leaky_bucket", "rate": "1Mbps", "day": "1us"}, {}, "too short to hold 1 Mbps"),
         ({"kind": "leaky_bucket", "rate": "10Gbps", "day": "1s"}, {}, "too long to hold"),
         ({"quantum": "64B"}, {}, "would fill the calendar"),

@@ -14,7 +14,7 @@ from p4fabric_lab.targets.sim import clock_table
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
 from support.radar_runs import findings, leaf_spine, simulate, udp
 
-FAT_TREE = {"fat_tree": {"k": 4, "rate": "10Gbps", "delay": "1us"}}
+FAT_TREE = {"fat_tree": {"k": 4, "rate": "25Gbps", "delay": "1us"}}
 LEAF_SPINE = leaf_spine(leaves=4, spines=3)
 CONTROLLER_DOWN = {"controller_down": {}}
 
@@ -83,6 +83,21 @@ def test_the_bound_holds_under_heavy_traffic_on_long_links():
     traffic = [udp(f"h{n}", "h1", "1Gbps") for n in range(5, 17)]
     tables = keep_time(topology=topology, traffic=traffic, oscillators={"wander": "100ppm"})
     assert violations(tables) == findings(tables) == []
+
+
+@pytest.mark.parametrize("rate", ["100Mbps", "1Gbps"])
+def test_jumbo_frames_break_no_bound_and_cause_no_time_out(rate):
+    tables = keep_time(
+        topology=leaf_spine(rate, leaves=4),
+        duration="200ms" if rate == "100Mbps" else "20ms",
+        transport={"kind": "cubic", "payload": "9000B"},
+        traffic=[
+            {"flow": {"src": f"h{n + 1}", "dst": f"h{(n + 3) % 8 + 1}", "size": "3MB"}}
+            for n in range(8)
+        ],
+    )
+    assert violations(tables) == findings(tables) == tables["gaps"].to_pylist() == []
+    assert "backup" not in tables["clocks"]["mode"].to_pylist()
 
 
 def peak_of_the_connected(tables, *cut_off, since_us=0, until_us=10**9):
@@ -306,6 +321,14 @@ class Ask(App):
     assert value(tables, f"SELECT count(*) FROM asked WHERE {holding}") == 20
 
 
+@pytest.mark.parametrize("setting", [{"hop_error": "4ns"}, {"max_drift": "199ppm"}])
+def test_a_bound_that_allows_for_less_than_the_oscillators_do_gets_a_note(setting):
+    keys = {"topology": FAT_TREE, "duration": "1ms", "features": {"sundial": setting}}
+    [note] = scenario_from(keys, "s").notes
+    assert f"sundial.{next(iter(setting))}" in note
+    assert "bounds may fail" in note
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -313,6 +336,10 @@ class Ask(App):
         ({"features": {"sundial": {"interval": "1s"}}}, "from 2 us to 200 ms"),
         ({"features": {"sundial": {"interval": "1ms", "timeout": "1ms"}}}, "longer than"),
         ({"features": {"sundial": {"max_drift": 200}}}, "write it like 100ppm"),
+        (
+            {"features": {"sundial": {"largest_frame": "2KB"}}, "transport": {"payload": "4KB"}},
+            "largest_frame: the transport's frames can reach 4140 B",
+        ),
         ({"faults": [{"root_down": {}}]}, "need `features.sundial`"),
         ({"faults": [{"domain_down": {"domain": "pod9"}}]}, "unknown domain 'pod9'"),
         ({"faults": [{"broken_clock": {"node": "x"}}]}, "unknown node 'x'"),

@@ -12,7 +12,7 @@ from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.sim.fabric import SimulatedFabric
 
 SCENARIO = {
-    "topology": {"fat_tree": {"k": 4, "rate": "10Gbps", "delay": "1us"}},
+    "topology": {"fat_tree": {"k": 4, "rate": "25Gbps", "delay": "1us"}},
     "duration": "1ms",
     "features": {"sundial": {}},
 }

@@ -1,7 +1,7 @@
 """The apps that make up a fabric. An optional feature is a module here and a line in `Features`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
@@ -60,18 +60,6 @@ class Features(Settings):
             raise ValueError("simon times its probes on sundial's clock, which cannot be off")
         return {"sundial": {}} | value
 
-    @model_validator(mode="after")
-    def _check_calendar_suits_the_rest(self) -> Self:
-        others = [name for name, each in self if each and name not in ("scheduler", "flow_radar")]
-        if self.scheduler and self.scheduler.hierarchical and others:
-            raise ValueError(
-                "a hierarchical calendar sends packets round again, "
-                f"and they lose what {others[0]} noted of them"
-            )
-        if self.scheduler and self.scheduler.queues == 32 and self.sundial:
-            raise ValueError("a calendar of 32 queues leaves none for sundial's urgent messages")
-        return self
-
     @field_validator("flow_radar")
     @classmethod
     def _report_losses_once(
@@ -96,7 +84,7 @@ class Features(Settings):
         )
 
     def terms(self) -> dict[str, Terms]:
-        return {f"features.{name}": each.terms() for name, each in self if each is not None}
+        return {f"features.{name}": each.all_terms() for name, each in self if each is not None}
 
 
 def fabric_apps(

@@ -1,11 +1,11 @@
 """What every optional feature has in common."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from p4fabric.features.guarantees import Terms
+from p4fabric.features.guarantees import ONE_PASS, Terms
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import TimeNs
@@ -28,6 +28,9 @@ RowCells = Annotated[int, Field(ge=1, le=2**15), AfterValidator(_power_of_two)]
 class Feature(Settings):
     """A feature's settings. What is left out follows from the topology, workload and target."""
 
+    # Whether it loses nothing when a packet goes round through ingress again.
+    survives_second_pass: ClassVar[bool] = False
+
     @abstractmethod
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         """Import them here, so that reading settings loads neither P4Runtime nor Numba."""
@@ -38,3 +41,10 @@ class Feature(Settings):
     def terms(self) -> Terms:
         """What it needs of the rest of the fabric, and what it breaks."""
         return Terms()
+
+    def all_terms(self) -> Terms:
+        """With what every feature needs unless it says otherwise."""
+        own = self.terms()
+        if self.survives_second_pass:
+            return own
+        return Terms({**own.needs, ONE_PASS: "a second loses what it noted of it"}, own.breaks)

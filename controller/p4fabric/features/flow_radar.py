@@ -39,6 +39,8 @@ def _resolves(text: str) -> str:
 
 
 class FlowRadarSettings(Feature):
+    survives_second_pass = True
+
     epoch: Epoch | None = None
     flows: Annotated[int, Field(ge=1, le=MAX_FLOWS)] | None = None  # at one switch in one epoch
     cells: RowCells | None = None  # in each row of each switch's counting table

@@ -22,6 +22,9 @@ STEADY_DRAIN = Guarantee("a port to send whenever it holds a packet")
 HOSTS_ON_LEAVES = Guarantee("hosts to be cabled to their leaves")
 SOURCE_MAC = Guarantee("the source MAC to itself between switches")
 DESTINATION_MAC = Guarantee("the destination MAC to itself between switches")
+ONE_PASS = Guarantee("a packet to pass through a switch once")
+URGENT_QUEUE = Guarantee("a queue that goes before all data")
+SENDER_WINDOWS = Guarantee("senders to limit what they have in flight")
 TCP_FLOWS = Guarantee("reliable flows to be TCP")
 
 

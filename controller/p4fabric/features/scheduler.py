@@ -8,7 +8,10 @@ from p4fabric.features.feature import Feature, RowCells
 from p4fabric.features.guarantees import (
     CHOICE_OF_QUEUE,
     DESTINATION_MAC,
+    ONE_PASS,
     ONE_QUEUE,
+    SENDER_WINDOWS,
+    URGENT_QUEUE,
     Guarantee,
     Terms,
 )
@@ -166,12 +169,18 @@ class SchedulerSettings(Feature):
         breaks = dict.fromkeys(
             (CHOICE_OF_QUEUE, ONE_QUEUE), "the scheduler puts each packet in the queue of its day"
         )
+        needs = {}
+        if self.kinds & {"edf", "shortest_first"}:
+            needs[DESTINATION_MAC] = "hosts' hints of deadline and size travel in it"
         if self.kinds & {"afq", "leaky_bucket"}:
+            needs[SENDER_WINDOWS] = "it drops what a flow sends far ahead of its share"
             breaks[NO_REFUSALS] = "the scheduler drops what a flow sends beyond its share"
         if self.hierarchical:
             breaks[NO_REFUSALS] = "packets that go round a hierarchical calendar may be dropped"
-        hints = {DESTINATION_MAC: "hosts' hints of deadline and size travel in it"}
-        return Terms(hints if self.kinds & {"edf", "shortest_first"} else {}, breaks)
+            breaks[ONE_PASS] = "a hierarchical calendar sends packets round again"
+        if self.queues == 32:
+            breaks[URGENT_QUEUE] = "a calendar of 32 queues leaves no other"
+        return Terms(needs, breaks)
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.drops import Drops

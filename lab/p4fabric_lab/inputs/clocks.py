@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from p4fabric.features.sundial import SundialSettings
+from p4fabric.features import Features
+from p4fabric.features.sundial import HEADER_ROOM_BYTES, SundialSettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import Ppm, TimeNs, format_time
@@ -40,7 +41,26 @@ def resolve_oscillators(
     if sundial and sundial.max_drift < 2 * oscillators.drift:
         cause = f"two oscillators can differ by {2 * oscillators.drift:g} ppm, so bounds may fail"
         notes.append(place.at("features", "sundial", "max_drift").says(cause))
+    if sundial and sundial.hop_error:
+        from p4fabric.clocks.timing import least_hop_error_ns  # which loads Numba
+
+        least_ns = least_hop_error_ns(1, oscillators.timestamp_noise)
+        if sundial.hop_error < least_ns:
+            cause = f"a hop can add {least_ns:g} ns of error, so bounds may fail"
+            notes.append(place.at("features", "sundial", "hop_error").says(cause))
     return oscillators
+
+
+def allow_for_payload(features: Features, payload_bytes: int, place: Place) -> Features:
+    """Sundial's messages wait behind the transport's frames."""
+    sundial, frame_bytes = features.sundial, payload_bytes + HEADER_ROOM_BYTES
+    if sundial is None or sundial.largest_frame >= frame_bytes:
+        return features
+    if "largest_frame" in sundial.model_fields_set:
+        cause = f"the transport's frames can reach {frame_bytes} B, with what switches add"
+        raise place.at("features", "sundial", "largest_frame").error(cause)
+    sundial = sundial.model_copy(update={"largest_frame": frame_bytes})
+    return features.model_copy(update={"sundial": sundial})
 
 
 def resolve_root(

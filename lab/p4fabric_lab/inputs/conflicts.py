@@ -5,6 +5,7 @@ from p4fabric.features.guarantees import (
     BURST_PATH,
     ONE_QUEUE,
     PACKET_ORDER,
+    SENDER_WINDOWS,
     STEADY_DRAIN,
     TCP_FLOWS,
     Terms,
@@ -65,6 +66,11 @@ def _transport_terms(transport: Transport) -> Terms:
         breaks[TCP_HANDSHAKES] = "`handshake: false` has connections open already"
     if transport.kind in ("reno", "cubic"):
         breaks[ECN_ECHO] = f"{transport.name} ignores ECN (dctcp with `framing: tcp` does not)"
+    is_rate_only = transport.algorithm in ("dcqcn", "timely") and not transport.has_window
+    if is_rate_only and transport.recovery != "irn":
+        breaks[SENDER_WINDOWS] = (
+            f"{transport.name} has no window ({transport.name}+win has one, as has `recovery: irn`)"
+        )
     return Terms(needs, breaks)
 
 

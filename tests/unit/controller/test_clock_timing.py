@@ -6,7 +6,7 @@ from p4fabric.clocks.timing import EXPIRY_TICKS, Timing
 
 
 def steps_at(ppm):
-    return Timing(1, 90_000, 185_000, 180_000, 5, ppm / 1e6).drift_steps
+    return Timing(1, 90_000, 185_000, 180_000, 5, ppm / 1e6, 8 * 1600).drift_steps
 
 
 @pytest.mark.parametrize("ppm", [0.01, 1, 200, 10_000])
