@@ -268,6 +268,8 @@ def _resolve(
     _check_program_suffices(experiment, place)
     check_conflicts(experiment, place)
     check_queue_model(file.queue_model, experiment.records_ranks, features, place)
+    if experiment.records_connections and features.fastlane:
+        raise place.at("record").error("the logs of connections would lack fastlane's notices")
     if experiment.records_passages and experiment.needs_models:
         raise place.at("record").error("passages cannot go with ranks, or with a queue_model")
     ideal_ns = _ideal_times(topology, workload, transport, place.at("traffic"))
