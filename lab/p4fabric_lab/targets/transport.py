@@ -22,6 +22,7 @@ from p4fabric_lab.targets.fabric import Fabric
 _LEAST_TIMEOUT_NS = 1_000_000
 _TIMEOUT_ROUND_TRIPS = 10
 _TIMEOUT_BUFFERS = 4  # that a packet may wait behind, in a lossless fabric
+_RCP_INTERVAL_FRAMES = 32
 
 
 def wants_stamps(experiment: Experiment) -> bool:
@@ -33,8 +34,20 @@ def feedback_plan(experiment: Experiment) -> FeedbackPlan | None:
     settings = experiment.transport
     if not (kind := algorithm_of(settings).feedback):
         return None
-    interval_ns = settings.interval or settings.base_rtt or _longest_round_trip_ns(experiment)
+    round_trip_ns = settings.base_rtt or _longest_round_trip_ns(experiment)
+    interval_ns = settings.interval or max(round_trip_ns, _least_interval_ns(experiment))
     return FeedbackPlan(kind, interval_ns, settings.error or USUAL_ERROR)
+
+
+def _least_interval_ns(experiment: Experiment) -> int:
+    """RCP counts only the flows that send in an interval. If that holds few frames, it shares a
+    cut among too few flows, and all stall at the least rate.
+    """
+    if algorithm_of(experiment.transport).feedback != "rcp":
+        return 0
+    frames = experiment.transport.frame_sizes
+    slowest_bps = min(link.rate_bps for link in experiment.topology.links)
+    return _RCP_INTERVAL_FRAMES * (frames.payload + frames.header) * 8 * 10**9 // slowest_bps
 
 
 def ecn_profiles(experiment: Experiment) -> list[EcnProfile]:
@@ -122,7 +135,8 @@ def least_timeout_ns(experiment: Experiment, fabric: Fabric) -> int:
 
 
 def _default_timeout_ns(experiment: Experiment) -> int:
-    timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * _longest_round_trip_ns(experiment))
+    loop_ns = max(_longest_round_trip_ns(experiment), _least_interval_ns(experiment))
+    timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * loop_ns)
     if not experiment.pfc:
         return timeout_ns
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)
