@@ -1,11 +1,13 @@
 """The load balancers. A test cannot hurry the switch's clock, so its gaps are an hour or a tick."""
 
 import time
+from dataclasses import replace
 
 from scapy.layers.l2 import Ether
 
 from p4fabric.entries import default_entry, entry
-from p4fabric_lab.testing.fabric import H1, H2, SPINE1, SPINE2, FabricTest
+from p4fabric.topology import Port
+from p4fabric_lab.testing.fabric import H1, H2, SPINE1, SPINE2, TOPOLOGY, FabricTest
 from p4fabric_lab.testing.packets import H2_IP, H3_IP, aged, at_h2, ethernet, udp
 
 SPINES = {SPINE1, SPINE2}
@@ -37,6 +39,21 @@ class ScatterSendsOneFlowByEverySpineAndChangesOnlyTheTtl(BalancerTest):
         sent = bytes(ethernet() / aged(udp(2000, dst=H3_IP)))
         self.assertEqual(set(outputs), SPINES)
         self.assertEqual(outputs[SPINE1] + outputs[SPINE2], [sent] * 40)
+
+
+class WcmpSendsAQuarterOfTheFlowsByASpineWithAThirdOfTheOthersWayOnward(BalancerTest):
+    topology = replace(
+        TOPOLOGY, links=(*TOPOLOGY.links[:-1], Port("leaf2", 3, "spine2", 2, 10**8 // 3, 1000))
+    )
+
+    def runTest(self):
+        self.balance(kind="wcmp")
+        by_slow_spine = 0
+        for first in range(2000, 2200, 40):
+            flows = [to_h3(sport) for sport in range(first, first + 40)]
+            by_slow_spine += len(self.exchange(H1, *flows).get(SPINE2, ()))
+        self.assertAlmostEqual(by_slow_spine, 50, delta=18)  # three standard deviations
+        self.assertEqual(len(self.ports_taken([to_h3()] * 40)), 1)
 
 
 class AFlowletKeepsToOneSpineAndAPauseLetsItsFlowMove(BalancerTest):

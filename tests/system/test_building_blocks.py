@@ -52,6 +52,35 @@ def test_rcp_sends_a_lone_flow_at_the_line_rate_after_one_round_trip():
     assert tables.row("FROM flows")["fct_ns"] == pytest.approx(2 * 42_000 + 862_400, rel=0.01)
 
 
+@pytest.mark.parametrize("kind", ["rcp", "xcp"])
+@pytest.mark.parametrize(("rate_mbps", "senders"), [(10, 4), (10, 16), (10_000, 16)])
+def test_an_incast_keeps_its_link_full_where_a_round_trip_holds_few_frames(
+    kind, rate_mbps, senders
+):
+    tables = run(
+        topology={"star": {"hosts": senders + 1, "rate": f"{rate_mbps}Mbps", "delay": "1us"}},
+        transport=kind,
+        traffic=[{"incast": {"senders": senders, "size": "100KB"}}],
+    )
+    wire_ns = senders * 100 * 1078 * 8000 / rate_mbps
+    assert max(row["fct_ns"] for row in tables.rows("FROM flows")) < 1.15 * wire_ns
+
+
+@pytest.mark.parametrize("kind", ["rcp", "xcp"])
+def test_a_port_that_is_silent_with_a_long_queue_is_not_taken_for_idle(kind):
+    """At a thousandth of its rate, it sends a frame less often than every four intervals."""
+    tables = run(
+        transport={"kind": kind, "timeout": "1s", "min_rate": "1Mbps"},
+        traffic=[flow("h1", "h2")],
+        faults=[{"degraded_link": {"link": ["s1", "h2"], "rate": "10Mbps", "at": "1ms"}}],
+        duration="400ms",
+        record=["queues"],
+        queue_interval="10ms",
+    )
+    late = tables.row("SELECT max(bytes) AS bytes FROM queues WHERE peer = 'h2' AND time_ns > 3e8")
+    assert late["bytes"] < 60_000  # what 10 Gb/s sends in a round trip
+
+
 def test_codel_drops_on_the_schedule_of_rfc_8289_and_loss_radar_calls_that_congestion():
     traffic = [{"udp": {"src": src, "dst": "h1", "rate": "6Gbps"}} for src in ("h2", "h3")]
     features = {"codel": {"target": "20us", "interval": "1ms"}, "loss_radar": {}}

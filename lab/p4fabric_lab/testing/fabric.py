@@ -122,7 +122,9 @@ class _IdleSwitch:
 
 
 class FabricTest(P4RuntimeTest):
-    """The switch is leaf1 of `TOPOLOGY`, and the test plays its hosts and spines."""
+    """The switch is leaf1 of `topology`, and the test plays its hosts and spines."""
+
+    topology = TOPOLOGY
 
     def start(self, features: dict[str, Any] | None = None, **settings: Any) -> None:
         """Program the switch and run the controller. `settings` are those of `fabric_apps`."""
@@ -140,15 +142,15 @@ class FabricTest(P4RuntimeTest):
         connections = {
             **{
                 name: Connection(_IdleSwitch(), _ManualGenerator(), queues=_NotedQueues())
-                for name in TOPOLOGY.switches
+                for name in self.topology.switches
             },
             SWITCH: Connection(
                 self.channel, self._generator, queues=self.queues, shaping=self.queues
             ),
         }
-        apps = fabric_apps(TOPOLOGY, Features.model_validate(features or {}), **settings)
+        apps = fabric_apps(self.topology, Features.model_validate(features or {}), **settings)
         self.client = Client(self.channel, fabric_pipeline())
-        self.controller = Controller(TOPOLOGY, connections, apps)
+        self.controller = Controller(self.topology, connections, apps)
         self._reader.callback(lambda: self.call(self.controller.finish()))
         self.call(self.controller.program())
 

@@ -1,6 +1,12 @@
 """Protocols made of approximate building blocks. Figures are numbered as in the dissertation."""
 
-from p4fabric_lab.reproductions.building_blocks import accuracy, applications, conga, feedback
+from p4fabric_lab.reproductions.building_blocks import (
+    accuracy,
+    applications,
+    balancers,
+    conga,
+    feedback,
+)
 
 PAPER = (
     "Sharma, Kaufmann, Anderson, Kim, Krishnamurthy, Nelson and Peter, Evaluating the Power of "
@@ -12,6 +18,8 @@ STUDIES = (
     accuracy.ARITHMETIC,
     feedback.STUDY,
     conga.STUDY,
+    balancers.FLOWLETS,
+    balancers.WCMP,
     applications.CODEL,
     applications.DETECTION,
 )

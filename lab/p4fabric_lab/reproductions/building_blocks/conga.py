@@ -20,15 +20,16 @@ _HOSTS_PER_LEAF, _SPINES, _UPLINK_GBPS = 32, 4, 40
 _SIZES = "web_search"
 _FLOWS = 1500  # in each run
 # The load on the whole bisection, and the rate of one spine's link to one leaf.
+UNEVEN = 0.6, _UPLINK_GBPS // 4
 _CASES = {
     "30% load": (0.3, _UPLINK_GBPS),
     "60% load": (0.6, _UPLINK_GBPS),
-    "60% load, a link at a quarter of its rate": (0.6, _UPLINK_GBPS // 4),
+    "60% load, a link at a quarter of its rate": UNEVEN,
 }
 _TOLERANCE_PERCENT = 10
 
 
-def _scenario(load: float, last_link_gbps: int, system: str) -> ScenarioKeys:
+def two_racks(load: float, last_link_gbps: int) -> ScenarioKeys:
     racks = [
         [f"h{leaf * _HOSTS_PER_LEAF + n + 1}" for n in range(_HOSTS_PER_LEAF)] for leaf in (0, 1)
     ]
@@ -56,19 +57,18 @@ def _scenario(load: float, last_link_gbps: int, system: str) -> ScenarioKeys:
             {"request_response": {**requests, "clients": clients, "servers": servers}}
             for clients, servers in (racks, racks[::-1])
         ],
-        **_SYSTEMS[system],
     }
 
 
-def _mean_ms(run: Database) -> float:
+def mean_ms(run: Database) -> float:
     sql = "SELECT avg(coalesce(completion_ns, 'inf'::DOUBLE)) / 1e6 AS mean FROM groups"
     return float(run.row(sql)["mean"])
 
 
 def _run(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     points = list(product(_SYSTEMS, _CASES))
-    runs = simulate([_scenario(*_CASES[case], system) for system, case in points])
-    means_ms = dict(zip(points, map(_mean_ms, runs), strict=True))
+    runs = simulate([{**two_racks(*_CASES[case]), **_SYSTEMS[system]} for system, case in points])
+    means_ms = dict(zip(points, map(mean_ms, runs), strict=True))
     for case in _CASES:
         excess = abs(means_ms["approximate", case] / means_ms["exact", case] - 1)
         metric = f"{case}: mean completion time's difference from exact CONGA, %"

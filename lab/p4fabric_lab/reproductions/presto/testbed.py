@@ -14,7 +14,7 @@ ECMP, PRESTO, OPTIMAL = SYSTEMS = "ECMP", "Presto", "one switch"
 
 Pairs = list[tuple[int, int]]
 
-# The paper gives none of these. A host's delay stands for its software,.
+# The paper gives none of these. A host's delay stands for its software.
 _HOST_DELAY, _FABRIC_DELAY = "20us", "1us"
 _BUFFER = "9MB"
 _ENDLESS_BYTES = 10**11
