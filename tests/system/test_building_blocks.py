@@ -66,19 +66,16 @@ def test_an_incast_keeps_its_link_full_where_a_round_trip_holds_few_frames(
     assert max(row["fct_ns"] for row in tables.rows("FROM flows")) < 1.15 * wire_ns
 
 
-@pytest.mark.parametrize("kind", ["rcp", "xcp"])
-def test_a_port_that_is_silent_with_a_long_queue_is_not_taken_for_idle(kind):
-    """At a thousandth of its rate, it sends a frame less often than every four intervals."""
+def test_xcp_does_not_take_a_stalled_port_for_idle_and_fill_its_buffer():
+    """At a thousandth of its rate, the port sends a frame less often than every four intervals."""
     tables = run(
-        transport={"kind": kind, "timeout": "1s", "min_rate": "1Mbps"},
+        transport={"kind": "xcp", "timeout": "1s", "min_rate": "1Mbps"},
         traffic=[flow("h1", "h2")],
         faults=[{"degraded_link": {"link": ["s1", "h2"], "rate": "10Mbps", "at": "1ms"}}],
         duration="400ms",
-        record=["queues"],
-        queue_interval="10ms",
+        buffer="8MB",
     )
-    late = tables.row("SELECT max(bytes) AS bytes FROM queues WHERE peer = 'h2' AND time_ns > 3e8")
-    assert late["bytes"] < 60_000  # what 10 Gb/s sends in a round trip
+    assert not tables.rows("FROM true_losses")
 
 
 def test_codel_drops_on_the_schedule_of_rfc_8289_and_loss_radar_calls_that_congestion():

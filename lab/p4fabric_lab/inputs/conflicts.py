@@ -18,7 +18,8 @@ from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.transport import Transport
 
 
-def check_conflicts(experiment: Experiment, place: Place) -> None:
+def check_conflicts(experiment: Experiment, place: Place, *, uses_transport: bool = False) -> None:
+    """The transport counts if any flow is reliable, or if hosts are said to use it."""
     for name, feature in experiment.features:
         try:
             if feature is not None:
@@ -26,7 +27,7 @@ def check_conflicts(experiment: Experiment, place: Place) -> None:
         except ValueError as error:
             raise place.at("features", name).error(str(error)) from None
     parties = {}
-    if (experiment.workload.rate_bps == 0).any():
+    if uses_transport or (experiment.workload.rate_bps == 0).any():
         parties["transport"] = _transport_terms(experiment.transport)
     if experiment.pfc:
         parties["pfc"] = Terms(

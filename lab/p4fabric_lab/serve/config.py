@@ -13,6 +13,7 @@ from p4fabric.topology import Topology
 from p4fabric_lab.algorithms import algorithm_of
 from p4fabric_lab.dask_client import check_scheduler
 from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.inputs.conflicts import check_conflicts
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.fields import validate
 from p4fabric_lab.inputs.nodes import find_switch
@@ -59,6 +60,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     scenario = load_fabric(Document(keys, place), path)
     fabric = scenario.experiment
     notes = (*scenario.notes, *_check_probing(fabric, place.at("features")))
+    _check_hosts(settings, fabric, place)
     switches = _switches(settings, fabric.topology, place.at("switches"))
     wanted = {name: each.tofino for name, each in switches.items() if each.tofino}
     topology, tofinos = load_tofinos(wanted, fabric.topology, path.parent, place.at("switches"))
@@ -83,6 +85,18 @@ def _check_probing(fabric: Experiment, place: Place) -> list[str]:
         raise place.at("simon").error("a daemon has no agents on its hosts to send the probes")
     note = "the switches will bounce probes, but the hosts need agents of your own to send them"
     return [place.at("netbouncer").says(note)] if fabric.features.netbouncer else []
+
+
+def _check_hosts(settings: ServeSettings, fabric: Experiment, place: Place) -> None:
+    """A daemon has no traffic to go by, and runs nothing on its hosts."""
+    if settings.transport:
+        check_conflicts(fabric, place, uses_transport=True)
+    balancer = fabric.features.load_balancer
+    if balancer and balancer.kind == "presto" and balancer.reorder_buffer:
+        raise place.at("features", "load_balancer").error(
+            "a daemon cannot give hosts Presto's reordering buffer, so their TCP would get "
+            "flowcells out of order; to accept that, set `reorder_buffer: false`"
+        )
 
 
 def _switches(
