@@ -73,11 +73,17 @@ def test_beyond_the_caps_notices_use_only_idle_ports_and_then_senders_time_out()
     assert capped(incast({"fastlane": tight}, INCAST + backwards)) > 0
 
 
-def test_what_codel_drops_is_noticed_too():
-    features = {"codel": {"target": "2us", "interval": "10us"}, "load_balancer": "scatter"}
-    tables = incast({**features, "fastlane": {}}, queue_limit="10MB")
-    assert len(tables["true_losses"]) > 0
-    assert last_ns(tables) < TIMEOUT_NS
+def test_what_codel_drops_is_noticed_too_and_cannot_go_back_and_forth_for_ever():
+    def with_codel(target, traffic):
+        codel = {"target": target, "interval": "10us"}
+        features = {"codel": codel, "load_balancer": "scatter", "fastlane": {}}
+        return incast(features, traffic, queue_limit="10MB", duration="200ms")
+
+    # Under scatter, only a notice or a time-out repairs a loss.
+    few = with_codel("8us", INCAST[:3])
+    assert len(few["true_losses"]) > 0
+    assert last_ns(few) < TIMEOUT_NS
+    assert with_codel("2us", INCAST)["flows"]["fct_ns"].null_count == 0
 
 
 @pytest.mark.parametrize("balancer", ["ecmp", "scatter"])

@@ -25,6 +25,9 @@ STALLED_TIMEOUTS = 12
 # InfiniBand's most. Senders that answer NAKs at once can lose the same packets for ever, in step,
 # so after this many only the time-out makes one go back.
 _MAX_RETRIES = 7
+# Repeats alone can keep a queue standing that CoDel then drops whole, for ever. So after this many
+# notices of one packet, a sender leaves it to the time-out, and heeds none until it makes progress.
+_MAX_NOTICES = 64
 _FEW_PACKETS = 3  # IRN's N
 _CONNECTION_BYTES = Connection.size()
 
@@ -268,7 +271,8 @@ def note_drop(shared: SharedByHosts, connection: Connection, packet: int, now_ps
             connection.timeout_ps = NEVER_PS
         return
     is_in_flight = connection.acked_packets <= packet < connection.next_packet
-    if not is_in_flight or contains(connection.scoreboard.held, packet):
+    is_stuck = connection.silent_timeouts > 0 or connection.drops.most_drops >= _MAX_NOTICES
+    if is_stuck or not is_in_flight or contains(connection.scoreboard.held, packet):
         return
     _catch_up(shared, connection, now_ps)
     drops, sender = connection.drops, connection.sender
