@@ -17,8 +17,10 @@ $(INSTALLED): pyproject.toml requirements.lock
 demo: setup
 	$(BIN)/p4fabric run topologies/demo.yaml --out results/demo
 
+# Tests in real time come last, with the machine to themselves.
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not real_time" --numprocesses auto --maxprocesses 8 --dist loadfile
+	$(BIN)/pytest -m real_time
 
 # SWITCH=bmv2 runs the same tests on simple_switch_grpc.
 ptf: setup
