@@ -70,7 +70,8 @@ def test_a_run_and_the_questions_after_it_work_as_written(page, tmp_path):
             (tmp_path / named[1]).write_text(block)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for block in stories(page):
-        script = block.replace("source .venv/bin/activate\n", "")
+        # What p4c makes of the examples is committed.
+        script = re.sub(r"(?m)^(source |python -m p4fabric.build ).*", "", block)
         ran = subprocess.run(
             ["bash", "-e", "-c", script],
             cwd=tmp_path,
