@@ -18,7 +18,7 @@ PAPER = (
 _SPINES = ("spine1", "spine2", "spine3", "spine4")
 _FAULT_S, _DURATION_S = 2, 5
 _SEEDS, _FLOWS = range(1, 13), 128
-_LINUX_CONNECTIONS, _LINUX_PERIOD_S = 48, 0.1
+_LINUX_CONNECTIONS, _LINUX_PERIOD_S = 36, 0.1
 
 
 def _fabric(spines: int, rate: str, delay: str) -> ScenarioKeys:
