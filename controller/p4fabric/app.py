@@ -40,7 +40,9 @@ async def first_of(*conditions: Coroutine[Any, Any, object]) -> bool:
     """Wait for any one of them. Returns whether the first has come about."""
     tasks = [asyncio.create_task(condition) for condition in conditions]
     try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()  # a crash must not pass for an end
         return tasks[0].done()
     finally:
         for task in tasks:

@@ -188,6 +188,12 @@ class ElectedChannel(GrpcChannel):
         async with self._id_lock:
             await super().write(updates)
 
+    async def read(self, entities: Sequence[p4r.Entity]) -> list[p4r.Entity]:
+        """A switch answers a backup too, which would then record what its successor does."""
+        answer = await super().read(entities)
+        await self._primary_stream()
+        return answer
+
     async def send(self, message: p4r.StreamMessageRequest) -> None:
         """gRPC ends the stream if a write is cancelled, as any may be at the end of a term."""
         await asyncio.shield(self._send_in_time(message))

@@ -14,7 +14,9 @@ from p4fabric.pipeline import fabric_pipeline
 from p4fabric_lab.benchmarks._daemon_process import daemon_process, write_config
 from p4fabric_lab.benchmarks._rig import on_rig, set_loss
 from p4fabric_lab.inputs.scenario import scenario_from
-from p4fabric_lab.results.stored import open_result
+from p4fabric_lab.results.database import Database
+from p4fabric_lab.store.manifest import read_manifest
+from p4fabric_lab.store.reader import read_store
 from support.relay import relay_all
 
 SHAPE = {"leaves": 2, "spines": 3, "hosts_per_leaf": 1, "rate": "10Mbps", "delay": "1ms"}
@@ -66,16 +68,23 @@ class Story:
             relay.written = Counter()
         return written
 
-    def rows(self, sql):
-        return open_result(self.folder / "p4fabric-store").rows(sql)
+    def rows(self, table, sql):
+        """Only one table is opened, as this runs on the loop that serves the switches."""
+        snapshot = read_store(self.folder / "p4fabric-store", only=[table])
+        assert not snapshot.damaged
+        return Database(snapshot.tables).rows(sql)
+
+    def has_committed(self):
+        manifest = read_manifest(self.folder / "p4fabric-store")
+        return manifest and manifest.tables
 
     async def await_an_epoch(self, daemon):
         """One that began after now, from the first switch."""
         await daemon.until(daemon.is_ready, 0.1)
         count = "SELECT count(*) AS n FROM flow_counts WHERE switch = 'leaf1' AND start_ns > {}"
         sql = count.format(time.time_ns())
-        await daemon.until(lambda: (self.folder / "p4fabric-store").exists(), 0.1)
-        await daemon.until(lambda: self.rows(sql)[0]["n"], 0.25)
+        await daemon.until(self.has_committed, 0.1)
+        await daemon.until(lambda: self.rows("flow_counts", sql)[0]["n"], 0.1)
 
     async def run(self):
         write_config(self.config, self.keys)
@@ -97,12 +106,14 @@ class Story:
         await self.await_an_epoch(third)
         self.seen["restart"] = self.take_writes()
         await self.reload(third)
+        self.seen["disconnections"] = (await third.totals())["disconnections"]
         await self.send_garbage(third)
+        await third.until(lambda: traffic.flows["sent_packets"].sum() > 100)
         with self.rig.network.paused():
             traffic.stop(self.rig.network.now_ps)
         flows = traffic.flows
         self.seen["sent"] = sent = int(flows["sent_packets"].sum())
-        for _ in range(100):
+        for _ in range(600):
             if flows["delivered_packets"].sum() < sent:
                 await asyncio.sleep(0.1)
         self.seen["delivered"] = int(flows["delivered_packets"].sum())
@@ -111,7 +122,7 @@ class Story:
         third.process.terminate()
         self.seen["status"] = await third.process.wait()
         return self.seen | {
-            t: self.rows(f"FROM {t}") for t in ("flow_counts", "gaps", "losses", "findings")
+            t: self.rows(t, f"FROM {t}") for t in ("flow_counts", "gaps", "losses", "findings")
         }
 
     async def start_beside_a_hung_switch(self, daemon):
@@ -147,7 +158,8 @@ class Story:
         daemon.process.send_signal(signal.SIGHUP)
         await daemon.until(lambda: all(r.written["acl.rules"] for r in self.relays.values()))
         await self.await_an_epoch(daemon)
-        await daemon.until(lambda: self.rows("FROM findings WHERE kind = 'cabling'"), 0.25)
+        miscabled = "FROM findings WHERE kind = 'cabling'"
+        await daemon.until(lambda: self.rows("findings", miscabled), 0.1)
         self.seen["reload"] = self.take_writes()
 
     async def send_garbage(self, daemon):

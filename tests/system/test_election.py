@@ -8,13 +8,16 @@ import subprocess
 import sys
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 from finsy.proto import p4r
 
 from p4fabric import election as election_module
+from p4fabric.connection import SwitchUnreachableError
 from p4fabric.elected_channel import Endpoint, Tls
 from p4fabric.election import Election
+from p4fabric.grpc_channel import GrpcChannel
 from p4fabric.pipeline import fabric_pipeline
 from unit.controller.fakes import eventually
 
@@ -100,7 +103,9 @@ def test_neither_side_talks_to_one_that_it_does_not_trust(endpoint, wrong):
     asyncio.run(scenario())
 
 
-def test_a_standby_waits_while_the_lease_is_held_and_takes_over_from_a_primary_that_hangs(endpoint):
+def test_a_standby_waits_while_the_lease_is_held_and_takes_over_from_a_primary_that_hangs(
+    endpoint, monkeypatch
+):
     async def scenario():
         async with AsyncExitStack() as stack:
             first, firsts = await candidate(stack, endpoint())
@@ -121,6 +126,12 @@ def test_a_standby_waits_while_the_lease_is_held_and_takes_over_from_a_primary_t
             await eventually(lambda: seconds.is_primary)
             assert not firsts.is_primary
             assert not await seconds.runs(fabric_pipeline().config)
+            # Or both would store what the counters gained while the first was frozen.
+            with monkeypatch.context() as patch:
+                patch.setattr(GrpcChannel, "read", AsyncMock(return_value=[]))
+                assert await seconds.read([]) == []
+                with pytest.raises(SwitchUnreachableError):
+                    await firsts.read([])
             # With an endless lease, only the end of the stream can let the first back.
             waiting = asyncio.create_task(first.win(lambda: 1e9))
             await second.close()

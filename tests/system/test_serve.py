@@ -74,6 +74,7 @@ def test_a_bad_config_is_refused_and_a_good_one_writes_only_what_it_changes(seen
     assert "unknown host 'h9'" in str(status)
     assert tables_in(writes) == set()
     assert tables_in(seen["reload"]) == {"acl.rules", "acl_audit.rules", "liveness.probes"}
+    assert seen["disconnections"] == 0
 
 
 def test_a_dead_link_is_one_finding_for_all_controllers_and_fails_the_cabling_check(seen):

@@ -36,11 +36,11 @@ def tell(progress, folder):
         write_config(config, {**FABRIC, "switches": switches, **PATIENT})
         async with daemon_process(config, folder / "first") as first:
             await first.until(first.is_ready, 0.1)
-            flows = rig.start_traffic().flows
+            flows, began_ps = rig.start_traffic().flows, rig.network.now_ps
             await asyncio.sleep(1)
-        await asyncio.sleep(2.6)
-        for _ in range(100):
-            if flows["delivered_packets"][2] < flows["sent_packets"][2]:
+        for _ in range(600):
+            is_sending = rig.network.now_ps < began_ps + 3.6e12
+            if is_sending or flows["delivered_packets"][2] < flows["sent_packets"][2]:
                 await asyncio.sleep(0.1)
         shaped = packets_through_the_shaper(interface)
         async with daemon_process(config, folder / "second") as second:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from p4fabric.app import App
 from p4fabric.elected_channel import Endpoint, Tls
+from p4fabric.pipeline import Pipeline
 from p4fabric.tofino.driver import Tofino
 from p4fabric.topology import Topology
 from p4fabric_lab.algorithms import algorithm_of
@@ -18,6 +19,7 @@ from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.fields import validate
 from p4fabric_lab.inputs.nodes import find_switch
 from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.inputs.programs import load_apps
 from p4fabric_lab.inputs.scenario import load_fabric
 from p4fabric_lab.serve.cabling import CablingCheck
 from p4fabric_lab.serve.settings import FABRIC_KEYS, ServeSettings, SwitchSettings, TlsSettings
@@ -38,15 +40,21 @@ class Config:
     service: ServicePlan
     notes: tuple[str, ...]
     tofinos: Mapping[str, Tofino]
+    # A term may begin long after the check, when the user's files have changed or gone.
+    pipeline: Pipeline | None
+    users_apps: tuple[type[App], ...]
 
     def new_apps(self) -> list[App]:
-        return _apps(self.settings, self.fabric)
+        return _apps(self.settings, self.fabric, self.users_apps)
 
 
-def _apps(settings: ServeSettings, fabric: Experiment) -> list[App]:
+def _apps(
+    settings: ServeSettings, fabric: Experiment, users_apps: Sequence[type[App]]
+) -> list[App]:
     wants_stamps = bool(settings.transport) and algorithm_of(fabric.transport).wants_stamps
     checks = [CablingCheck()] if settings.check_cabling else []
-    return [*experiment_apps(fabric, hpcc_stamps=wants_stamps), *checks]
+    built_in = experiment_apps(replace(fabric, apps=()), hpcc_stamps=wants_stamps)
+    return [*built_in, *(each() for each in users_apps), *checks]
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
@@ -61,7 +69,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     fabric = scenario.experiment
     notes = (*scenario.notes, *_check_probing(fabric, place.at("features")))
     _check_hosts(settings, fabric, place)
-    switches = _switches(settings, fabric.topology, place.at("switches"))
+    switches = _switches(settings, fabric.topology, path.parent, place.at("switches"))
     wanted = {name: each.tofino for name, each in switches.items() if each.tofino}
     topology, tofinos = load_tofinos(wanted, fabric.topology, path.parent, place.at("switches"))
     fabric = replace(fabric, topology=topology)
@@ -75,9 +83,13 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             check_scheduler(address)
         except ValueError as error:
             raise place.at("decoding", "scheduler").error(str(error)) from None
-    tables = [app.tables for app in _apps(settings, fabric)]
+    pipeline = fabric.program.pipeline() if fabric.program else None
+    users_apps = tuple(type(app) for file in fabric.apps for app in load_apps(file))
+    tables = [app.tables for app in _apps(settings, fabric, users_apps)]
     service = plan_service(settings, path.parent, place, tables)
-    return Config(path, settings, fabric, switches, endpoints, service, notes, tofinos)
+    return Config(
+        path, settings, fabric, switches, endpoints, service, notes, tofinos, pipeline, users_apps
+    )
 
 
 def _check_probing(fabric: Experiment, place: Place) -> list[str]:
@@ -100,13 +112,15 @@ def _check_hosts(settings: ServeSettings, fabric: Experiment, place: Place) -> N
 
 
 def _switches(
-    settings: ServeSettings, topology: Topology, place: Place
+    settings: ServeSettings, topology: Topology, folder: Path, place: Place
 ) -> dict[str, SwitchSettings]:
     switches: dict[str, SwitchSettings] = {}
     owners: dict[tuple[str, int], str] = {}
     for name, given in settings.switches.items():
         find_switch(topology, name, place.at(name))
         unset = {k: v for k, v in settings.switch_defaults if k not in given.model_fields_set}
+        if given.ticker and not given.ticker.startswith("@"):
+            unset["ticker"] = str(folder / given.ticker)
         switch = switches[name] = given.model_copy(update=unset)
         if (other := owners.setdefault((switch.address, switch.device_id), name)) != name:
             raise place.at(name).error(f"{other} has this address and device_id too")

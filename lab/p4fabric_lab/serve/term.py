@@ -30,8 +30,7 @@ def new_controller(
     config: Config, channels: Mapping[str, Channel], stack: AsyncExitStack
 ) -> Controller:
     connections = {name: connect(config, name, each, stack) for name, each in channels.items()}
-    pipeline = config.fabric.program.pipeline() if config.fabric.program else None
-    return Controller(config.fabric.topology, connections, config.new_apps(), pipeline)
+    return Controller(config.fabric.topology, connections, config.new_apps(), config.pipeline)
 
 
 class _Nowhere:

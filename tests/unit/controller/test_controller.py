@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 import pytest
 
 from p4fabric.acl import AclRule
-from p4fabric.app import App
+from p4fabric.app import App, first_of
 from p4fabric.controller import Controller
 from p4fabric.features import Features, fabric_apps
 from p4fabric.tables import SCHEMAS
@@ -125,3 +125,11 @@ def test_an_apps_crash_is_raised_at_the_end(method):
 def test_reading_settings_loads_nothing_heavy():
     code = "import sys, p4fabric.features; print({'numba', 'finsy', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_job_that_crashes_is_not_taken_for_one_that_ended():
+    async def crash():
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(first_of(asyncio.Event().wait(), crash()))

@@ -1,5 +1,8 @@
+import asyncio
 import json
+import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +13,7 @@ from p4fabric_lab.inputs.document import parse_document
 from p4fabric_lab.limits import MAX_NESTING
 from p4fabric_lab.serve.config import load_config
 from p4fabric_lab.serve.daemon import check_config
+from p4fabric_lab.serve.term import rehearse
 
 SHAPE = {"leaves": 2, "spines": 1, "hosts_per_leaf": 1, "rate": "1Gbps", "delay": "1us"}
 SWITCHES = {
@@ -93,3 +97,24 @@ def test_any_value_is_taken_or_refused_in_words(tmp_path_factory, key, value):
     path = written(tmp_path_factory.getbasetemp(), {**GOOD, key: value})
     with suppress(BadInputError):
         assert load_config(path).switches.keys() == SWITCHES.keys()
+
+
+def test_a_term_runs_the_files_as_they_were_checked(tmp_path):
+    """A standby's first term, or the one after a refused reload, may come days later."""
+    (tmp_path / "app.py").write_text("from p4fabric.app import App\nclass Mine(App): pass")
+    compiled = Path(__file__).parents[2] / "programs/compiled"
+    files = [Path(shutil.copy(each, tmp_path)) for each in compiled.glob("services.*")]
+    config = check_config(
+        written(tmp_path, GOOD | {"program": "services.json", "apps": ["app.py"]})
+    )
+    for path in (*files, tmp_path / "app.py"):
+        path.write_text("half saved (")
+    asyncio.run(rehearse(config))
+    assert [type(app).__name__ for app in config.new_apps()] == ["Mine"]
+
+
+@pytest.mark.parametrize("socket", ["ticks.sock", "@ticks"])
+def test_a_tickers_path_is_relative_to_the_config(tmp_path, socket):
+    switches = SWITCHES | {"leaf1": {"address": "127.0.0.1:9559", "ticker": socket}}
+    found = load_config(written(tmp_path, GOOD | {"switches": switches})).switches["leaf1"].ticker
+    assert found == {"ticks.sock": f"{tmp_path}/ticks.sock", "@ticks": "@ticks"}[socket]

@@ -1,15 +1,17 @@
 """All that the controller writes for a fabric, against each profile's P4Info from the compiler."""
 
 import asyncio
+import socket
 
 import pytest
 
 from p4fabric.features import Features
 from p4fabric.tofino.chips import PORTS_PER_PIPE, pipe_of
+from p4fabric_lab.serve.daemon import check_config
 from p4fabric_lab.tofino.profiles import load_profile, ready_profiles
 from p4fabric_lab.tofino.switches import ONE_PIPE_FEATURES
 from unit.controller.fakes import eventually
-from unit.tofino.stand_ins import tofino_fabric, write_bundle
+from unit.tofino.stand_ins import tofino_fabric, write_bundle, write_config
 
 HOSTS_PER_LEAF = 30
 LEAF_SPINE = {
@@ -40,15 +42,19 @@ def device_ports(manifest):
     return {name: dict(zip(peers, numbers, strict=False)) for name, peers in NEIGHBOURS.items()}
 
 
-def program(folder, name, **settings):
-    """Installs every feature that the profile has, runs, and collects the last epoch."""
-    manifest = write_bundle(folder / "bundle", name)
+def every_feature(manifest, settings):
     features = [each for each in manifest.features if each in Features.model_fields]
-    keys = {
+    return {
         "features": {each: (SETTINGS | settings).get(each, {}) for each in features},
         "acl": [{"deny": {"src": "h1", "dst": "h31"}}],
         "transport": "hpcc" if "hpcc" in manifest.features else "dcqcn",
     }
+
+
+def program(folder, name, **settings):
+    """Installs every feature that the profile has, runs, and collects the last epoch."""
+    manifest = write_bundle(folder / "bundle", name)
+    keys = every_feature(manifest, settings)
 
     async def run():
         ports = device_ports(manifest)
@@ -72,6 +78,17 @@ def test_every_write_is_valid_and_names_device_ports(name, tmp_path):
     assert to_hosts == {ports[host] for host in NEIGHBOURS["leaf1"][:HOSTS_PER_LEAF]}
     uplinks = {call.arguments[0] for call in leaf.table("routing.buckets").values()}
     assert uplinks == {ports["spine1"], ports["spine2"]}
+
+
+@pytest.mark.parametrize("name", [each for each in ready_profiles() if load_profile(each).stages])
+def test_a_daemon_takes_each_profile_without_reaching_a_switch(name, tmp_path):
+    manifest = write_bundle(tmp_path / "bundle", name)
+    keys = every_feature(manifest, {})
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        tofino = {switch: {"bf_runtime_port": unheard.getsockname()[1]} for switch in NEIGHBOURS}
+        path = write_config(tmp_path, LEAF_SPINE, device_ports(manifest), tofino, **keys)
+        assert check_config(path).tofinos.keys() == NEIGHBOURS.keys()
 
 
 def test_loss_radar_shares_tofinos_smaller_rows_among_32_ports(tmp_path):
