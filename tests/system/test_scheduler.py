@@ -269,6 +269,14 @@ def test_a_transport_without_a_window_is_refused_only_by_policies_that_drop(tran
     assert scenario_from(scenario({"kind": "edf"}, INCAST, transport=transport), "test")
 
 
+@pytest.mark.parametrize("settings", [{}, {"kind": "leaky_bucket", "rate": "2Gbps"}])
+def test_a_calendar_holds_an_initial_window_of_ten_jumbo_frames(settings):
+    transport = {"kind": "dctcp", "framing": "tcp", "payload": "9000B"}
+    traffic = [flow(f"h{n}", "90KB") for n in range(1, 6)]
+    tables = simulate(**scenario(settings, traffic, transport=transport))
+    assert len(tables["true_losses"]) == tables["flows"]["fct_ns"].null_count == 0
+
+
 def test_flow_radar_goes_with_a_hierarchical_calendar():
     keys = scenario({"hierarchical": True}, duration="1ms", features={"flow_radar": {}})
     assert scenario_from(keys, "test").experiment.features.flow_radar

@@ -336,10 +336,6 @@ def test_a_bound_that_allows_for_less_than_the_oscillators_do_gets_a_note(settin
         ({"features": {"sundial": {"interval": "1s"}}}, "from 2 us to 200 ms"),
         ({"features": {"sundial": {"interval": "1ms", "timeout": "1ms"}}}, "longer than"),
         ({"features": {"sundial": {"max_drift": 200}}}, "write it like 100ppm"),
-        (
-            {"features": {"sundial": {"largest_frame": "2KB"}}, "transport": {"payload": "4KB"}},
-            "largest_frame: the transport's frames can reach 4140 B",
-        ),
         ({"faults": [{"root_down": {}}]}, "need `features.sundial`"),
         ({"faults": [{"domain_down": {"domain": "pod9"}}]}, "unknown domain 'pod9'"),
         ({"faults": [{"broken_clock": {"node": "x"}}]}, "unknown node 'x'"),

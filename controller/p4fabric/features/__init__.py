@@ -1,7 +1,7 @@
 """The apps that make up a fabric. An optional feature is a module here and a line in `Features`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
@@ -12,6 +12,7 @@ from p4fabric.features.codel import CodelSettings
 from p4fabric.features.detection import DetectionSettings
 from p4fabric.features.edge import AcdcSettings, RateLimiterSettings
 from p4fabric.features.fastlane import FastLaneSettings
+from p4fabric.features.feature import FrameBytes
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.features.guarantees import Terms
 from p4fabric.features.inband import IntSettings
@@ -82,6 +83,10 @@ class Features(Settings):
         return settings.model_copy(
             update={"instructions": (*settings.instructions, "ingress_time")}
         )
+
+    def for_frames(self, frame_bytes: FrameBytes) -> Self:
+        suited = {name: each.for_frames(frame_bytes) for name, each in self if each is not None}
+        return self.model_copy(update=suited)
 
     def terms(self) -> dict[str, Terms]:
         return {f"features.{name}": each.all_terms() for name, each in self if each is not None}

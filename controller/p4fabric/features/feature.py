@@ -1,14 +1,14 @@
 """What every optional feature has in common."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field
 
 from p4fabric.features.guarantees import ONE_PASS, Terms
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
-from p4fabric.units import TimeNs
+from p4fabric.units import SizeBytes, TimeNs
 
 if TYPE_CHECKING:
     from p4fabric.app import App
@@ -22,6 +22,7 @@ def _power_of_two(cells: int) -> int:
 
 
 Epoch = Annotated[TimeNs, Field(ge=10_000)]
+FrameBytes = Annotated[SizeBytes, Field(ge=64, le=2**14)]
 RowCells = Annotated[int, Field(ge=1, le=2**15), AfterValidator(_power_of_two)]
 
 
@@ -37,6 +38,10 @@ class Feature(Settings):
 
     def check(self, topology: Topology) -> None:
         """Raise ValueError, with the reason, if it cannot work on that topology."""
+
+    def for_frames(self, frame_bytes: int) -> Self:
+        """The same, suited to hosts that send frames so long."""
+        return self
 
     def terms(self) -> Terms:
         """What it needs of the rest of the fabric, and what it breaks."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from p4fabric.features.feature import Feature, RowCells
+from p4fabric.features.feature import Feature, FrameBytes, RowCells
 from p4fabric.features.guarantees import (
     CHOICE_OF_QUEUE,
     DESTINATION_MAC,
@@ -58,6 +58,7 @@ class SchedulerSettings(Feature):
     bucket: _Bucket | None = None
     quantum: Annotated[SizeBytes, Field(ge=1, le=10**7)] | None = None  # a flow's, in a round
     day: Annotated[TimeNs, Field(ge=1000, le=10**9)] | None = None
+    largest_frame: FrameBytes = FRAME_BYTES  # from which `quantum` and `day` take their defaults
     mark_rounds: Annotated[int, Field(ge=1, le=64, strict=True)] | None = None
     queues: Literal[4, 8, 16, 32] | None = None
     hierarchical: StrictBool = False
@@ -93,7 +94,7 @@ class SchedulerSettings(Feature):
         rates_bps = [each.rate for each in self.all_classes if each.rate]
         if self.day or not rates_bps:
             return self.day or _DEFAULT_DAY_NS
-        wanted_ns = max(_DEFAULT_DAY_NS, 2 * FRAME_BYTES * 8e9 / min(rates_bps))
+        wanted_ns = max(_DEFAULT_DAY_NS, 2 * self.largest_frame * 8e9 / min(rates_bps))
         return int(min(wanted_ns, _MOST_DAILY_BYTES * 8e9 / max(rates_bps)))
 
     @model_validator(mode="after")
@@ -164,6 +165,9 @@ class SchedulerSettings(Feature):
             for name in (name for match in each.match for name in match.host_names.values()):
                 if name not in topology.host_by_name:
                     raise ValueError(f"classes[{index}]: the topology has no host {name!r}")
+
+    def for_frames(self, frame_bytes: int) -> Self:
+        return self.model_copy(update={"largest_frame": max(self.largest_frame, frame_bytes)})
 
     def terms(self) -> Terms:
         breaks = dict.fromkeys(

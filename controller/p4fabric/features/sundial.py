@@ -1,13 +1,13 @@
 """Clock synchronization's settings."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_validator
 
-from p4fabric.features.feature import Feature
+from p4fabric.features.feature import Feature, FrameBytes
 from p4fabric.features.guarantees import URGENT_QUEUE, Terms
 from p4fabric.topology import Topology
-from p4fabric.units import Ppm, SizeBytes, TimeNs, format_time
+from p4fabric.units import Ppm, TimeNs, format_time
 
 if TYPE_CHECKING:
     from p4fabric.app import App
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 # A switch measures up to 2^30 ticks, and both time-outs must fit in that.
 MAX_INTERVAL_NS = 200_000_000
-# Beside its payload, a frame has its hosts' headers and those that switches add.
-HEADER_ROOM_BYTES = 140
+_GROWTH_BYTES = 86  # for tags and telemetry, which bring a full Ethernet frame to 1,600
 
 
 def _between(least_ns: int, most_ns: int) -> AfterValidator:
@@ -37,7 +36,7 @@ class SundialSettings(Feature):
     second_timeout: _Timeout | None = None  # after which the backup root elects itself
     max_drift: Annotated[Ppm, Field(gt=0, le=10_000)] = 200  # between any two oscillators
     hop_error: Annotated[TimeNs, _between(1, 100_000_000)] | None = None
-    largest_frame: Annotated[SizeBytes, Field(ge=64, le=2**16)] = 1460 + HEADER_ROOM_BYTES
+    largest_frame: FrameBytes = 1600
     root: str | None = None
     replan: StrictBool = True
 
@@ -50,6 +49,10 @@ class SundialSettings(Feature):
             if timeout_ns <= others.data["interval"]:
                 raise ValueError("a time-out must be longer than `interval`")
         return timeout_ns
+
+    def for_frames(self, frame_bytes: int) -> Self:
+        largest_bytes = max(self.largest_frame, frame_bytes + _GROWTH_BYTES)
+        return self.model_copy(update={"largest_frame": largest_bytes})
 
     def terms(self) -> Terms:
         return Terms(needs={URGENT_QUEUE: "its bound allows a message to wait for one frame"})

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from p4fabric.features import Features
-from p4fabric.features.sundial import HEADER_ROOM_BYTES, SundialSettings
+from p4fabric.features.sundial import SundialSettings
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import Ppm, TimeNs, format_time
@@ -49,18 +48,6 @@ def resolve_oscillators(
             cause = f"a hop can add {least_ns:g} ns of error, so bounds may fail"
             notes.append(place.at("features", "sundial", "hop_error").says(cause))
     return oscillators
-
-
-def allow_for_payload(features: Features, payload_bytes: int, place: Place) -> Features:
-    """Sundial's messages wait behind the transport's frames."""
-    sundial, frame_bytes = features.sundial, payload_bytes + HEADER_ROOM_BYTES
-    if sundial is None or sundial.largest_frame >= frame_bytes:
-        return features
-    if "largest_frame" in sundial.model_fields_set:
-        cause = f"the transport's frames can reach {frame_bytes} B, with what switches add"
-        raise place.at("features", "sundial", "largest_frame").error(cause)
-    sundial = sundial.model_copy(update={"largest_frame": frame_bytes})
-    return features.model_copy(update={"sundial": sundial})
 
 
 def resolve_root(

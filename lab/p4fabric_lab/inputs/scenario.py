@@ -21,12 +21,7 @@ from p4fabric_lab.errors import suggest
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.faults import BrokenClock, Fault, LinkFault, Outage
 from p4fabric_lab.inputs.acl import check_watch_list, load_rule
-from p4fabric_lab.inputs.clocks import (
-    OscillatorSettings,
-    allow_for_payload,
-    resolve_oscillators,
-    resolve_root,
-)
+from p4fabric_lab.inputs.clocks import OscillatorSettings, resolve_oscillators, resolve_root
 from p4fabric_lab.inputs.conflicts import check_conflicts
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import check_restarts, load_fault
@@ -228,7 +223,8 @@ def _resolve(
         notes.append(place.at("queue_interval").says("has no effect without `record: [queues]`"))
 
     transport = resolve_transport(file.transport, path.parent, place.at("transport"))
-    features = allow_for_payload(file.features, transport.frame_sizes.payload, place)
+    frames = transport.frame_sizes
+    features = file.features.for_frames(frames.payload + frames.header)
     if workload.priority.any():
         features = features.model_copy(update={"priorities": PrioritySettings()})
     priorities = 2 if workload.priority.any() else 1

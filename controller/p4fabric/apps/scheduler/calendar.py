@@ -105,7 +105,9 @@ def plan_calendar(
     in_halves = pace in ("polled", "hierarchical") or settings.rotation == "two_groups"
 
     # A window of one round trip fills half the ring, where marks begin.
-    quantum_bytes = max(FRAME_BYTES, JUMBO_FRAME_BYTES / (queues - 2), window_bytes / (queues // 2))
+    quantum_bytes = max(
+        settings.largest_frame, JUMBO_FRAME_BYTES / (queues - 2), window_bytes / (queues // 2)
+    )
     day_ns = float(settings.day_ns)
     if by_controller:
         # At line rate, a quarter of the ring lasts while the controller reopens queues.
