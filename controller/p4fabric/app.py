@@ -1,7 +1,15 @@
 """What an app is, and what it is given."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -10,13 +18,13 @@ import pyarrow as pa
 from p4fabric.acl import AclRule
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.decoding import Decoder
-from p4fabric.detours import Detours
+from p4fabric.detours import Detour, Detours
 from p4fabric.fabric_time import FabricTime
 from p4fabric.link_state import LinkState
 from p4fabric.probing.agents import Agents
 from p4fabric.switch import Switch
 from p4fabric.tables import Recorder
-from p4fabric.topology import Topology
+from p4fabric.topology import Port, Topology
 
 T = TypeVar("T")
 
@@ -93,6 +101,16 @@ class Fabric:
     async def wait_for(self, condition: Coroutine[Any, Any, object]) -> bool:
         """False if the controller began to stop before the condition came about."""
         return await first_of(condition, self.stopping.wait())
+
+    async def obstacles_after(
+        self, down: frozenset[Port]
+    ) -> AsyncIterator[tuple[frozenset[Port], tuple[Detour, ...]]]:
+        """The links that are down and the detours, whenever either has changed, for ever."""
+        detours: tuple[Detour, ...] = ()
+        while True:
+            await first_of(self.links.differs_from(down), self.detours.differs_from(detours))
+            down, detours = self.links.down, self.detours.in_force
+            yield down, detours
 
     async def insist(self, switch: Switch, call: Callable[[], Awaitable[T]]) -> T:
         """Repeat a call whenever its switch is back. It fails only if the controller stops."""

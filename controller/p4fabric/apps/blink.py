@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from p4fabric.app import App, Fabric, first_of
-from p4fabric.detours import Detour
 from p4fabric.entries import Entry, Match, default_entry, entry
 from p4fabric.features.blink import BlinkSettings
 from p4fabric.paths import leaf_prefixes
@@ -89,11 +88,7 @@ class Blink(App):
 
     async def _replan(self, fabric: Fabric) -> None:
         """Backups are only ever next hops that routing uses, so they can make no loop."""
-        down = self._down
-        detours: tuple[Detour, ...] = ()
-        while True:
-            await first_of(fabric.links.differs_from(down), fabric.detours.differs_from(detours))
-            down, detours = fabric.links.down, fabric.detours.in_force
+        async for down, detours in fabric.obstacles_after(self._down):
             before, self._ways = self._ways, self._finder.find(down, detours)
             for name, is_stale in self._is_stale.items():
                 if self._ways[name] != before[name]:

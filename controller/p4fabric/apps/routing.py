@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
-from p4fabric.app import App, Fabric, first_of
+from p4fabric.app import App, Fabric
 from p4fabric.apps.balancing.balancer import Balancer, Groups
 from p4fabric.detours import Detour
 from p4fabric.entries import Entry, EntrySet, Prefix, entry
@@ -85,11 +85,7 @@ class Routing(App):
 
     async def _replan(self, fabric: Fabric) -> None:
         """Only the switches whose ways or weights change are woken."""
-        down = self._down
-        detours: tuple[Detour, ...] = ()
-        while True:
-            await first_of(fabric.links.differs_from(down), fabric.detours.differs_from(detours))
-            down, detours = fabric.links.down, fabric.detours.in_force
+        async for down, detours in fabric.obstacles_after(self._down):
             weighed = self._weighed
             for name, ways in self._plan(down, detours).items():
                 state = self._states[name]
