@@ -75,6 +75,22 @@ def test_a_limiter_keeps_its_rate_with_a_tenth_of_the_queue(kind, transport):
     assert queue_bytes < run(**keys, features=limiter("plain"))[2] / 10
 
 
+@pytest.mark.parametrize("count", [2, 16])
+def test_a_slow_tenant_s_segments_do_not_time_out_in_its_queue(count):
+    traffic = flows(*[("h1", "h2")] * count, size=f"{1600 // count}KB")
+    features = limiter(rate="10Mbps")
+    tables = simulate(topology=star(2), transport="cubic", features=features, traffic=traffic)
+    assert max(tables["flows"]["fct_ns"].to_pylist()) < 1.6e6 * 800 / 0.9
+
+
+@pytest.mark.parametrize(("max_rate", "warnings"), [("900Mbps", 1), ("1.2Gbps", 0)])
+def test_a_cap_below_two_segments_in_a_round_trip_is_warned_of(max_rate, warnings):
+    """That is 23,360 bits in about 22.5 us."""
+    keys = {"topology": star(2), "transport": "cubic", "traffic": flows(("h1", "h2"))}
+    keys["features"] = {"acdc": {"classes": [{"max_rate": max_rate}]}}
+    assert sum("will be exceeded" in note for note in scenario_from(keys, "t").notes) == warnings
+
+
 def test_a_tenant_s_rate_covers_all_its_paths_and_protocols_and_no_other_traffic():
     traffic = [udp("h1", dst, "2Gbps") for dst in ("h5", "h6", "h7", "h2")]
     features = limiter("plain", match=[{"dst": name} for name in ("h5", "h6", "h7")])

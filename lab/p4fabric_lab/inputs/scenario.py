@@ -34,6 +34,7 @@ from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.presets import PRESETS, with_preset
 from p4fabric_lab.inputs.programs import check_app_file, load_program
 from p4fabric_lab.inputs.queue_model import QueueModel, check_queue_model
+from p4fabric_lab.inputs.rate_caps import unenforceable_caps
 from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
 from p4fabric_lab.inputs.topologies import load_topology
 from p4fabric_lab.inputs.traffic import Flows, TrafficContext, load_traffic
@@ -269,6 +270,7 @@ def _resolve(
     if experiment.records_passages and experiment.needs_models:
         raise place.at("record").error("passages cannot go with ranks, or with a queue_model")
     ideal_ns = _ideal_times(topology, workload, transport, place.at("traffic"))
+    notes += unenforceable_caps(experiment, place)
     exports = tuple(sorted(name for name in record if name.endswith(".txt")))
     return Scenario(path, tuple(overrides), experiment, ideal_ns, tuple(notes), workload, exports)
 

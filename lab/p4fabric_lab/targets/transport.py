@@ -22,6 +22,7 @@ from p4fabric_lab.targets.fabric import Fabric
 _LEAST_TIMEOUT_NS = 1_000_000
 _TIMEOUT_ROUND_TRIPS = 10
 _TIMEOUT_BUFFERS = 4  # that a packet may wait behind, in a lossless fabric
+_TIMEOUT_TENANT_QUEUES = 2
 _RCP_INTERVAL_FRAMES = 32
 
 
@@ -137,6 +138,10 @@ def least_timeout_ns(experiment: Experiment, fabric: Fabric) -> int:
 def _default_timeout_ns(experiment: Experiment) -> int:
     loop_ns = max(_longest_round_trip_ns(experiment), _least_interval_ns(experiment))
     timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * loop_ns)
+    if limiter := experiment.features.rate_limiter:
+        # Or every segment times out in a slow tenant's queue, and none gives a round trip.
+        queued_ns = max(each.high_bytes * 8 * 10**9 // each.rate for each in limiter.tenants)
+        timeout_ns = max(timeout_ns, _TIMEOUT_TENANT_QUEUES * queued_ns)
     if not experiment.pfc:
         return timeout_ns
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)
