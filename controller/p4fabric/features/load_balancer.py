@@ -18,7 +18,6 @@ from p4fabric.features.guarantees import (
     Terms,
 )
 from p4fabric.paths import leaf_prefixes, switch_graph
-from p4fabric.spanning_trees import check_size
 from p4fabric.topology import Topology
 from p4fabric.units import SizeBytes, TimeNs
 
@@ -129,6 +128,8 @@ class LoadBalancerSettings(Feature):
         elif self.kind == "detail":
             _check_ports({name: len(graph[name]) for name in graph}, DETAIL_PORTS, "DeTail")
         elif self.kind == "presto":
+            from p4fabric.spanning_trees import check_size
+
             check_size(graph, leaf_prefixes(topology))
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
