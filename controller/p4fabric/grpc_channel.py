@@ -93,9 +93,13 @@ class GrpcChannel:
             )
 
     async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
-        """Another client may have pushed the same program, without our cookie."""
         with self._errors():
             await self._primary_stream()
+        return await self.holds(config)
+
+    async def holds(self, config: p4r.ForwardingPipelineConfig) -> bool:
+        """It makes no bid to be primary. Another client may have pushed it, without our cookie."""
+        with self._errors():
             marked = await self._get_pipeline(_Get.COOKIE_ONLY)
             if not marked.HasField("config") or marked.config.cookie == config.cookie:
                 return marked.HasField("config")

@@ -117,6 +117,13 @@ class Pipeline:
         arguments = {names[param.param_id]: int.from_bytes(param.value) for param in call.params}
         return action.preamble.name.rpartition(".")[2], arguments
 
+    def actions_of(self, table: p4i.Table) -> dict[str, dict[str, int]]:
+        """By the last part of each one's name, the widths of its parameters."""
+        return {
+            action.preamble.name.rpartition(".")[2]: {p.name: p.bitwidth for p in action.params}
+            for action in (self._actions[ref.id] for ref in table.action_refs)
+        }
+
     def arguments_of(self, call: p4r.Action) -> dict[str, int]:
         given = {param.param_id: int.from_bytes(param.value) for param in call.params}
         params = self._actions[call.action_id].params if call.action_id in self._actions else ()

@@ -8,11 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError, with_config
 
+from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 from p4fabric.grpc_channel import GrpcChannel
 from p4fabric.p4runtime import Client
 from p4fabric.pipeline import fabric_pipeline
+from p4fabric.verify.flaws import flaws
 from p4fabric.verify.snapshot import Snapshot, UnverifiableError, check_verifiable, take_snapshot
 from p4fabric_lab.errors import BadInputError, RunError
 from p4fabric_lab.experiment import Experiment
@@ -31,6 +33,7 @@ _OPENING_CHARACTERS = 200
 _SETTLING_DETECTIONS = 10
 
 
+@with_config(extra="forbid")
 @dataclass(frozen=True)
 class _File:
     format: Literal["p4fabric-snapshot"]
@@ -67,7 +70,7 @@ def open_source(source: str, overrides: Sequence[str]) -> Callable[[], Snapshot]
 
 def _open(source: str, overrides: Sequence[str]) -> Callable[[], Snapshot]:
     path = Path(source)
-    text = read_text(path, Place.of("")) if path.suffix else ""
+    text = read_text(path, Place.of("")) if path.suffix or path.is_file() else ""
     if not _is_snapshot(text) and not _is_config(text, path):
         experiment = load_scenario(source, [*overrides, *WITHOUT_TRAFFIC]).experiment
         _check_program(experiment, source)
@@ -96,31 +99,47 @@ def _check_program(experiment: Experiment, source: str) -> None:
 
 def _parse(text: str, path: Path) -> Snapshot:
     try:
-        return TypeAdapter(_File).validate_json(text).snapshot
+        snapshot = TypeAdapter(_File).validate_json(text).snapshot
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the file"
-        raise Place.of(path).error(
-            f"not a snapshot as we write it: {where}: {first['msg']}"
-        ) from None
+        flaw: str | None = f"{where}: {first['msg']}"
+    else:
+        if not (flaw := next(flaws(snapshot), None)):
+            return snapshot
+    raise Place.of(path).error(f"not a snapshot as we write it: {flaw}")
 
 
 async def _read_switches(config: "Config") -> Snapshot:
-    clients = {}
+    """Tables of the same names may mean something else in another program, which is not read."""
+    causes: list[str] = []
+
+    async def connect(name: str) -> Client | None:
+        endpoint, tofino = config.endpoints[name], config.tofinos.get(name)
+        channel = GrpcChannel(
+            endpoint.address,
+            endpoint.device_id,
+            timeout_s=config.settings.timeout / 1e9,
+            credentials=endpoint.tls.credentials() if endpoint.tls else None,
+            server_name=endpoint.server_name,
+        )
+        stack.push_async_callback(channel.close)
+        pipeline = tofino.pipeline if tofino else fabric_pipeline()
+        try:
+            if await channel.holds(pipeline.config):
+                return Client(channel, pipeline)
+            causes.append(f"{name} runs another program, or none")
+        except (SwitchUnreachableError, RequestRefusedError) as error:
+            causes.append(f"{name}: {error}")
+        return None
+
     async with AsyncExitStack() as stack:
-        for name, endpoint in config.endpoints.items():
-            channel = GrpcChannel(
-                endpoint.address,
-                endpoint.device_id,
-                credentials=endpoint.tls.credentials() if endpoint.tls else None,
-                server_name=endpoint.server_name,
-            )
-            stack.push_async_callback(channel.close)
-            tofino = config.tofinos.get(name)
-            clients[name] = Client(channel, tofino.pipeline if tofino else fabric_pipeline())
+        found = await asyncio.gather(*map(connect, config.endpoints))
+        clients = {name: each for name, each in zip(config.endpoints, found, strict=True) if each}
         snapshot = await take_snapshot(config.fabric.topology, config.fabric.acl, clients)
     if not snapshot.switches:
-        raise RunError(f"no switch of {config.path} answers with the fabric's tables")
+        problem = f"no switch of {config.path} answers with the fabric's tables"
+        raise RunError("; ".join([problem, *causes[:1]]))
     return snapshot
 
 

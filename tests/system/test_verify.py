@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,9 +11,10 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from typer.testing import CliRunner
 
+from p4fabric.pipeline import fabric_pipeline
 from p4fabric.verify.big_switch import verify
 from p4fabric.verify.changes import compare
-from p4fabric.verify.snapshot import Row
+from p4fabric.verify.snapshot import TABLES, Row
 from p4fabric_engine.network.virtual_time import VirtualTimeLoop
 from p4fabric_lab.cli.verify import app
 from p4fabric_lab.errors import BadInputError
@@ -22,6 +24,7 @@ from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.course import capture_links, program_fabric
 from p4fabric_lab.targets.faults import Injector
 from p4fabric_lab.targets.sim.fabric import SimulatedFabric
+from support.radar_runs import leaf_spine
 
 FABRIC = {
     "topology": {"fat_tree": {"k": 4, "rate": "10Gbps", "delay": "1us"}},
@@ -31,6 +34,7 @@ LOOP = {"loop": {"switches": ["agg3", "core2"], "dst": "h16"}}
 BLACK_HOLE = {"blackhole": {"switch": "core4", "dst": "h9"}}
 LEAK = {"flipped_bit": {"switch": "edge1", "rule": 1, "field": "action"}}
 PCAP_HEADER_BYTES = 24
+SMALL = leaf_spine("10Gbps", leaves=2, spines=2)
 
 
 def experiment(*faults, **more):
@@ -162,6 +166,45 @@ def test_a_balancer_leaves_the_path_open(kind):
     assert (found.place, found.packet.is_certain) == ("spine2", False)
 
 
+def test_every_table_that_is_modelled_is_the_programs():
+    """One that was renamed would be passed over, as those that a Tofino profile lacks are."""
+    assert len({fabric_pipeline().id_of("tables", name) for name in TABLES}) == len(TABLES)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        {"blink": {}, "netbouncer": {}},
+        {"load_balancer": {"kind": "conga"}},
+        {"load_balancer": {"kind": "detail"}},
+        {"loss_radar": {"host_meters": True}},
+    ],
+)
+def test_a_feature_that_chooses_ports_neither_makes_a_fault_nor_hides_one(features, tmp_path):
+    held = snapshot(topology=SMALL, transport="dctcp", features=features)
+    assert verify(held).count == 0
+    broken = with_rows(held, "spine2", "routing.routes", lambda rows: [])
+    assert places(verify(broken)) == {("blackhole", "spine2")}
+    (file := tmp_path / "tables").write_bytes(snapshot_text(held))
+    assert open_source(str(file), ())() == held
+
+
+def test_a_guard_that_drops_the_fabrics_own_packets_is_found():
+    held = snapshot(topology=SMALL, features={"int": {}, "loss_radar": {}})
+
+    def guarded(switch, peer, tagged):
+        [port] = (n for n, port in held.topology.ports[switch].items() if port.peer == peer)
+        row = Row("refuse_header", match={"port": (port, 511), "tagged": (tagged, 1)})
+        tables = {**held.switches[switch], "foreign_tags": [row]}
+        return replace(held, switches={**held.switches, switch: tables})
+
+    assert places(verify(guarded("spine1", "leaf2", 1))) == {("refusal", "leaf2->spine1")}
+    assert places(verify(guarded("leaf1", "h1", 0))) == {("refusal", "h1->leaf1")}
+    wary = with_rows(held, "leaf1", "int_guard.trusted", lambda rows: [])
+    assert places(verify(wary)) == {("refusal", "spine1->leaf1"), ("refusal", "spine2->leaf1")}
+    assert [fate.before for fate in compare(held, wary).fates] == ["always"]
+
+
 def test_a_failed_link_moves_next_hops_and_no_packets_fate(sound):
     changes = compare(sound, snapshot({"link_down": {"link": ["edge1", "agg1"]}}))
     assert changes.fates == []
@@ -180,6 +223,29 @@ def test_a_saved_snapshot_is_the_same_when_read_again(sound, tmp_path):
     assert open_source(str(file), ())() == sound
     file.write_bytes(snapshot_text(sound)[:500])
     with pytest.raises(BadInputError, match=r"tables\.json.*not a snapshot"):
+        open_source(str(file), ())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"core1":{', '"core9":{', "switches: the topology has no switch 'core9'"),
+        ('"acl.rules"', '"acl.rule"', "'acl.rule' is not among acl.rules"),
+        ('"action":"deny"', '"action":"drop"', "acl.rules.0: action: 'drop' is not among"),
+        ('"match":{"dst"', '"match":{"dest"', "match: 'dest' is not among dst"),
+        ('"match"', '"mtach"', "mtach"),
+        ('"params":{"port"', '"params":{"prot"', "params: 'prot' is not among port"),
+        ('"mask":', '"mask":9999999', "mask does not fit in 16 bits"),
+        ('"dst_port":53', '"dst_port":-1', "acl.0: dst_port does not fit"),
+        ('"peer":"edge1"', '"peer":"edge0"', "a link ends at 'edge0'"),
+        ('"ip":"10.0.1.2"', '"ip":"10.0.1.1"', "10.0.1.1 is there twice"),
+    ],
+)
+def test_a_snapshot_that_was_edited_wrongly_is_refused(sound, tmp_path, old, new, message):
+    (file := tmp_path / "tables.json").write_text(
+        snapshot_text(sound).decode().replace(old, new, 1)
+    )
+    with pytest.raises(BadInputError, match=re.escape(message)):
         open_source(str(file), ())
 
 

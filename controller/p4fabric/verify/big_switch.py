@@ -18,7 +18,7 @@ MOST_WITNESSES = 20
 
 @dataclass(frozen=True)
 class Violation:
-    """`kind` is loop, blackhole, acl_leak, acl_block, misdelivery or unread."""
+    """`kind` is loop, blackhole, refusal, acl_leak, acl_block, misdelivery or unread."""
 
     kind: str
     place: str
@@ -91,6 +91,12 @@ def _suspects(
         yield "misdelivery", place, switch, packets & ~own, (port,)
     for (switch, dead_port), packets in network.lost.items():
         yield "blackhole", switch, switch, packets & wanted, (dead_port,)
+    for switch, port, peer, packets in network.refused:
+        yield "refusal", f"{switch}->{peer}", switch, packets & wanted, (port,)
+    for host in network.shut_out:
+        switch = network.topology.uplink(host.name).peer
+        sent = wanted & network.space.having(src=int(host.ip))
+        yield "refusal", f"{host.name}->{switch}", switch, sent, None
     for switch in network.topology.switches:
         if switch in network.switches:
             yield "acl_block", switch, switch, wanted & ~network.switches[switch].permitted, None

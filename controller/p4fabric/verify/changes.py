@@ -94,6 +94,10 @@ def _fates(network: Network) -> dict[str, BySwitch]:
         fail[switch] |= packets & ~own
     for (switch, _), packets in network.lost.items():
         fail[switch] |= packets
+    for hop in network.refused:
+        fail[hop.switch] |= hop.packets
+    for host in network.shut_out:
+        fail[network.topology.uplink(host.name).peer] |= space.having(src=int(host.ip))
     may_arrive, may_fail = network.leading_to(arrive), network.leading_to(fail)
     return {
         "always": {name: ~may_fail[name] for name in network.hosts_at},

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from p4fabric.probing.datagrams import IP_IN_IP, PROBE_PORT
 from p4fabric.verify.packets import UDP, Packet, Packets, PacketSpace
-from p4fabric.verify.snapshot import DEFAULT_RANK, Row, Tables
+from p4fabric.verify.snapshot import DEFAULT_RANK, Row, Tables, is_on
 
 # A port, and the MAC that is written there. No port means that the packet goes nowhere.
 Way = tuple[int | None, int | None]
@@ -59,14 +59,14 @@ class Forwarding:
             if row.match
         }
         self._routes = list(outcomes(space, self._tables["routing.routes"]))
-        self.is_hashed = all(row.action == "off" for row in self._tables["balancer.mode"])
+        self.is_hashed = not is_on(tables, "balancer.mode")
         self.permitted = permitted_by(space, self._tables["acl.rules"])
         self.ways: defaultdict[Way, Packets] = defaultdict(lambda: space.none)
         for route, packets in self._routes:
             for way in self._ways_of(route):
                 self.ways[way] |= packets & self.permitted
         self._add_conga()
-        if any(row.action != "off" for row in self._tables["blink.mode"]):
+        if is_on(tables, "blink.mode"):
             self._add_blink()
         self._faulty = space.none
         self._add_faults()
@@ -127,6 +127,14 @@ class Forwarding:
                 self.bounced = space.having(src=row.params["address"], proto=UDP, has_ports=1)
                 self.bounced &= space.matching({"ports": (PROBE_PORT, 0xFFFF)})
                 self.ways[NOWHERE] |= self.tunnelled
+
+    def refuses(self, port: int, *, has_loss_tag: bool, has_int: bool) -> bool:
+        """Whether its guards drop what comes in there with these headers."""
+        guards = (row.match for row in self._tables["foreign_tags"] if row.action != "NoAction")
+        if any((each["port"][0], each["tagged"][0]) == (port, has_loss_tag) for each in guards):
+            return True
+        trusted = (row.match["port"][0] for row in self._tables["int_guard.trusted"])
+        return has_int and port not in trusted
 
     def would_choose(self, packet: Packet, port: int | None) -> bool:
         """Whether the hash in routing.p4 takes a port that this packet may take."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from p4fabric.topology import Host
+from p4fabric.topology import Host, Port
 from p4fabric.verify.forwarding import Forwarding
 from p4fabric.verify.packets import Packets, PacketSpace
-from p4fabric.verify.snapshot import Snapshot, check_verifiable
+from p4fabric.verify.snapshot import Snapshot, check_verifiable, is_on
 
 BySwitch = Mapping[str, Packets]
 
@@ -44,6 +44,18 @@ class Network:
         for host in self.topology.hosts:
             self.hosts_at[self.topology.uplink(host.name).peer].append(host)
         self.to_hosts = space.union(self.addressed_to(host) for host in self.topology.hosts)
+        # Hops whose packets the next switch's guards drop, and hosts whose first switch's do.
+        self.refused: list[Hop] = []
+        self.shut_out = [
+            host
+            for host in self.topology.hosts
+            if self._is_refused(self.topology.uplink(host.name), has_loss_tag=False, has_int=False)
+        ]
+        # Once one switch adds a header, any packet between switches may have it.
+        self._has_loss_tags, self._has_int = (
+            any(is_on(tables, mode) for tables in snapshot.switches.values())
+            for mode in ("telemetry.loss_radar.mode", "int_ingress.mode")
+        )
         for name, switch in self.switches.items():
             for (number, mac), packets in switch.ways.items():
                 if packets.satisfiable():
@@ -62,6 +74,16 @@ class Network:
             hop = Hop(name, port.number, port.peer, packets)
             self.hops_from[name].append(hop)
             self._hops_to[port.peer].append(hop)
+            if any(
+                self._is_refused(port, has_loss_tag=has_tag, has_int=self._has_int)
+                for has_tag in {False, self._has_loss_tags}
+            ):
+                self.refused.append(hop)
+
+    def _is_refused(self, port: Port, *, has_loss_tag: bool, has_int: bool) -> bool:
+        return port.peer in self.switches and self.switches[port.peer].refuses(
+            port.peer_number, has_loss_tag=has_loss_tag, has_int=has_int
+        )
 
     def _nothing(self) -> defaultdict[str, Packets]:
         return defaultdict(lambda: self.space.none)

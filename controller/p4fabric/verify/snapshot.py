@@ -20,6 +20,7 @@ TABLES = (
     *("balancer.mode", "detail.orders", "conga.leaves", "conga.uplinks", "presto.mode"),
     *("blink.mode", "blink.paths", "blink.backups"),
     "bounce.mode",
+    *("foreign_tags", "telemetry.loss_radar.mode", "int_guard.trusted", "int_ingress.mode"),
 )
 
 
@@ -50,9 +51,13 @@ class UnverifiableError(Exception):
     """The switches forward in a way that is not modelled, so nothing could be proved."""
 
 
+def is_on(tables: Tables, mode: str) -> bool:
+    return any(row.action != "off" for row in tables.get(mode, ()))
+
+
 def check_verifiable(snapshot: Snapshot) -> None:
     for name, tables in snapshot.switches.items():
-        if any(row.action != "off" for row in tables.get("presto.mode", ())):
+        if is_on(tables, "presto.mode"):
             raise UnverifiableError(
                 f"{name} runs Presto, which forwards by labels that switches write on the way; "
                 "verify follows only a packet's addresses and ports"
