@@ -20,7 +20,7 @@ from p4fabric_lab.store.reader import read_store
 from support.relay import relay_all
 
 SHAPE = {"leaves": 2, "spines": 3, "hosts_per_leaf": 1, "rate": "10Mbps", "delay": "1ms"}
-RADAR = {"epoch": "250ms", "cells": 32}
+RADAR = {"epoch": "250ms", "cells": 8}  # on BMv2 each cell is a packet, which a relay carries
 FABRIC = {
     "topology": {"leaf_spine": SHAPE},
     "features": {"loss_radar": RADAR, "flow_radar": RADAR, "int": {}},
@@ -29,6 +29,15 @@ TRAFFIC = [{"udp": {"src": "h1", "dst": "h2", "rate": "100Kbps"}} for _ in range
 PATIENT = {"timeout": "300s", "lease": "300s"}  # a busy machine must not pass for a failure
 LEAVES = "leaf1", "leaf2"
 GARBAGE = 50  # of each kind
+# Holds a daemon in its check of the config, so that it can load while the story goes on.
+GATE = """
+import os, pathlib, time
+from p4fabric.app import App
+class Gate(App):
+    async def install(self, fabric):
+        while not pathlib.Path(__file__).with_name(f"go-{os.getpid()}").exists():
+            time.sleep(0.02)
+"""
 
 
 def tell(progress, kind, folder):
@@ -56,11 +65,15 @@ def garbage():
 class Story:
     def __init__(self, rig, folder, stack, relays, switches):
         self.rig, self.folder, self.stack, self.relays = rig, folder, stack, relays
-        self.keys, self.config = {**FABRIC, "switches": switches, **PATIENT}, folder / "serve.json"
+        self.keys = {**FABRIC, "switches": switches, "apps": ["gate.py"], **PATIENT}
+        self.config = folder / "serve.json"
         self.seen = {}
 
-    async def start(self, name):
+    async def load(self, name):
         return await self.stack.enter_async_context(daemon_process(self.config, self.folder / name))
+
+    def start(self, daemon):
+        (self.folder / f"go-{daemon.process.pid}").touch()
 
     def take_writes(self):
         written = {name: +relay.written for name, relay in self.relays.items()}
@@ -88,9 +101,11 @@ class Story:
 
     async def run(self):
         write_config(self.config, self.keys)
-        first = await self.start("first")
+        (self.folder / "gate.py").write_text(GATE)
+        first, second = await self.load("first"), await self.load("second")
         await self.start_beside_a_hung_switch(first)
-        second = await self.start("second")
+        third = await self.load("third")
+        self.start(second)
         await self.break_a_link(first)
         traffic = self.rig.start_traffic()
         await self.await_an_epoch(first)
@@ -99,10 +114,12 @@ class Story:
 
         self.take_writes()
         first.process.kill()
+        await first.process.wait()
         await self.await_an_epoch(second)
         self.seen["takeover"] = self.take_writes()
         second.process.kill()
-        third = await self.start("third")
+        await second.process.wait()
+        self.start(third)
         await self.await_an_epoch(third)
         self.seen["restart"] = self.take_writes()
         await self.reload(third)
@@ -127,6 +144,7 @@ class Story:
 
     async def start_beside_a_hung_switch(self, daemon):
         self.relays["spine3"].is_moving.clear()
+        self.start(daemon)
         others = [relay for name, relay in self.relays.items() if name != "spine3"]
         await daemon.until(lambda: all(relay.written["routing.routes"] for relay in others))
         self.seen["timeouts_awaited"] = (await daemon.totals())["failed_calls"]

@@ -24,6 +24,12 @@ WEEK = Retention(7 * 86_400 * S, 10**10)
 SCHEMA = pa.schema({"time_ns": pa.int64(), "n": pa.int64()})
 
 
+@pytest.fixture(autouse=True)
+def _spare_the_disk(monkeypatch):
+    """Syncing matters only if the power fails, and takes most of a commit's time."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
 def commit(store, second, *tables, count=1):
     rows = pa.table({"time_ns": [second * S] * count, "n": [second] * count})
     tables = tables or ("a",)
@@ -115,6 +121,18 @@ def test_a_writer_that_is_killed_loses_no_commit_and_leaves_no_litter(tmp_path, 
     assert files(tmp_path) == listed
     assert not list(tmp_path.glob("*/*.new"))
     assert (tmp_path / "a/notes.txt").exists()
+
+
+def test_recovery_and_retention_delete_no_file_of_the_users(tmp_path):
+    store = Store(tmp_path, Retention(10 * S, 10**10))
+    commit(store, 1)
+    store.close()
+    mine = [tmp_path / name for name in ("notes.txt", "a/export.parquet", "a/export.parquet.new")]
+    for path in mine:
+        path.write_text("mine")
+    commit(Store(tmp_path, store.retention), 1000)
+    assert column(tmp_path) == [1000]
+    assert all(path.exists() for path in mine)
 
 
 def test_old_rows_expire_but_a_table_without_times_stays(tmp_path):
