@@ -36,6 +36,9 @@ _LOCK = "store.lock"
 _UNFINISHED = ".new"
 _OWN_FILE = re.compile(r"\d{12}\.parquet(\.new)?|schema\.parquet\.new")
 _GROUP_ROWS = 65_536
+# After the wall clock has stepped back, the store's own creeps on until that catches up. Parts then
+# stay in order, and are still merged.
+_CREEP_NS = 10**8
 
 
 @dataclass(frozen=True)
@@ -112,8 +115,8 @@ class Store:
         Epochs are numbered on from those of former writers.
         """
         with self._changing:
-            # The wall clock may step back, but parts must stay in order.
-            now_ns = max(now_ns, self.manifest.until_ns or 0)
+            if now_ns < (last_ns := self.manifest.until_ns or 0):
+                now_ns = last_ns + _CREEP_NS
             self._expire(now_ns)
             for name, schema in schemas.items():
                 self._declare(name, schema)
@@ -143,6 +146,7 @@ class Store:
     def compact(self, now_ns: int) -> bool:
         """Merges one group of parts. False if there was none."""
         parts = [part for part in self.manifest.parts if part not in self._unmergeable]
+        now_ns = max(now_ns, self.manifest.until_ns or 0)
         if not (group := next_merge(parts, now_ns, self.retention)):
             return False
         fragments = []

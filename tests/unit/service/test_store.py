@@ -135,6 +135,17 @@ def test_recovery_and_retention_delete_no_file_of_the_users(tmp_path):
     assert all(path.exists() for path in mine)
 
 
+def test_parts_are_still_merged_after_the_clock_has_stepped_back(tmp_path):
+    store = Store(tmp_path, WEEK)
+    seconds = [100_009, *range(1, 13)]
+    for second in seconds:
+        commit(store, second)
+    while store.compact(13 * S):
+        pass
+    assert column(tmp_path) == seconds
+    assert len(files(tmp_path)) < len(seconds) / 2
+
+
 def test_old_rows_expire_but_a_table_without_times_stays(tmp_path):
     store, hosts = Store(tmp_path, Retention(10 * S, 10**9)), pa.table({"name": ["h1"]})
     store.commit({"hosts": hosts.schema}, [Rows("hosts", hosts)], 0)
