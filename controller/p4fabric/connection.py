@@ -55,6 +55,7 @@ class Capabilities:
     control_latency_ns: int  # one way, typical
     timestamp_error_ns: int = 1  # the width of the span in which a packet's timestamp may fall
     cell_bytes: int = 80
+    queue_limit_bytes: int | None = None
     orders_batches: bool = False  # P4Runtime lets a switch apply one write's updates in any order
 
     @property

@@ -64,6 +64,13 @@ def test_probes_that_wait_for_longer_than_an_epoch_are_not_lost():
     assert tables["link_probes"]["sent"] == tables["link_probes"]["returned"]
 
 
+@pytest.mark.parametrize("limit", [{"buffer": "500KB"}, {"queue_limit": "100KB"}])
+def test_a_queue_that_overflows_is_not_a_faulty_link_and_hides_none(limit):
+    traffic = [udp(f"h{n}", "h1", "7Gbps") for n in (2, 3)]
+    tables = bounced(lossy("agg5", "core1"), traffic=traffic, **limit)
+    assert findings(tables) == [("congested_link", "h1->edge1"), ("faulty_link", "agg5->core1")]
+
+
 def test_probes_that_the_acl_denies_leave_a_gap_and_no_finding():
     tables = bounced(acl=[{"deny": {"dst": "h1"}}])
     assert findings(tables) == []

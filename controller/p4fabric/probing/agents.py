@@ -20,7 +20,7 @@ class Assignment:
 
 
 class Arrivals(NamedTuple):
-    """`probe` indexes an assignment. A delay counts only if both ends' clocks were synchronized."""
+    """`probe` indexes an assignment. `is_timed` says that both ends' clocks were synchronized."""
 
     probe: NDArray[np.int64]
     round: NDArray[np.int64]

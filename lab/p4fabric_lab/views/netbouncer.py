@@ -20,11 +20,12 @@ def view(scene: Scene) -> Section:
     totals = database.row("""
         SELECT count(DISTINCT (node, peer)) FILTER (sent > 0) AS links,
                count(DISTINCT time_ns) AS epochs,
-               count(DISTINCT (node, peer)) FILTER (faulty) AS faulty_links
+               count(DISTINCT (node, peer)) FILTER (faulty) AS faulty_links,
+               count(DISTINCT (node, peer)) FILTER (congested) AS congested_links
         FROM link_probes""")
     said = (
         f"Probes crossed {counted(totals['links'], 'link')}, "
-        f"and found {totals['faulty_links']:,} faulty."
+        f"and found {totals['faulty_links']:,} faulty and {totals['congested_links']:,} congested."
     )
     parts: list[Part] = [Line(said)]
     if faulty := database.rows(f"{_FAULTY} LIMIT {TERMINAL_ROWS}"):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import partial
+from math import inf
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +13,11 @@ from p4fabric.app import App, Fabric
 from p4fabric.apps.probing.batches import SPARE_PROBES, Incidents, assignment, batches
 from p4fabric.entries import Entry, Prefix, default_entry, entry
 from p4fabric.features.probing import NetBouncerSettings
+from p4fabric.probing.agents import Arrivals
 from p4fabric.probing.bounce_faults import Faults, find_faults
-from p4fabric.probing.bounce_plan import plan_bounces
+from p4fabric.probing.bounce_plan import BouncePlan, plan_bounces
 from p4fabric.probing.datagrams import IP_IN_IP, PROBE_PORT, UDP, bouncing_probe, switch_address
+from p4fabric.probing.overflows import lost_to_queues
 from p4fabric.switch import Switch
 from p4fabric.topology import Topology
 
@@ -29,11 +32,37 @@ _SCHEMA = pa.schema(
         ("returned", pa.int64()),
         ("loss", pa.float64()),
         ("faulty", pa.bool_()),
+        ("congested", pa.bool_()),
     ]
 )
 _NAMES_LISTED = 4
+# Each of seven queues that overflow together holds this share of their buffer.
+_FULL_SHARE = 1 / 8
 
 Counts = NDArray[np.int64]
+
+
+def _blamed_links(plan: BouncePlan, faults: Faults) -> NDArray[np.bool_]:
+    is_blamed = plan.links_of(faults.switches)
+    is_blamed[faults.links] = True
+    return is_blamed
+
+
+def _judge(
+    plan: BouncePlan,
+    sent: Counts,
+    returned: Counts,
+    arrivals: Arrivals,
+    slow_ns: NDArray[np.float64],
+    threshold: float,
+) -> tuple[Faults, NDArray[np.bool_]]:
+    """The faults that full queues do not explain, and the links whose loss they do."""
+    faults = lossy = find_faults(plan, sent, returned, threshold)
+    if (excused := lost_to_queues(sent, arrivals, slow_ns)).any():
+        faults = find_faults(plan, sent - excused, returned, threshold)
+    is_faulty = _blamed_links(plan, faults)
+    loss = np.where(is_faulty, faults.loss, lossy.loss)
+    return faults._replace(loss=loss), _blamed_links(plan, lossy) & ~is_faulty
 
 
 class NetBouncer(App):
@@ -45,6 +74,7 @@ class NetBouncer(App):
         self._hosts = np.array([int(host.ip) for host in topology.hosts])[plan.hosts]
         self._tops = switch_address(0) + plan.tops.astype(np.int64)
         self._switches, self._links, self._cut_off = (Incidents[int]() for _ in range(3))
+        self._congested = Incidents[int]()
 
     async def install(self, fabric: Fabric) -> None:
         topology, tops = self._topology, set(self._plan.tops.tolist())
@@ -91,18 +121,32 @@ class NetBouncer(App):
         ends = self._hosts[probed].tolist(), self._tops[probed].tolist()
         probes = assignment(plan.hosts[probed], [*map(bouncing_probe, *ends)], epoch_ns / rounds)
         hops = 2 * int(np.diff(plan.paths.indptr).max())
+        slow_ns = self._slow_trips_ns(fabric)
         async for batch in batches(fabric, fabric.agents, probes, rounds, hops):
             sent = np.zeros(len(plan.hosts), np.int64)
             sent[probed] = batch.sent
-            returned = np.bincount(probed[batch.arrivals.probe], minlength=len(sent))
-            job = partial(find_faults, plan, sent, returned, settings.threshold)
-            faults, epoch = await fabric.decoder.analyze(job), batch.first_round // rounds
+            arrivals = batch.arrivals._replace(
+                probe=probed[batch.arrivals.probe], round=batch.arrivals.round - batch.first_round
+            )
+            returned = np.bincount(arrivals.probe, minlength=len(sent))
+            job = partial(_judge, plan, sent, returned, arrivals, slow_ns, settings.threshold)
+            faults, is_congested = await fabric.decoder.analyze(job)
+            epoch = batch.first_round // rounds
             span_ns = epoch * epoch_ns, epoch * epoch_ns + epoch_ns * int(sent.max()) // rounds
-            self._record(fabric, span_ns, sent, returned, faults)
-            for kind, place, detail in self._news(epoch, sent, returned, faults):
+            self._record(fabric, span_ns, sent, returned, faults, is_congested)
+            for kind, place, detail in self._news(epoch, sent, returned, faults, is_congested):
                 fabric.recorder.add(
                     "findings", time_ns=span_ns[1], kind=kind, place=place, detail=detail
                 )
+
+    def _slow_trips_ns(self, fabric: Fabric) -> NDArray[np.float64]:
+        """By path, the round trip of a probe that meets a queue which may be full."""
+        target, links = next(iter(fabric.switches.values())).capabilities, self._topology.links
+        full_bytes = min(target.buffer_bytes * _FULL_SHARE, (target.queue_limit_bytes or inf) / 2)
+        idle_ns: NDArray[np.float64] = self._plan.paths @ np.array(
+            [2.0 * x.delay_ns for x in links]
+        )
+        return idle_ns + full_bytes * 8e9 / max(link.rate_bps for link in links)
 
     def _record(
         self,
@@ -111,10 +155,9 @@ class NetBouncer(App):
         sent: Counts,
         returned: Counts,
         faults: Faults,
+        is_congested: NDArray[np.bool_],
     ) -> None:
         plan, links = self._plan, self._topology.links
-        is_faulty = plan.links_of(faults.switches)
-        is_faulty[faults.links] = True
         columns = {
             "time_ns": np.full(len(links), span_ns[0]),
             "until_ns": np.full(len(links), span_ns[1]),
@@ -123,12 +166,18 @@ class NetBouncer(App):
             "sent": plan.by_link @ sent,
             "returned": plan.by_link @ returned,
             "loss": pa.array(faults.loss, from_pandas=True),
-            "faulty": is_faulty,
+            "faulty": _blamed_links(plan, faults),
+            "congested": is_congested,
         }
         fabric.recorder.extend(TABLE, columns)
 
     def _news(
-        self, epoch: int, sent: Counts, returned: Counts, faults: Faults
+        self,
+        epoch: int,
+        sent: Counts,
+        returned: Counts,
+        faults: Faults,
+        is_congested: NDArray[np.bool_],
     ) -> list[tuple[str, str, str]]:
         plan, topology, news = self._plan, self._topology, []
 
@@ -144,6 +193,10 @@ class NetBouncer(App):
             place, loss = self._place(link), 100 * faults.loss[link]
             detail = f"{place} loses about {loss:.3g}%, there and back: "
             news.append(("faulty_link", place, detail + tally(plan.paths_over(link))))
+        for link in self._congested.new(epoch, np.flatnonzero(is_congested).tolist()):
+            place = self._place(link)
+            detail = f"{place} loses probes while others wait long, as when a queue overflows: "
+            news.append(("congested_link", place, detail + tally(plan.paths_over(link))))
         dead = np.array(faults.dead_paths, int)
         for host in self._cut_off.new(epoch, np.unique(plan.hosts[dead]).tolist()):
             name, paths = topology.hosts[host].name, dead[plan.hosts[dead] == host]

@@ -93,6 +93,7 @@ class LiveFabric(EmulatedFabric):
             clock_tick_ns=switch.settings.clock_tick_ns,
             queue_unit=switch.settings.queue_unit,
             buffer_bytes=switch.settings.buffer_bytes,
+            queue_limit_bytes=switch.settings.queue_limit_bytes,
             reads_registers=True,
             control_latency_ns=self.control_latency_ns,
             timestamp_error_ns=self.from_real_ns(LATE_REAL_NS),

@@ -33,6 +33,7 @@ class SimulatedConnection:
             clock_tick_ns=switch.settings.clock_tick_ns,
             queue_unit=switch.settings.queue_unit,
             buffer_bytes=switch.settings.buffer_bytes,
+            queue_limit_bytes=switch.settings.queue_limit_bytes,
             reads_registers=True,
             control_latency_ns=latency_ns,
         )
