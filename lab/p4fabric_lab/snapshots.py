@@ -1,6 +1,7 @@
 """Where a snapshot of the tables comes from: real switches, a scenario, or a file."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -26,9 +27,8 @@ from p4fabric_lab.limits import MAX_TIME_NS
 if TYPE_CHECKING:
     from p4fabric_lab.serve.config import Config
 
-FORMAT = "p4fabric-snapshot"
 WITHOUT_TRAFFIC = ("traffic=[]", "record=[]", f"duration={MAX_TIME_NS}ns")
-_OPENING_CHARACTERS = 200
+_MARK = re.compile(r'\s*\{.*?"format"\s*:\s*"p4fabric-snapshot"', re.DOTALL)
 # How long the controller gets to answer the last fault, in the times that it takes to hear of one.
 _SETTLING_DETECTIONS = 10
 
@@ -46,7 +46,7 @@ def snapshot_text(snapshot: Snapshot) -> bytes:
 
 
 def _is_snapshot(text: str) -> bool:
-    return f'"{FORMAT}"' in text[:_OPENING_CHARACTERS]
+    return bool(_MARK.match(text))
 
 
 def check_replaceable(path: Path) -> None:

@@ -221,6 +221,8 @@ def test_a_black_hole_on_one_path_makes_delivery_a_matter_of_luck(sound):
 def test_a_saved_snapshot_is_the_same_when_read_again(sound, tmp_path):
     (file := tmp_path / "tables.json").write_bytes(snapshot_text(sound))
     assert open_source(str(file), ())() == sound
+    file.write_text(json.dumps(dict(reversed(json.loads(file.read_text()).items())), indent=1))
+    assert open_source(str(file), ())() == sound
     file.write_bytes(snapshot_text(sound)[:500])
     with pytest.raises(BadInputError, match=r"tables\.json.*not a snapshot"):
         open_source(str(file), ())
