@@ -96,3 +96,5 @@ def test_restarted_switches_converge_though_one_call_in_ten_fails(seen):
     assert seen["failed"] > 0
     assert seen["held_again"] == seen["held"]
     assert all(seen["held"].values())
+    reasons = {gap["reason"] for gap in seen["gaps"] if gap["table_name"] == "link_load"}
+    assert reasons <= {"restart", "unreachable"}

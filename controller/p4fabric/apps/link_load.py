@@ -64,7 +64,7 @@ class LinkLoad(App):
             else:
                 read_ns = (asked_ns + fabric.now_ns()) // 2
                 if before and any(counts[number] < before[number] for number in ports):
-                    fabric.mark_gap("link_load", switch.name, before_ns, "restarted")
+                    fabric.mark_gap("link_load", switch.name, before_ns, "restart")
                 elif before:
                     columns = {
                         "time_ns": [before_ns] * len(ports),
