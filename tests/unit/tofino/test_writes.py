@@ -29,6 +29,7 @@ NEIGHBOURS = {
     "spine1": ["leaf1", "leaf2"],
     "spine2": ["leaf1", "leaf2"],
 }
+RAMPED_TCP = {"kind": "dcqcn+win", "framing": "tcp"}  # has ECN's ramp, and suits every feature
 SETTINGS = {"flow_radar": {"cells": 64}, "scheduler": {"kind": "afq"}}
 
 
@@ -47,7 +48,7 @@ def every_feature(manifest, settings):
     return {
         "features": {each: (SETTINGS | settings).get(each, {}) for each in features},
         "acl": [{"deny": {"src": "h1", "dst": "h31"}}],
-        "transport": "hpcc" if "hpcc" in manifest.features else "dcqcn",
+        "transport": "hpcc" if "hpcc" in manifest.features else RAMPED_TCP,
     }
 
 
