@@ -30,6 +30,7 @@ _LINKS = {1: (12, 14), 113: (14, 16), 276: (0, 20), 101: (None, 0), 228: (None, 
 _IPV4, _VLAN_TAGS, _VLAN_BYTES = 0x0800, (0x8100, 0x88A8), 4
 _PORTS_BYTES, _PLAIN_IP_BYTES = 4, 20
 _PADDING_BYTES = 128
+_MOST_GATHERED_BYTES = 2**19  # Linux's GSO_MAX_SIZE is just under this
 
 Integers = NDArray[np.int64]
 
@@ -41,7 +42,7 @@ class Capture:
     time_ns: Integers
     ip_bytes: Integers
     headers: NDArray[np.uint8]
-    skipped: int  # packets that are not IPv4, or are cut off before their ports
+    skipped: int  # packets that are not sound IPv4, or are cut off before their ports
     is_cut_short: bool
 
 
@@ -112,6 +113,7 @@ def read_capture(path: Path) -> Capture:
     # Linux leaves the length 0 in what it has gathered to more than 64 KB.
     stated_bytes = read_numbers(data, ip + 2, 2)
     ip_bytes = np.where(stated_bytes, stated_bytes, length - (ip - starts))
+    is_usable &= (ip_bytes >= _PLAIN_IP_BYTES) & (ip_bytes <= _MOST_GATHERED_BYTES)
     return Capture(
         (seconds * 10**9 + fraction * unit_ns)[is_usable],
         ip_bytes[is_usable],

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from p4fabric.topology import Topology
-from p4fabric_engine.hosts.frames import IP_OFFSET, ROUTER_MAC, TCP_PROTOCOL
+from p4fabric_engine.hosts.frames import IP_OFFSET, ROUTER_MAC, TCP_PROTOCOL, UDP_PROTOCOL
 from p4fabric_engine.network.agenda import HORIZON_PS
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.replay.connection import Sent
@@ -26,6 +26,7 @@ _SUFFIXES = (".pcap", ".pcapng", ".cap", ".gz")
 _FIELDS = {
     "length": (2, 2),
     "ip_id": (4, 2),
+    "fragment": (6, 2),
     "proto": (9, 1),
     "checksum": (10, 2),
     "src_ip": (12, 4),
@@ -36,6 +37,7 @@ _FIELDS = {
 }
 FLOW_KEY = ("src_ip", "dst_ip", "proto", "src_port", "dst_port")
 _IP_BYTES, _TCP_OFFSET_BYTE = 20, 32
+_FRAGMENT_OFFSET_MASK = 0x1FFF
 _LONGEST_NS = HORIZON_PS // PS_PER_NS // 2
 
 _Headers = NDArray[np.uint8]
@@ -164,6 +166,9 @@ def _trace(
 ) -> Captured:
     packets = np.zeros(len(time_ns), Sent.layout().dtype)
     key = {name: _get(headers, name) for name in FLOW_KEY}
+    has_ports = np.isin(key["proto"], (TCP_PROTOCOL, UDP_PROTOCOL))
+    has_ports &= _get(headers, "fragment") & _FRAGMENT_OFFSET_MASK == 0
+    key |= {name: key[name] * has_ports for name in ("src_port", "dst_port")}
     packets["flow"] = _numbered(list(key.values()))
     packets["time_ps"] = (time_ns - time_ns.min()) * PS_PER_NS
     packets["number"], packets["length"] = (

@@ -3,7 +3,7 @@
 from ipaddress import IPv4Address
 
 import pytest
-from scapy.layers.inet import IP, TCP, IPOption_NOP
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP, fragment
 from scapy.layers.l2 import ARP, CookedLinux, CookedLinuxV2, Dot1Q, Ether
 from scapy.utils import wrpcap, wrpcapng
 
@@ -57,6 +57,22 @@ def test_a_frame_has_the_topologys_addresses_and_a_right_checksum(tmp_path):
     stated, ip.chksum = ip.chksum, None
     assert IP(bytes(ip)).chksum == stated
     assert trace.packets["is_fate_unknown"].all()
+
+
+def test_what_has_no_ports_is_not_a_flow_for_each_packet(tmp_path):
+    ip = IP(src="192.0.2.1", dst="192.0.2.2")
+    pieces = fragment(ip / UDP(sport=7) / bytes(range(250)), 80)
+    pings = [ip / ICMP(seq=number) for number in range(3)]
+    wrpcap(str(tmp_path / "h1.pcap"), [ETHERNET / each for each in (*pieces, *pings)])
+    flows = read_captures(tmp_path, TOPOLOGY, REAL, 1500).flows
+    assert (flows["proto"].tolist(), flows["src_port"].tolist()) == ([17, 17, 1], [7, 0, 0])
+
+
+def test_a_damaged_length_is_not_cut_up_into_millions_of_segments(tmp_path):
+    damaged = segment(1, 0, 10, 1, len=0)
+    damaged.wirelen = 2**32 - 1
+    wrpcap(str(path := tmp_path / "h1.pcap"), [damaged, segment(2, 0, 10, 1, len=3)])
+    assert read_capture(path).skipped == 2
 
 
 def test_a_capture_that_was_cut_short_keeps_its_whole_packets(tmp_path):
