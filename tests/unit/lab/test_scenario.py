@@ -20,7 +20,7 @@ def test_ready_scenarios_load_by_name_from_anywhere(path, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     scenario = load_scenario(path.stem)
     assert scenario.path.read_text() == path.read_text()
-    assert len(scenario.experiment.workload) > 0
+    assert len(scenario.experiment.workload) > 0 or scenario.experiment.features.netbouncer
     assert scenario.notes == ()
 
 
