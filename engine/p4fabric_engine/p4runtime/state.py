@@ -39,7 +39,7 @@ class ForwardingState:
         tables = Objects[ClientTable]("table", ())
         for key, each in schema.tables.items():
             profile = profiles.get(each.profile_id)
-            tables[key] = ClientTable(each, loaded.table(each.name), profile, self._idle)
+            tables[key] = ClientTable(each, loaded, profile, self._idle)
         # By their names in `Entity`. Each depends only on those before it.
         self._stores: dict[str, Store] = {
             "packet_replication_engine_entry": Replication(switch),

@@ -1,6 +1,7 @@
 """One table as a client sees it: the rules for writing its entries, and reading them back."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from finsy.proto import p4r
@@ -14,6 +15,7 @@ from p4fabric_engine.p4runtime.schema import TableSchema
 from p4fabric_engine.p4runtime.store import DELETE, INSERT, MODIFY, Change
 from p4fabric_engine.switch.calls import ActionCall
 from p4fabric_engine.switch.externs import MeterRates, configure_meter
+from p4fabric_engine.switch.loaded_program import LoadedProgram
 from p4fabric_engine.switch.tables import Action, Match, Table, TableEntry
 
 
@@ -41,14 +43,31 @@ _DEFAULT_KEY: tuple[Match, int] = ((), 0)
 
 class ClientTable:
     def __init__(
-        self, schema: TableSchema, table: Table, profile: Profile | None, idle: IdleTimeouts
+        self,
+        schema: TableSchema,
+        loaded: LoadedProgram,
+        profile: Profile | None,
+        idle: IdleTimeouts,
     ) -> None:
-        self.schema, self._table, self._profile, self._idle = schema, table, profile, idle
+        self.schema, self._loaded, self._profile, self._idle = schema, loaded, profile, idle
         self._notes: dict[TableEntry, _Notes] = {}
-        self._initial = {key: entry.action for key, entry in table.entries.items()}
         if schema.has_timeouts:
-            for entry in table.entries.values():
+            for entry in self._table.entries.values():
                 idle.mark_fresh(entry)
+
+    @cached_property
+    def _opened(self) -> tuple[Table, dict[tuple[Match, int], Action | None]]:
+        """The table, which most switches never need, and the entries that it began with."""
+        table = self._loaded.table(self.schema.name)
+        return table, {key: entry.action for key, entry in table.entries.items()}
+
+    @property
+    def _table(self) -> Table:
+        return self._opened[0]
+
+    @property
+    def _initial(self) -> dict[tuple[Match, int], Action | None]:
+        return self._opened[1]
 
     def write(self, change: Change, message: p4r.TableEntry) -> None:
         if message.is_const and change != DELETE:

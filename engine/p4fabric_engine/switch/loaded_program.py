@@ -1,6 +1,6 @@
 """A program on one switch: its native code, its tables and its externs."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 from p4fabric_engine.compiler.jit import native_code
 from p4fabric_engine.native.kernels import EntryPoint
@@ -17,10 +17,23 @@ from p4fabric_engine.switch.port_scheduler import QUEUES_PER_PORT
 from p4fabric_engine.switch.records import PORT_NUMBERS
 from p4fabric_engine.switch.tables import Table
 
+_WRITTEN_BY_PACKETS = ("with_counters", "support_timeout", "direct_meters")
+
 
 @EntryPoint
 def _settle(pipeline: Pipeline) -> None:
     call(pipeline.settle, pipeline, 0, 0)
+
+
+@lru_cache(maxsize=8)
+def _untouched_tables(program: Program) -> tuple[Array[Lookup], dict[str, Table]]:
+    """Switches share each table that packets only read, until its controller first uses it."""
+    lookups = Array.allocate(Lookup, len(program.tables))
+    return lookups, {
+        spec.name: Table(spec, lookups[spec.index], lambda _: None)
+        for spec in program.tables.values()
+        if spec.has_state and not any(map(spec.source.get, _WRITTEN_BY_PACKETS))
+    }
 
 
 class LoadedProgram:
@@ -66,8 +79,10 @@ class LoadedProgram:
         self._digest = self.record.digest = Array.allocate(U8, digest_bytes)
         self._lookups = self.record.lookups = Array.allocate(Lookup, len(program.tables))
         self._tables: dict[str, Table] = {}
+        first_lookups, self._untouched = _untouched_tables(program)
+        self._lookups.values[:] = first_lookups.values
         for spec in program.tables.values():
-            if spec.has_state:
+            if spec.has_state and spec.name not in self._untouched:
                 self.table(spec.name)
 
     def _show_depths(self, kind: str, cells: int) -> None:
@@ -81,6 +96,7 @@ class LoadedProgram:
         """A table or a value set."""
         if name not in self._tables:
             spec = self.program.tables[name]
+            self._lookups.values[spec.index] = 0
             self._tables[name] = Table(spec, self._lookups[spec.index], self._check_assumption)
         return self._tables[name]
 
@@ -91,7 +107,7 @@ class LoadedProgram:
         """
         self._assumed_actions = {
             name: table.default.action.name
-            for name, table in self._tables.items()
+            for name, table in (self._untouched | self._tables).items()
             if not table.spec.keys
             and not table.spec.fixed_action
             and isinstance(table.default.action, ActionCall)

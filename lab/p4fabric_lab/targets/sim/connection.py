@@ -25,6 +25,8 @@ _TIMEOUT_LATENCIES = 40
 class SimulatedConnection:
     """Both `Channel` and `Driver`. While `is_cut`, nothing passes either way."""
 
+    _last_push = p4r.SetForwardingPipelineConfigRequest()
+
     def __init__(self, network: Network, switch: Switch, latency_ns: int) -> None:
         self._network, self._switch = network, switch
         self._latency_s = latency_ns / 1e9
@@ -53,12 +55,15 @@ class SimulatedConnection:
         self._open_stream()
 
     async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None:
-        request = p4r.SetForwardingPipelineConfigRequest(
-            device_id=_DEVICE_ID,
-            election_id=_ELECTION_ID,
-            action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
-            config=config,
-        )
+        # A request holds a copy of the program, so a fabric's switches share one.
+        request = SimulatedConnection._last_push
+        if not config.HasField("cookie") or request.config.cookie != config.cookie:
+            request = SimulatedConnection._last_push = p4r.SetForwardingPipelineConfigRequest(
+                device_id=_DEVICE_ID,
+                election_id=_ELECTION_ID,
+                action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
+                config=config,
+            )
         await self._call(lambda: self._service.set_pipeline(request))
 
     async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
