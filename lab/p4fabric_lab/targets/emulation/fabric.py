@@ -76,7 +76,7 @@ class EmulatedFabric(ABC):
             uplink = topology.uplink(host.name)
             if linux_hosts:
                 self.testbed.give_address(host, uplink.rate_bps / experiment.slowdown)
-                last_sender = self.senders[uplink.reverse()]
+                last_sender = None
             else:
                 with self.testbed.inside(host.name):
                     interface = self._open(self.testbed.interface(uplink), uplink.reverse())
@@ -84,7 +84,7 @@ class EmulatedFabric(ABC):
                 self.network.join(self.hosts[host.name].port, interface, outward, inward)
                 last_sender = interface.port
             if self.buffers:
-                self.buffers[host.name].intercept(last_sender)
+                self.buffers[host.name].intercept(last_sender or self.senders[uplink.reverse()])
 
     @abstractmethod
     def _lay(self, end: Port) -> None:
