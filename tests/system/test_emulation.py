@@ -282,8 +282,5 @@ def test_two_run_at_once_and_neither_ctrl_c_nor_sigkill_leaves_anything(tmp_path
 
 @needing("bmv2")
 def test_the_benchmark_carries_tcp_over_live_and_bmv2():
-    command = [Path(sys.executable).with_name("p4fabric"), "bench", "--only", "switch"]
-    ran = subprocess.run([*command, "--format", "json"], capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr
-    [benchmark] = json.loads(ran.stdout)
+    [benchmark] = json.loads(p4fabric("bench", "--only", "switch", "--format", "json"))
     assert all(benchmark["measures"][f"{target}_tcp_bps"] > 0 for target in ("live", "bmv2"))
