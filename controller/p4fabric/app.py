@@ -1,6 +1,7 @@
 """What an app is, and what it is given."""
 
 import asyncio
+import time
 from collections.abc import (
     AsyncIterator,
     Awaitable,
@@ -16,15 +17,16 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from p4fabric.acl import AclRule
+from p4fabric.clocks.fabric_time import FabricTime
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.decoding import Decoder
-from p4fabric.detours import Detour, Detours
-from p4fabric.fabric_time import FabricTime
-from p4fabric.link_state import LinkState
 from p4fabric.probing.agents import Agents
+from p4fabric.routing.detours import Detour, Detours
+from p4fabric.routing.link_state import LinkState
 from p4fabric.switch import Switch
 from p4fabric.tables import Recorder
 from p4fabric.topology import Port, Topology
+from p4fabric.units import format_time, format_time_of_day
 
 T = TypeVar("T")
 
@@ -81,6 +83,12 @@ class Fabric:
 
     def now_ns(self) -> int:
         return round((asyncio.get_running_loop().time() - self._origin_s) * 1e9)
+
+    def format_moment(self, time_ns: int) -> str:
+        """From the start of a run. A daemon's start means nothing to readers: it tells the time."""
+        if not self.is_adopted:
+            return format_time(time_ns)
+        return format_time_of_day(time.time_ns() - self.now_ns() + time_ns)
 
     async def on_each_switch(self, job: Callable[[Switch], Awaitable[object]]) -> None:
         """If one job fails, the others are cancelled."""

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from p4fabric.app import App, Fabric, first_of
+from p4fabric.blink.prefixes import WatchedPrefix
 from p4fabric.entries import Entry, Match, default_entry, entry
 from p4fabric.features.blink import BlinkSettings
 from p4fabric.paths import leaf_prefixes
+from p4fabric.routing.ways import WayFinder, Ways, members
 from p4fabric.switch import Switch
 from p4fabric.topology import Port, Topology
-from p4fabric.watched_prefixes import WatchedPrefix
-from p4fabric.ways import WayFinder, Ways, members
 
 # The paper's window is ten bins of 80 ms, for a time-out of 200 ms, and it holds for minutes.
 _BIN_TIMEOUTS, _HOLD_TIMEOUTS = 0.4, 600

@@ -10,8 +10,8 @@ from p4fabric.app import App, Fabric
 from p4fabric.blocks.cardinality import ONE_KEY, cardinality_entries
 from p4fabric.blocks.windows import Window, window_near
 from p4fabric.entries import Entry, EntrySet, default_entry, entry
-from p4fabric.epochs import usual_epoch_ns
 from p4fabric.features.detection import KINDS, DetectionSettings, Kind
+from p4fabric.readout.epochs import usual_epoch_ns
 from p4fabric.switch import Switch
 from p4fabric.topology import Port
 from p4fabric.units import format_size, format_time

@@ -9,7 +9,7 @@ import pyarrow as pa
 from p4fabric.app import App, Fabric
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.entries import default_entry
-from p4fabric.epochs import epoch_end_ns
+from p4fabric.readout.epochs import epoch_end_ns
 from p4fabric.switch import Switch
 
 _COUNTER = "link_load.sent.bytes"

@@ -7,13 +7,13 @@ from functools import lru_cache, partial
 
 from p4fabric.app import App, Fabric
 from p4fabric.apps.balancing.balancer import Balancer, Groups
-from p4fabric.detours import Detour
 from p4fabric.entries import Entry, EntrySet, Prefix, entry
 from p4fabric.paths import leaf_prefixes
+from p4fabric.routing.detours import Detour
+from p4fabric.routing.ways import Group, WayFinder, Ways, members
 from p4fabric.salts import salt
 from p4fabric.switch import Switch
 from p4fabric.topology import Port, Topology
-from p4fabric.ways import Group, WayFinder, Ways, members
 
 # When buckets cannot be shared out evenly, a port has at least this many, and at most one more
 # than another.

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
+from p4fabric.routing.ways import Group
 from p4fabric.topology import Port
-from p4fabric.ways import Group
 
 _BUCKETS_PER_PORT = 16
 

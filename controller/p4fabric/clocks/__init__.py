@@ -1,1 +1,1 @@
-"""Sundial's arithmetic, apart from any I/O."""
+"""Time: a switch's against the controller's, and Sundial's arithmetic."""

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from p4fabric.blink.prefixes import WatchedPrefix, watched_prefixes
 from p4fabric.features.feature import Feature
 from p4fabric.features.guarantees import FLOW_PATH, TCP_FLOWS, Terms
 from p4fabric.topology import Topology
 from p4fabric.units import TimeNs
-from p4fabric.watched_prefixes import WatchedPrefix, watched_prefixes
 
 if TYPE_CHECKING:
     from p4fabric.app import App

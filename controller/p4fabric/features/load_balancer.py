@@ -128,7 +128,7 @@ class LoadBalancerSettings(Feature):
         elif self.kind == "detail":
             _check_ports({name: len(graph[name]) for name in graph}, DETAIL_PORTS, "DeTail")
         elif self.kind == "presto":
-            from p4fabric.spanning_trees import check_size
+            from p4fabric.balancing.spanning_trees import check_size
 
             check_size(graph, leaf_prefixes(topology))
 

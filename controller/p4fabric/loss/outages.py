@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from p4fabric.link_state import LinkState
 from p4fabric.loss.digest import Flags, Ints
 from p4fabric.loss.evidence import DST_COLUMN, Evidence
 from p4fabric.paths import hop_counts, next_hops, switch_graph
+from p4fabric.routing.link_state import LinkState
 from p4fabric.topology import Port, Topology
 
 

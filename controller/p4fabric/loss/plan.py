@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from p4fabric.connection import Capabilities
-from p4fabric.epochs import power_of_two_above, shortest_epoch_ns, usual_epoch_ns
 from p4fabric.loss.deployment import Deployment, Meter
 from p4fabric.paths import next_hops, switch_graph
+from p4fabric.readout.epochs import power_of_two_above, shortest_epoch_ns, usual_epoch_ns
 from p4fabric.topology import Port, Topology
 from p4fabric.workload import Workload
 

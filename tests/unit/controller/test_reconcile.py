@@ -14,8 +14,8 @@ from p4fabric.entries import Prefix, default_entry, entry
 from p4fabric.paths import leaf_prefixes, next_hops, switch_graph
 from p4fabric.pipeline import fabric_pipeline
 from p4fabric.reconcile import difference
+from p4fabric.routing.ways import WayFinder, members
 from p4fabric.topology import CPU_PORT
-from p4fabric.ways import WayFinder, members
 from p4fabric_engine.network.network import Network
 from p4fabric_engine.switch.switch import Switch, SwitchSettings
 from p4fabric_lab.inputs.scenario import scenario_from

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
+from p4fabric.balancing.spanning_trees import backups, check_size, schedule, spanning_trees
 from p4fabric.paths import leaf_prefixes, switch_graph
-from p4fabric.spanning_trees import backups, check_size, schedule, spanning_trees
 from p4fabric_lab.inputs.scenario import scenario_from
 
 

@@ -11,7 +11,7 @@ from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 from p4fabric.entries import entry
 from p4fabric.faults import black_hole_entry, updates_between
 from p4fabric.pipeline import fabric_pipeline
-from p4fabric.registers import RegisterGroup
+from p4fabric.readout.registers import RegisterGroup
 from p4fabric.switch import Switch
 from unit.controller.fakes import ASIC, FakeSwitch
 

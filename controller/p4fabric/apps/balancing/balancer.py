@@ -10,9 +10,9 @@ from p4fabric.commands import COARSE_TICKS
 from p4fabric.entries import Entry, default_entry
 from p4fabric.features.load_balancer import LoadBalancerSettings
 from p4fabric.paths import leaf_prefixes, switch_graph
+from p4fabric.routing.ways import Group, members
 from p4fabric.switch import Switch
 from p4fabric.topology import Port, Topology
-from p4fabric.ways import Group, members
 
 # A switch's groups of ports, each with a bit for every leaf that it is the way to.
 Groups = Mapping[Group, int]

@@ -7,8 +7,8 @@ from p4fabric.apps.balancing.balancer import Balancer, Groups
 from p4fabric.balancing.blocks import meter_decay
 from p4fabric.entries import Entry, Match, Range, default_entry, entry
 from p4fabric.features.load_balancer import CONGA_UPLINKS
+from p4fabric.routing.ways import Group, members
 from p4fabric.switch import Switch
-from p4fabric.ways import Group, members
 
 _TAU_NS, _AGING_NS = 160_000, 10_000_000
 # The tables' units and limits, as in p4src/balancing/conga.p4.

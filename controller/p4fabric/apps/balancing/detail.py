@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from p4fabric.apps.balancing.balancer import Groups, Scatter
 from p4fabric.entries import Entry, Match, Ternary, default_entry, entry
+from p4fabric.routing.ways import Group
 from p4fabric.switch import Switch
-from p4fabric.ways import Group
 
 _ORDERS = 32  # as in p4src/balancing/detail.p4
 _SIDES = ("arrivals", "departures")

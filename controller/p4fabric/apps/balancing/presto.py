@@ -7,9 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from p4fabric.apps.balancing.balancer import Balancer, Groups
-from p4fabric.entries import Entry, Prefix, default_entry, entry
-from p4fabric.features.load_balancer import LoadBalancerSettings
-from p4fabric.spanning_trees import (
+from p4fabric.balancing.spanning_trees import (
     MAX_TREES,
     Backup,
     ByLeaf,
@@ -18,9 +16,11 @@ from p4fabric.spanning_trees import (
     spanning_trees,
     tree_weights,
 )
+from p4fabric.entries import Entry, Prefix, default_entry, entry
+from p4fabric.features.load_balancer import LoadBalancerSettings
+from p4fabric.routing.ways import Group, members
 from p4fabric.switch import Switch
 from p4fabric.topology import Port, Topology
-from p4fabric.ways import Group, members
 
 # As in p4src/presto.p4.
 _TREE_BITS, _LEAF_BITS = 8, 16

@@ -15,13 +15,13 @@ from p4fabric.apps.flow_radar.records import Readout
 from p4fabric.commands import Target
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.decoding import FallenBehindError
-from p4fabric.desk import Desk
 from p4fabric.entries import default_entry
-from p4fabric.epochs import LAG_EPOCHS, usual_epoch_ns
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.flows.flowset import ROWS, Decoded, Flowset, decode_flowset, total_packets
 from p4fabric.flows.sizing import cells_for, expected_flows
-from p4fabric.registers import RegisterGroup
+from p4fabric.readout.desk import Desk
+from p4fabric.readout.epochs import LAG_EPOCHS, usual_epoch_ns
+from p4fabric.readout.registers import RegisterGroup
 from p4fabric.salts import salt
 from p4fabric.sketch import CELL_WORDS, Words
 from p4fabric.switch import Switch

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,6 @@ from p4fabric.acl_table import AclTable
 from p4fabric.app import Fabric
 from p4fabric.flows.flowlets import Flowlet, Flowlets, Sighting
 from p4fabric.flows.troubles import Troubles
-from p4fabric.moments import format_moment
 from p4fabric.sketch import DST, LABEL, PORTS, SRC, flow_columns
 from p4fabric.tables import FLOW_FIELDS
 
@@ -93,7 +91,7 @@ class Analyzer:
                     time_ns=trouble.start_ns,
                     kind="loop" if trouble.is_loop else "blackhole",
                     place=trouble.place,
-                    detail=trouble.describe(partial(format_moment, self._fabric)),
+                    detail=trouble.describe(self._fabric.format_moment),
                 )
 
     def _judge_stalled(self, settled_ns: float) -> None:

@@ -14,10 +14,10 @@ from p4fabric.app import Fabric
 from p4fabric.apps.flow_radar.analyzer import Analyzer
 from p4fabric.apps.flow_radar.records import Readout, Records
 from p4fabric.decoding import FallenBehindError
-from p4fabric.desk import Desk
 from p4fabric.flows.flowset import Decoded, encode_flowset
 from p4fabric.flows.network import decode_network
 from p4fabric.paths import switch_graph
+from p4fabric.readout.desk import Desk
 from p4fabric.salts import salt
 
 Readouts = dict[str, Readout]

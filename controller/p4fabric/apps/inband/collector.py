@@ -7,12 +7,12 @@ from p4fabric.app import Fabric
 from p4fabric.apps.drops import DropReason
 from p4fabric.apps.inband.queues import QueueWatch
 from p4fabric.apps.inband.tables import Tables
+from p4fabric.clocks.switch_clock import Clock, read_clock
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.inband.plan import Plan
 from p4fabric.inband.reports import REPORT_PORT, SEQUENCES, Report, ReportError, decode_reports
 from p4fabric.p4runtime import PacketIn
 from p4fabric.switch import Switch
-from p4fabric.switch_clock import Clock, read_clock
 
 # By hardware id, as in p4src/int/report.p4.
 _STREAM_TABLES = ("int_paths", "int_drops", "int_hops", "int_queues")

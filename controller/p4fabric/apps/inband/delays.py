@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from p4fabric.app import Fabric
+from p4fabric.clocks.fabric_time import FabricTime
 from p4fabric.clocks.reading import ticks_between
-from p4fabric.fabric_time import FabricTime
 
 _PATIENCE_NS = 3 * 10**9
 

@@ -14,11 +14,11 @@ from p4fabric.apps.loss_radar.mitigation import Mitigator
 from p4fabric.apps.loss_radar.reporter import Reporter
 from p4fabric.apps.loss_radar.tables import TABLES
 from p4fabric.entries import Entry, default_entry
-from p4fabric.epochs import LAG_EPOCHS
 from p4fabric.features.loss_radar import LossRadarSettings
 from p4fabric.loss.deployment import Deployment
 from p4fabric.loss.digest import decode_losses
 from p4fabric.loss.plan import ROWS, Plan, make_plan
+from p4fabric.readout.epochs import LAG_EPOCHS
 from p4fabric.sketch import CELL_WORDS
 from p4fabric.switch import Switch
 from p4fabric.workload import Workload

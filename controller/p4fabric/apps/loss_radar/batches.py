@@ -15,14 +15,14 @@ from p4fabric.apps.loss_radar.draining import Draining, PortCounts
 from p4fabric.apps.loss_radar.meters import Meters, open_bank, slot
 from p4fabric.apps.loss_radar.reporter import Batch, Reporter
 from p4fabric.apps.loss_radar.watch import NOTHING, Bank, Snapshots, Stretch, Watch
+from p4fabric.clocks.switch_clock import read_clock
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.decoding import BEHIND, FallenBehindError
-from p4fabric.epochs import epoch_end_ns
 from p4fabric.loss.digest import Counts, LostPackets, decode_losses
 from p4fabric.loss.plan import Plan, flight_ns
+from p4fabric.readout.epochs import epoch_end_ns
 from p4fabric.sketch import CELL_WORDS
 from p4fabric.switch import Switch
-from p4fabric.switch_clock import read_clock
 from p4fabric.topology import Port
 
 _POLLS_PER_EPOCH = 8

@@ -1,13 +1,10 @@
 """Keeps one row of `findings` for each incident, from its first batch on."""
 
-from functools import partial
-
 from p4fabric.acl_table import AclTable
 from p4fabric.app import Fabric
 from p4fabric.loss.incidents import Incident, IncidentLog, Losses
 from p4fabric.loss.plan import Plan
 from p4fabric.loss.wording import Wording
-from p4fabric.moments import format_moment
 
 _LEAST_QUIET_NS = 100_000_000
 _QUIET_EPOCHS = 10
@@ -36,9 +33,7 @@ class Findings:
             "place": self.wording.place(incident),
         }
         recorder = self._fabric.recorder
-        detail = self.wording.describe(
-            incident, watched_until_ns, partial(format_moment, self._fabric)
-        )
+        detail = self.wording.describe(incident, watched_until_ns, self._fabric.format_moment)
         recorder.revise("findings", incident.identity, **key, detail=detail)
         recorder.revise(
             "incidents",

@@ -9,7 +9,7 @@ from p4fabric.commands import Target
 from p4fabric.entries import Entry, default_entry, entry
 from p4fabric.loss.digest import Counts
 from p4fabric.loss.plan import ROWS, Plan, Region
-from p4fabric.registers import RegisterGroup
+from p4fabric.readout.registers import RegisterGroup
 from p4fabric.sketch import CELL_WORDS, Words
 from p4fabric.switch import Switch
 

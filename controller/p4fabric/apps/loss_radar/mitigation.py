@@ -12,11 +12,10 @@ from p4fabric.app import Fabric
 from p4fabric.apps.loss_radar.findings import Findings
 from p4fabric.apps.loss_radar.probes import Prober
 from p4fabric.connection import SwitchUnreachableError
-from p4fabric.detours import Detour
 from p4fabric.loss.evidence import DST_COLUMN, Cause
 from p4fabric.loss.incidents import Flow, Incident, Losses
-from p4fabric.moments import format_moment
 from p4fabric.paths import next_hops, switch_graph
+from p4fabric.routing.detours import Detour
 from p4fabric.topology import Port
 
 _LEAST_RANDOM_LOSSES = 3  # so that one stray error takes no link out of use
@@ -106,7 +105,7 @@ class Mitigator:
             dst_ip=None if dst is None else str(IPv4Address(dst)),
         )
         record(until_ns=None, failed_probes=0)
-        avoided = f"Routed around at {format_moment(fabric, began_ns)}"
+        avoided = f"Routed around at {fabric.format_moment(began_ns)}"
         self._say(incident, avoided)
         while await fabric.pause_until(fabric.now_ns() + self._probe_interval_ns):
             with suppress(SwitchUnreachableError):
@@ -114,7 +113,7 @@ class Mitigator:
                     fabric.detours.remove(detour)
                     now_ns = self._restored_ns[detour, dst] = fabric.now_ns()
                     record(until_ns=now_ns, failed_probes=failures)
-                    moment = format_moment(fabric, now_ns)
+                    moment = fabric.format_moment(now_ns)
                     again = f"in use again at {moment}, when probes got through"
                     self._say(incident, f"{avoided}, and {again}")
                     return

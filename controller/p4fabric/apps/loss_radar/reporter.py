@@ -8,6 +8,7 @@ import numpy as np
 from p4fabric.app import Fabric
 from p4fabric.apps.loss_radar.findings import Findings
 from p4fabric.apps.loss_radar.mitigation import Mitigator
+from p4fabric.clocks.switch_clock import Clock
 from p4fabric.commands import COARSE_TICKS
 from p4fabric.loss.causes import classify, classify_unnamed
 from p4fabric.loss.digest import Counts, Flags, Ints, LostPackets
@@ -17,7 +18,6 @@ from p4fabric.loss.outages import Outages
 from p4fabric.loss.patterns import Thresholds, blame_congestion, classify_bursts, classify_long_term
 from p4fabric.loss.plan import Plan
 from p4fabric.sketch import flow_columns
-from p4fabric.switch_clock import Clock
 from p4fabric.topology import Port
 
 _LONG_TERM_EPOCHS = 10

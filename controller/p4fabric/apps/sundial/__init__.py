@@ -11,11 +11,11 @@ from p4fabric.app import App, Fabric, all_but_stragglers, first_of
 from p4fabric.apps.sundial.post import Post
 from p4fabric.apps.sundial.troubles import Troubles
 from p4fabric.clocks.choice import choose_root, main_part
+from p4fabric.clocks.fabric_time import FabricTime
 from p4fabric.clocks.reading import Mode, Reading
 from p4fabric.clocks.roles import Layout, lay_out, plan_behind
 from p4fabric.clocks.timing import INTERVALS_PER_MEASUREMENT, choose_timing
 from p4fabric.connection import SwitchUnreachableError
-from p4fabric.fabric_time import FabricTime
 from p4fabric.features.sundial import SundialSettings
 from p4fabric.planner import plan_clocks
 from p4fabric.planner.plan import Plan

@@ -6,8 +6,8 @@ integer. A switch's *ways* give, for each of its ports, the leaves that it leads
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from p4fabric.detours import Detour
 from p4fabric.paths import switch_graph
+from p4fabric.routing.detours import Detour
 from p4fabric.topology import Port, Topology
 
 Ways = list[int]

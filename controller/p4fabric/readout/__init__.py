@@ -1,0 +1,1 @@
+"""Collecting what switches count: how often, by what means, and where it is analysed."""
