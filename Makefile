@@ -48,7 +48,7 @@ p4: setup
 	$(BIN)/python tests/support/programs.py
 
 reference: setup
-	$(BIN)/python -m p4fabric_lab.reference > docs/reference.md
+	$(BIN)/python -m p4fabric_lab.inputs.reference > docs/reference.md
 
 # Needs uv on PATH.
 lock:

@@ -4,4 +4,5 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    # A run uses few of the models, and building them all would slow every start.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)

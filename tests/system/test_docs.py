@@ -11,8 +11,8 @@ import pytest
 from typer.main import get_command
 
 from p4fabric_lab.cli import app
+from p4fabric_lab.inputs.reference import reference
 from p4fabric_lab.inputs.scenario import load_scenario
-from p4fabric_lab.reference import reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

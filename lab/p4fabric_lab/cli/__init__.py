@@ -3,6 +3,7 @@ work only when it runs, so that `--help` is quick.
 """
 
 import gc
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -15,8 +16,10 @@ for _module in pkgutil.iter_modules(__path__):
 
 
 def main() -> None:
-    # Loading a fabric makes many objects that last, and by default they are all walked often.
-    gc.set_threshold(100_000)
+    # Starting a run makes half a million objects that last, and each collection would walk them.
+    gc.set_threshold(1_000_000)
+    # Our matrices are sparse, and OpenBLAS's idle threads spin for a while as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="p4fabric")
     except (BadInputError, RunError, MemoryError) as error:

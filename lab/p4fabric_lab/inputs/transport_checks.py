@@ -4,9 +4,9 @@ from pathlib import Path
 
 from p4fabric.topology import Topology
 from p4fabric.units import format_size
+from p4fabric_lab.inputs.pfc import headroom_bytes
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.transport import Pfc, Transport
-from p4fabric_lab.pfc import headroom_bytes
 
 
 def resolve_transport(transport: Transport, folder: Path, place: Place) -> Transport:

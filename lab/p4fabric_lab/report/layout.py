@@ -12,14 +12,15 @@ from p4fabric_lab.console import printable
 from p4fabric_lab.results.parts import Chart, Part, Section, Tile
 
 PLOTLY = "plotly.min.js"
+_SCRIPT_SLOT = b"<!-- plotly.js -->"  # escaped text cannot hold it
 
 
 def plotly_path() -> Path:
     return Path(str(distribution("plotly").locate_file(f"plotly/package_data/{PLOTLY}")))
 
 
-def plotly_script() -> str:
-    return plotly_path().read_text("utf-8")
+def plotly_script() -> bytes:
+    return plotly_path().read_bytes()
 
 
 def render_page(
@@ -29,20 +30,21 @@ def render_page(
     sections: Sequence[Section],
     footer: str = "",
     script_path: str | None = None,
-) -> str:
+) -> bytes:
     """`lead` comes first, then every tile, then a card for each section that has more to show.
 
     The page holds its script, unless it is given the path of one.
     """
-    return render(
+    page = render(
         "report/layout.html.jinja",
         title=title,
         subtitle=subtitle,
         footer=footer,
         script_path=script_path,
-        plotly_script=plotly_script,
         **arrange(lead, sections),
-    )
+    ).encode()
+    # The script is megabytes, which a template would decode and copy several times.
+    return page if script_path else page.replace(_SCRIPT_SLOT, plotly_script())
 
 
 def arrange(lead: Sequence[Part], sections: Sequence[Section]) -> dict[str, object]:

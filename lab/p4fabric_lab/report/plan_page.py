@@ -13,7 +13,7 @@ _MAX_LINES = 50
 _CAPTION = "Hover over a link for its direction and the depth that it gives; drag to zoom."
 
 
-def plan_page(source: str, plan: Plan, topology: Topology, summary: Sequence[Line]) -> str:
+def plan_page(source: str, plan: Plan, topology: Topology, summary: Sequence[Line]) -> bytes:
     switches = {name: plan.nodes[name] for name in topology.switches}
     primary = [
         Mark(f"{node.parent}->{name}", f"depth {node.depth}")

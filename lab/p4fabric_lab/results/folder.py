@@ -44,12 +44,12 @@ BUILT_IN_TABLES = (
 
 @dataclass(frozen=True)
 class Contents:
-    """Each of `files` is given as its text, or as a file to move."""
+    """Each of `files` is given as its content, or as a file to move."""
 
     tables: Mapping[str, pa.Table]
     summary: Mapping[str, object]
-    report: str
-    files: Mapping[str, str | Path] = field(default_factory=dict)
+    report: bytes
+    files: Mapping[str, bytes | Path] = field(default_factory=dict)
 
 
 def stored_summary(folder: Path) -> dict[str, Any] | None:
@@ -157,7 +157,7 @@ def _write(folder: Path, contents: Contents) -> None:
             if isinstance(content, Path):
                 shutil.move(content, staging / name)
             else:
-                (staging / name).write_text(content, "utf-8")
+                (staging / name).write_bytes(content)
         (staging / SUMMARY).write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n")
         try:
             former = _replaceable_files(folder, names)

@@ -46,7 +46,7 @@ class Result:
     def summary(self) -> dict[str, object]:
         return {key: value for each in self.sections.values() for key, value in each.data.items()}
 
-    def report(self, script_path: str | None = None) -> str:
+    def report(self, script_path: str | None = None) -> bytes:
         scenario = self.scenario
         overview, *rest = self.sections.values()
         lead = [*overview.parts, *(Line(note, "warning") for note in scenario.notes)]
@@ -55,8 +55,9 @@ class Result:
         return render_page(scenario.path.stem, "p4fabric report", lead, rest, footer, script_path)
 
     def contents(self, script_path: str | None = None) -> Contents:
-        files: dict[str, str | Path] = {
-            name: WRITERS[name](self.scenario, self.tables) for name in self.scenario.exports
+        files: dict[str, bytes | Path] = {
+            name: WRITERS[name](self.scenario, self.tables).encode()
+            for name in self.scenario.exports
         }
         if captures := self.scenario.experiment.pcap_folder:
             files |= {f"{PCAP}/{path.name}": path for path in captures.iterdir()}

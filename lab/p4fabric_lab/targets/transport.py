@@ -14,8 +14,8 @@ from p4fabric_engine.network.agenda import NEVER_PS
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.algorithms import algorithm_of, parameters_of
 from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.inputs.pfc import host_rate_bps
 from p4fabric_lab.paths import ideal_fct_ns, shortest_paths
-from p4fabric_lab.pfc import host_rate_bps
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 

@@ -17,14 +17,14 @@ def contents(folder):
 
 @pytest.fixture
 def former(tmp_path):
-    write_result(tmp_path / "out", Contents({"flows": TABLE, "queues": TABLE}, {}, "old"))
+    write_result(tmp_path / "out", Contents({"flows": TABLE, "queues": TABLE}, {}, b"old"))
     return tmp_path / "out"
 
 
 def test_replacing_a_result_removes_our_files_and_keeps_the_users(former):
     (former / "mine.parquet").write_text("mine")
     check_destination(former)
-    write_result(former, Contents({"flows": TABLE.slice(1)}, {}, "new"))
+    write_result(former, Contents({"flows": TABLE.slice(1)}, {}, b"new"))
     assert set(contents(former)) == {"flows.parquet", "mine.parquet", "report.html", "summary.json"}
     assert pq.read_table(former / "flows.parquet").to_pydict() == {"n": [2]}
     assert json.loads((former / "summary.json").read_text())["tables"] == {"flows": 1}
@@ -36,7 +36,7 @@ def test_a_folder_of_someone_elses_is_refused(tmp_path, name):
     with pytest.raises(BadInputError, match="not a former result"):
         check_destination(tmp_path)
     with pytest.raises(RunError):
-        write_result(tmp_path, Contents({"flows": TABLE}, {}, "new"))
+        write_result(tmp_path, Contents({"flows": TABLE}, {}, b"new"))
     assert contents(tmp_path) == {name: b'{"tables": {}}'}
 
 
@@ -66,7 +66,7 @@ def test_a_failure_while_writing_leaves_the_former_result_whole(former, monkeypa
     before = contents(former)
     monkeypatch.setattr(Path, "write_text", fail)
     with pytest.raises(RunError if failure is OSError else failure):
-        write_result(former, Contents({"flows": TABLE.slice(1)}, {}, "new"))
+        write_result(former, Contents({"flows": TABLE.slice(1)}, {}, b"new"))
     assert contents(former) == before
 
 
@@ -80,10 +80,10 @@ def test_runs_in_the_same_second_get_folders_of_their_own(tmp_path, monkeypatch)
 def test_captures_are_replaced_with_their_result_and_a_users_own_are_kept(former, tmp_path):
     for name in ("a", "b"):
         (tmp_path / name).write_text(name)
-        write_result(former, Contents({}, {}, "", {f"pcap/{name}.pcap": tmp_path / name}))
+        write_result(former, Contents({}, {}, b"", {f"pcap/{name}.pcap": tmp_path / name}))
     assert [path.read_text() for path in (former / "pcap").iterdir()] == ["b"]
     (former / "pcap/mine.pcap").write_text("mine")
     with pytest.raises(BadInputError, match=r"mine\.pcap: this is not part of the former result"):
         check_destination(former, ["pcap/*.pcap"])
-    write_result(former, Contents({}, {}, ""))
+    write_result(former, Contents({}, {}, b""))
     assert [path.name for path in (former / "pcap").iterdir()] == ["mine.pcap"]

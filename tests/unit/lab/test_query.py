@@ -15,7 +15,7 @@ TEXTS = ['a,"b"\nc', "[red]x[/red]", None]
 @pytest.fixture
 def folder(tmp_path):
     folder = tmp_path / "it's [a] *result* \udcff"
-    write_result(folder, Contents({"flows": pa.table({"n": [1, 2, 3], "text": TEXTS})}, {}, ""))
+    write_result(folder, Contents({"flows": pa.table({"n": [1, 2, 3], "text": TEXTS})}, {}, b""))
     return folder
 
 

@@ -91,8 +91,8 @@ def test_the_report_marks_faults_and_keeps_text_as_text(scenario):
     finding = {"time_ns": 1, "kind": "blackhole", "place": "spine2->leaf2", "detail": MARKUP}
     scenario = replace(scenario, path=Path("<img src=x>\udcff.yaml"), notes=(MARKUP,))
     result = result_of(scenario, findings=[finding], losses=[loss(1)])
-    page = result.report()
-    assert b"<img src=x>" not in page.encode()
+    page = result.report().decode()
+    assert "<img src=x>" not in page
     assert "&lt;img src=x&gt;" in page
     assert not re.search(r"<script[^>]* src=", page)
 

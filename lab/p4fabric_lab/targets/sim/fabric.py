@@ -11,7 +11,7 @@ from p4fabric_engine.network.threaded import ThreadedNetwork
 from p4fabric_engine.switch.switch import PfcLimits, Switch, SwitchSettings
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES, QUEUES_PER_PORT
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.pfc import buffer_share, headroom_bytes, host_rate_bps
+from p4fabric_lab.inputs.pfc import buffer_share, headroom_bytes, host_rate_bps
 from p4fabric_lab.targets.reordering import build_buffers
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
 from p4fabric_lab.targets.sim.sharding import divide

@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from the settings' models: `python -m p4fabric_lab.reference`."""
+"""Writes docs/reference.md from the settings' models: `python -m p4fabric_lab.inputs.reference`."""
 
 from collections.abc import Callable, Iterator, Mapping
 from inspect import cleandoc
