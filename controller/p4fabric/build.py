@@ -17,6 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from finsy.proto import p4i
+from google.protobuf import text_format
+
 from p4fabric.pipelines import V1MODEL
 
 _COMPILER = "p4c-bm2-ss"
@@ -93,6 +96,9 @@ def compile_v1model(sources: Path, *arguments: str, library: Path | None = None)
 def build(sources: Path, destination: Path) -> None:
     compiled = compile_v1model(sources, "--Werror", "-I", "v1model", "v1model/main.p4")
     compiled.save(destination / "fabric.json", destination / "p4info.txtpb")
+    # The text is for people, and takes a thousand times as long to parse.
+    p4info = text_format.Parse(compiled.p4info, p4i.P4Info())
+    (destination / "p4info.binpb").write_bytes(p4info.SerializeToString(deterministic=True))
     provenance = {"source_sha256": source_hash(sources), "compiler": compiled.compiler}
     (destination / "build.json").write_text(json.dumps(provenance, indent=2) + "\n")
 

@@ -20,16 +20,18 @@ class Range(NamedTuple):
 
 
 Match = int | Prefix | Ternary | Range
+Key = tuple[tuple[str, Match], ...]
+Arguments = tuple[tuple[str, int], ...]
 
 
 class Entry(NamedTuple):
     """A name is the end of a P4 name, as much as is unique. No `match` means the default entry."""
 
     table: str
-    match: tuple[tuple[str, Match], ...] | None
+    match: Key | None
     priority: int
     action: str
-    params: tuple[tuple[str, int], ...]
+    params: Arguments
 
     @property
     def key(self) -> object:
@@ -41,7 +43,7 @@ class EntrySet:
     """Entries that never change. One that many switches are given is encoded only once."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
-        self.by_key: Mapping[object, Entry] = {each.key: each for each in entries}
+        self.by_key: Mapping[object, Entry] = {each[:3]: each for each in entries}
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(self.by_key.values())

@@ -9,12 +9,14 @@ from typing import Literal, TypeVar
 from finsy.proto import p4i, p4r
 from google.protobuf import text_format
 
-from p4fabric.entries import Entry, Match, Prefix, Range, Ternary
+from p4fabric.entries import Arguments, Entry, Key, Match, Prefix, Range, Ternary
 from p4fabric.pipelines import V1MODEL
 
 T = TypeVar("T")
 Change = Literal["INSERT", "MODIFY", "DELETE"]
 Kind = Literal["tables", "counters", "meters", "registers", "digests"]
+
+_parse_update = p4r.Update.FromString
 
 
 def _bytes(value: int) -> bytes:
@@ -38,7 +40,11 @@ class _ByName(dict[str, T]):
 class Pipeline:
     def __init__(self, p4info: Path, device_config: Path) -> None:
         self.config = p4r.ForwardingPipelineConfig(p4_device_config=device_config.read_bytes())
-        self._info = text_format.Parse(p4info.read_text("utf-8-sig"), self.config.p4info)
+        self._info = self.config.p4info
+        if p4info.suffix == ".binpb":
+            self._info.ParseFromString(p4info.read_bytes())
+        else:
+            text_format.Parse(p4info.read_text("utf-8-sig"), self._info)
         self.tables = {table.preamble.id: table for table in self._info.tables}
         # By this a controller knows its own program in a switch.
         digest = sha256(self.config.SerializeToString(deterministic=True)).digest()
@@ -61,8 +67,9 @@ class Pipeline:
         self._packet_out_ids = _ByName({f.name: f.id for f in headers.get("packet_out", ())})
         self.id_of = cache(self._id_of)
         self._signature = cache(self._look_up_signature)
-        # Switches share most of their entries, and epochs repeat theirs.
-        self.update = lru_cache(2**14)(self._update)
+        self._fields = cache(self._look_up_fields)
+        self._key_part = lru_cache(2**14)(self._encode_key)
+        self._call_part = lru_cache(2**12)(self._encode_call)
 
     def _id_of(self, kind: Kind, name: str) -> int:
         return _find(name, (item.preamble for item in getattr(self._info, kind)))
@@ -81,34 +88,40 @@ class Pipeline:
         names = [{table.preamble.name for table in each._info.tables} for each in (self, other)]
         return names[0] >= names[1]
 
-    def _look_up_signature(
-        self, table_name: str, action_name: str
-    ) -> tuple[_ByName[p4i.MatchField], int, _ByName[int]]:
-        """A table's fields, and the ids of one of its actions and of that action's parameters."""
+    def _look_up_fields(self, table_name: str) -> _ByName[p4i.MatchField]:
+        table = self.tables[self.id_of("tables", table_name)]
+        return _ByName({field.name: field for field in table.match_fields})
+
+    def _look_up_signature(self, table_name: str, action_name: str) -> tuple[int, _ByName[int]]:
+        """The ids of one of a table's actions, and of that action's parameters."""
         table = self.tables[self.id_of("tables", table_name)]
         action_id = _find(action_name, (self._actions[r.id].preamble for r in table.action_refs))
-        return (
-            _ByName({field.name: field for field in table.match_fields}),
-            action_id,
-            _ByName({param.name: param.id for param in self._actions[action_id].params}),
-        )
+        return action_id, _ByName({p.name: p.id for p in self._actions[action_id].params})
 
-    def _update(self, change: Change, entry: Entry) -> p4r.Update:
-        """The result is shared, and must not be changed."""
-        fields, action_id, param_ids = self._signature(entry.table, entry.action)
+    def update(self, change: Change, entry: Entry) -> p4r.Update:
+        """Protobuf merges messages that are joined, and entries share most keys and calls."""
+        table, match, priority, action, params = entry
+        key = self._key_part(change, table, match, priority)
+        call = b"" if change == "DELETE" else self._call_part(table, action, params)
+        return _parse_update(key + call)
+
+    def _encode_key(self, change: Change, table: str, match: Key | None, priority: int) -> bytes:
         update = p4r.Update(type=p4r.Update.Type.Value(change))
         message = update.entity.table_entry
-        message.table_id = self.id_of("tables", entry.table)
-        message.priority = entry.priority
-        message.is_default_action = entry.match is None
-        for name, value in entry.match or ():
-            _add_match(message, fields[name], value)
-        if change != "DELETE":
-            action = message.action.action
-            action.action_id = action_id
-            for name, param in entry.params:
-                action.params.add(param_id=param_ids[name], value=_bytes(param))
-        return update
+        message.table_id = self.id_of("tables", table)
+        message.priority = priority
+        message.is_default_action = match is None
+        for name, value in match or ():
+            _add_match(message, self._fields(table)[name], value)
+        return update.SerializeToString()
+
+    def _encode_call(self, table: str, action: str, params: Arguments) -> bytes:
+        update = p4r.Update()
+        call = update.entity.table_entry.action.action
+        call.action_id, param_ids = self._signature(table, action)
+        for name, value in params:
+            call.params.add(param_id=param_ids[name], value=_bytes(value))
+        return update.SerializeToString()
 
     def call_by_name(self, call: p4r.Action) -> tuple[str, dict[str, int]]:
         """The last part of its action's name, and its arguments."""
@@ -169,4 +182,4 @@ def _add_match(entry: p4r.TableEntry, field: p4i.MatchField, value: Match) -> No
 
 @cache
 def fabric_pipeline() -> Pipeline:
-    return Pipeline(V1MODEL / "p4info.txtpb", V1MODEL / "fabric.json")
+    return Pipeline(V1MODEL / "p4info.binpb", V1MODEL / "fabric.json")

@@ -78,11 +78,10 @@ def difference(
     updates = []
     for entry in wanted:
         update = pipeline.update("MODIFY" if entry.match is None else "INSERT", entry)
-        message = update.entity.table_entry
-        found = strays.pop(_key(message), None) if strays else None
+        found = strays.pop(_key(update.entity.table_entry), None) if strays else None
         if found is None:
             updates.append(update)
-        elif _action(found) != _action(message):
+        elif _action(found) != _action(update.entity.table_entry):
             updates.append(pipeline.update("MODIFY", entry))
     removals = (_removal(pipeline.tables[stray.table_id], stray) for stray in strays.values())
     return updates + sorted(filter(None, removals), key=lambda update: update.type)

@@ -45,12 +45,12 @@ class ActionList:
         self._owner = owner
         self._by_id = {ref.id: (formats[ref.id], ref.scope) for ref in refs}
         self.by_name = {action.name: action for action, _ in self._by_id.values()}
-        self._remembered = lru_cache(4096)(self._decode)  # many entries have the same
+        self.decode_bytes = lru_cache(4096)(self._decode)  # many entries have the same
 
     def decode(self, message: p4r.Action, *, as_default: bool = False) -> ActionCall:
-        return self._remembered(message.SerializeToString(), as_default)
+        return self.decode_bytes(message.SerializeToString(), as_default)
 
-    def _decode(self, encoded: bytes, as_default: bool) -> ActionCall:
+    def _decode(self, encoded: bytes, as_default: bool = False) -> ActionCall:
         message = p4r.Action.FromString(encoded)
         if message.action_id not in self._by_id:
             raise invalid(f"{self._owner} has no action with the id {message.action_id}")

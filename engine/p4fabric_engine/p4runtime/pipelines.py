@@ -72,11 +72,10 @@ class Pipelines:
                 raise not_found("no config has been saved")
             self._commit(self._saved.schema, self._saved.cookie, self._saved_updates)
             return
-        config = request.config
-        if not config.HasField("p4info") or not config.p4_device_config:
+        config, device_config = request.config, request.config.p4_device_config
+        if not config.HasField("p4info") or not device_config:
             raise invalid("the config needs a P4Info, and BMv2's JSON as its device config")
-        p4info = config.p4info.SerializeToString(deterministic=True)
-        schema = shared_schema(p4info, config.p4_device_config)
+        schema = shared_schema(config.p4info, device_config)
         cookie = config.cookie.cookie if config.HasField("cookie") else None
         match request.action:
             case _Set.VERIFY:

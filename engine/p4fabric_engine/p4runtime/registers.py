@@ -11,7 +11,6 @@ from p4fabric_engine.p4runtime.schema import Schema
 from p4fabric_engine.p4runtime.store import (
     MODIFY,
     Change,
-    Objects,
     require_modify,
     select_indexes,
 )
@@ -25,8 +24,7 @@ _START_AND_COUNT = struct.Struct("<QQ")
 
 class Registers:
     def __init__(self, schema: Schema, loaded: LoadedProgram) -> None:
-        self._registers = Objects("register", schema.registers.items())
-        self._arrays = loaded.registers
+        self._registers, self._arrays = schema.registers, loaded.registers
 
     def write(self, change: Change, message: p4r.RegisterEntry) -> None:
         require_modify(change, "register")
@@ -55,9 +53,7 @@ class RegisterSlices:
     """The entry's value is the first index, the number of cells, and the cells as stored."""
 
     def __init__(self, schema: Schema, loaded: LoadedProgram) -> None:
-        self._arrays = Objects(
-            "register", ((key, loaded.registers[r.name]) for key, r in schema.registers.items())
-        )
+        self._registers, self._arrays = schema.registers, loaded.registers
 
     def write(self, change: Change, message: p4r.ExternEntry) -> None:
         require_modify(change, "register slice")
@@ -78,15 +74,18 @@ class RegisterSlices:
             yield self._entity(query.extern_id, start, count)
 
     def changes(self) -> Iterator[p4r.Update]:
-        for register_id, array in self._arrays.items():
-            if len(used := np.flatnonzero(array.cells.any(axis=1))):
+        for register_id in self._registers:
+            if len(used := np.flatnonzero(self._array(register_id).cells.any(axis=1))):
                 start, count = int(used[0]), int(used[-1] - used[0]) + 1
                 yield p4r.Update(type=MODIFY, entity=self._entity(register_id, start, count))
+
+    def _array(self, register_id: int) -> RegisterArray:
+        return self._arrays[self._registers[register_id].name]
 
     def _parse(self, message: p4r.ExternEntry) -> tuple[RegisterArray, int, int, memoryview]:
         if message.extern_type_id != SLICE_EXTERN_TYPE:
             raise unimplemented(f"there is no extern of the type {message.extern_type_id:#x}")
-        array, value = self._arrays[message.extern_id], message.entry.value
+        array, value = self._array(message.extern_id), message.entry.value
         if message.entry.type_url != SLICE_TYPE_URL or len(value) < _START_AND_COUNT.size:
             raise invalid(f"the entry must be a {SLICE_TYPE_URL}, with a start and a count")
         start, count = _START_AND_COUNT.unpack_from(value)
@@ -99,6 +98,6 @@ class RegisterSlices:
         extern = entity.extern_entry
         extern.extern_type_id, extern.extern_id = SLICE_EXTERN_TYPE, register_id
         extern.entry.type_url = SLICE_TYPE_URL
-        cells = self._arrays[register_id].cells[start : start + count]
+        cells = self._array(register_id).cells[start : start + count]
         extern.entry.value = b"".join((_START_AND_COUNT.pack(start, count), cells.data))
         return entity

@@ -4,22 +4,25 @@ Objects are paired by name, and match fields and parameters by position. Native 
 out from the program alone, so a width or a size that differs is refused here.
 """
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from finsy.proto import p4i
+from finsy.proto import p4i, p4r
 
 from p4fabric_engine.p4runtime.actions import ActionFormat, ActionList
 from p4fabric_engine.p4runtime.data_types import DataType, Scalar, data_type, scalar_count
 from p4fabric_engine.p4runtime.device_config import bmv2_json
+from p4fabric_engine.p4runtime.errors import invalid
 from p4fabric_engine.p4runtime.matches import MatchFormat
 from p4fabric_engine.p4runtime.packet_io import ControllerHeader
 from p4fabric_engine.p4runtime.store import Objects
 from p4fabric_engine.program.model import ActionSpec, Json, ProgramError, parse_program, unsupported
+from p4fabric_engine.switch.tables import Match
 
 T = TypeVar("T")
+EntryKey: TypeAlias = tuple[Match, int]  # with its priority
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,23 @@ class TableSchema:
     key: MatchFormat
     actions: ActionList
     size: int
+    has_priorities: bool
     profile_id: int
     is_const: bool
     has_const_default: bool
     has_counter: bool
     has_meter: bool
     has_timeouts: bool
+
+    def decode_key(self, message: p4r.TableEntry) -> EntryKey:
+        if not self.key.fields:
+            raise invalid(f"{self.name} has no key, so it has only a default entry")
+        if self.has_priorities:
+            if message.priority <= 0:
+                raise invalid(f"an entry of {self.name} needs a priority above 0")
+        elif message.priority:
+            raise invalid(f"an entry of {self.name} has no priority")
+        return self.key.decode(message.match), message.priority
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,7 @@ class DigestSchema:
 class Schema:
     def __init__(self, p4info: bytes, device_config: bytes) -> None:
         self.device_config, self.bmv2_json = device_config, bmv2_json(device_config)
+        self.encoded_p4info = p4info
         self.p4info = info = p4i.P4Info.FromString(p4info)
         self._program = program = parse_program(self.bmv2_json)
         self._actions = Objects("action", ((a.preamble.id, ActionFormat(a)) for a in info.actions))
@@ -76,7 +91,9 @@ class Schema:
         self.profiles = {each.preamble.id: self._profile(each) for each in info.action_profiles}
         self.counters = {c.preamble.id: _array(c, program.counters) for c in info.counters}
         self.meters = {m.preamble.id: _array(m, program.meters) for m in info.meters}
-        self.registers = {each.preamble.id: self._register(each) for each in info.registers}
+        self.registers = Objects(
+            "register", ((each.preamble.id, self._register(each)) for each in info.registers)
+        )
         self.value_sets = {each.preamble.id: self._value_set(each) for each in info.value_sets}
         self.digests = {each.preamble.id: self._digest(each) for each in info.digests}
         self.packet_in = ControllerHeader("packet_in", info.controller_packet_metadata)
@@ -119,6 +136,7 @@ class Schema:
             key=key,
             actions=actions,
             size=table.size,
+            has_priorities=spec.has_priorities,
             profile_id=table.implementation_id if profile else 0,
             is_const=table.is_const_table,
             has_const_default=bool(profile or default.get("action_const")),
@@ -170,12 +188,21 @@ class Schema:
         return DigestSchema(name, sample)
 
 
-@lru_cache(maxsize=8)
-def shared_schema(p4info: bytes, device_config: bytes) -> Schema:
+_recent = deque[Schema](maxlen=8)
+
+
+def shared_schema(p4info: p4i.P4Info, device_config: bytes) -> Schema:
+    """To compare a program with a few takes a tenth of the time that it would to hash it."""
+    encoded = p4info.SerializeToString(deterministic=True)
+    for schema in _recent:
+        if (schema.encoded_p4info, schema.device_config) == (encoded, device_config):
+            return schema
     try:
-        return Schema(p4info, device_config)
+        schema = Schema(encoded, device_config)
     except RecursionError:
         raise ProgramError("P4Info has a type that contains itself") from None
+    _recent.appendleft(schema)
+    return schema
 
 
 def _array(array: p4i.Counter | p4i.Meter | p4i.Register, arrays: Mapping[str, Json]) -> str:

@@ -10,6 +10,7 @@ from p4fabric_engine.p4runtime.counters import Counters
 from p4fabric_engine.p4runtime.digests import Digests
 from p4fabric_engine.p4runtime.errors import RpcError, batch_error, invalid
 from p4fabric_engine.p4runtime.idle_timeouts import IdleTimeouts
+from p4fabric_engine.p4runtime.insertions import shared_insertions
 from p4fabric_engine.p4runtime.meters import Meters
 from p4fabric_engine.p4runtime.profiles import Groups, Members, Profile
 from p4fabric_engine.p4runtime.registers import Registers, RegisterSlices
@@ -36,7 +37,8 @@ class ForwardingState:
             "action profile",
             ((key, Profile(each, switch)) for key, each in schema.profiles.items()),
         )
-        tables = Objects[ClientTable]("table", ())
+        self._insertions = shared_insertions(schema)
+        tables = self._tables = Objects[ClientTable]("table", ())
         for key, each in schema.tables.items():
             profile = profiles.get(each.profile_id)
             tables[key] = ClientTable(each, loaded, profile, self._idle)
@@ -58,17 +60,22 @@ class ForwardingState:
 
     def write(self, updates: Sequence[p4r.Update]) -> None:
         failures: dict[int, RpcError] = {}
-        for index, update in enumerate(updates):
-            try:
-                change = update.type
-                if change not in (INSERT, MODIFY, DELETE):
-                    raise invalid("the update is not an INSERT, a MODIFY or a DELETE")
-                store, message = self._open(update.entity)
-                store.write(change, message)
-            except RpcError as error:
-                failures[index] = error
+        for indexes, table, rows in self._insertions.runs(updates):
+            if table and self._tables[table.id].insert_all(rows):
+                continue
+            for index in indexes:
+                try:
+                    self._write(updates[index])
+                except RpcError as error:
+                    failures[index] = error
         if failures:
             raise batch_error(len(updates), failures)
+
+    def _write(self, update: p4r.Update) -> None:
+        if update.type not in (INSERT, MODIFY, DELETE):
+            raise invalid("the update is not an INSERT, a MODIFY or a DELETE")
+        store, message = self._open(update.entity)
+        store.write(update.type, message)
 
     def read(self, queries: Sequence[p4r.Entity]) -> list[p4r.Entity]:
         found: list[p4r.Entity] = []

@@ -1,6 +1,6 @@
 """One table as a client sees it: the rules for writing its entries, and reading them back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,12 +11,12 @@ from p4fabric_engine.p4runtime.errors import already_exists, denied, exhausted, 
 from p4fabric_engine.p4runtime.idle_timeouts import IdleTimeouts
 from p4fabric_engine.p4runtime.meters import decode_rates, encode_rates, refuse_colour_counts
 from p4fabric_engine.p4runtime.profiles import Profile
-from p4fabric_engine.p4runtime.schema import TableSchema
+from p4fabric_engine.p4runtime.schema import EntryKey, TableSchema
 from p4fabric_engine.p4runtime.store import DELETE, INSERT, MODIFY, Change
 from p4fabric_engine.switch.calls import ActionCall
 from p4fabric_engine.switch.externs import MeterRates, configure_meter
 from p4fabric_engine.switch.loaded_program import LoadedProgram
-from p4fabric_engine.switch.tables import Action, Match, Table, TableEntry
+from p4fabric_engine.switch.tables import Action, Table, TableEntry
 
 
 class _Notes(NamedTuple):
@@ -38,7 +38,7 @@ class _Contents(NamedTuple):
 
 
 _NO_NOTES = _Notes()
-_DEFAULT_KEY: tuple[Match, int] = ((), 0)
+_DEFAULT_KEY: EntryKey = ((), 0)
 
 
 class ClientTable:
@@ -56,7 +56,7 @@ class ClientTable:
                 idle.mark_fresh(entry)
 
     @cached_property
-    def _opened(self) -> tuple[Table, dict[tuple[Match, int], Action | None]]:
+    def _opened(self) -> tuple[Table, dict[EntryKey, Action | None]]:
         """The table, which most switches never need, and the entries that it began with."""
         table = self._loaded.table(self.schema.name)
         return table, {key: entry.action for key, entry in table.entries.items()}
@@ -66,7 +66,7 @@ class ClientTable:
         return self._opened[0]
 
     @property
-    def _initial(self) -> dict[tuple[Match, int], Action | None]:
+    def _initial(self) -> dict[EntryKey, Action | None]:
         return self._opened[1]
 
     def write(self, change: Change, message: p4r.TableEntry) -> None:
@@ -88,12 +88,22 @@ class ClientTable:
             self._set_notes(entry, _NO_NOTES)
             self._table.delete(entry.match, entry.priority)
 
+    def insert_all(self, rows: Sequence[tuple[EntryKey, ActionCall]]) -> bool:
+        """Entries with nothing else to them. If one would be refused, none is inserted."""
+        table, keys = self._table, dict(rows).keys()
+        are_new = len(keys) == len(rows) and table.entries.keys().isdisjoint(keys)
+        if not are_new or len(table.entries) + len(rows) > self.schema.size:
+            return False
+        for key, call in rows:
+            table.insert(*key, call)
+        return True
+
     def find(self, message: p4r.TableEntry) -> TableEntry:
         if message.is_default_action:
             if message.match or message.priority:
                 raise invalid("the default entry has no match and no priority")
             return self._table.default
-        entry = self._table.entries.get(self._key(message))
+        entry = self._table.entries.get(self.schema.decode_key(message))
         if entry is None:
             raise not_found(f"{self.schema.name} has no entry with this match and priority")
         return entry
@@ -152,19 +162,8 @@ class ClientTable:
         message.is_default_action = entry is self._table.default
         self.schema.key.encode(entry.match, message.match)
 
-    def _key(self, message: p4r.TableEntry) -> tuple[Match, int]:
-        name, priority = self.schema.name, message.priority
-        if not self._table.spec.keys:
-            raise invalid(f"{name} has no key, so it has only a default entry")
-        if self._table.spec.has_priorities:
-            if priority <= 0:
-                raise invalid(f"an entry of {name} needs a priority above 0")
-        elif priority:
-            raise invalid(f"an entry of {name} has no priority")
-        return self.schema.key.decode(message.match), priority
-
     def _insert(self, message: p4r.TableEntry) -> None:
-        key, entries = self._key(message), self._table.entries
+        key, entries = self.schema.decode_key(message), self._table.entries
         contents = self._decode(message, None)
         if key in entries:
             raise already_exists(f"{self.schema.name} has an entry with this match and priority")

@@ -13,6 +13,7 @@ from p4fabric.build import source_hash
 from p4fabric.commands import Op, Target
 from p4fabric.flows import flowset
 from p4fabric.loss import plan
+from p4fabric.pipeline import Pipeline, fabric_pipeline
 from p4fabric.pipelines import V1MODEL
 from p4fabric.topology import CPU_PORT
 
@@ -23,6 +24,11 @@ SOURCE = "\n".join(p.read_text() for p in P4SRC.rglob("*.p4") if p.parent.name !
 def test_the_committed_build_is_not_stale():
     built_from = json.loads((V1MODEL / "build.json").read_text())["source_sha256"]
     assert built_from == source_hash(P4SRC), "p4src has changed: run `make p4`"
+
+
+def test_the_binary_p4info_is_the_text():
+    from_text = Pipeline(V1MODEL / "p4info.txtpb", V1MODEL / "fabric.json")
+    assert fabric_pipeline().config == from_text.config, "run `make p4`"
 
 
 def test_an_edit_to_an_included_file_changes_the_hash(tmp_path):
