@@ -18,8 +18,8 @@ from p4fabric.decoding import ClusterError, DecodingSettings, FallenBehindError,
 from p4fabric.flows.flowset import decode_flowset, encode_flowset
 from p4fabric.flows.network import decode_network
 from p4fabric.loss.digest import decode_losses
-from p4fabric_lab.decoding_cluster import DecodingCluster, open_decoder
 from p4fabric_lab.flow_trials import fat_tree_trial, trial_flows
+from p4fabric_lab.serve.decoding_cluster import DecodingCluster, open_decoder
 from support.radar_runs import leaf_spine, rows, simulate, udp
 
 SCENARIO = {

@@ -10,7 +10,7 @@ from p4fabric.apps.loss_radar.tables import TABLES
 from p4fabric_lab.cli import app
 from p4fabric_lab.results.stored import open_result
 from support.browser import chromium, needs_browser, text_of
-from support.service import eventually, serving
+from support.monitoring import eventually, serving
 
 MARKUP = "<img src=x onerror=alert(1)> & '</script>"
 SCENARIO = """

@@ -1,6 +1,7 @@
 """The daemon on fat trees of the engine's switches, over gRPC: a cold start, and a link failure."""
 
 import asyncio
+import gc
 import statistics
 import time
 from collections.abc import Iterator
@@ -17,7 +18,6 @@ from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.document import Document, override
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.scenario import scenario_from
-from p4fabric_lab.serve.daemon import collect_garbage_seldom
 
 _SIZES = (16, 32)
 _FAILURES = 3
@@ -46,7 +46,7 @@ async def _measure(
     farm, config = Farm(experiment), folder / "serve.json"
     # The engine compiles a program that it has never seen, which a switch would not.
     next(iter(farm.switches.values())).load(fabric_pipeline().config.p4_device_config)
-    collect_garbage_seldom()
+    gc.freeze()
     async with farm.serving() as switches:
         write_config(
             config,

@@ -18,10 +18,12 @@ def serve(
 
     SIGHUP reloads CONFIG. A second daemon for the same switches stands by.
     """
-    from p4fabric_lab.serve import daemon
-
     if check:
-        daemon.check_config(config, overrides or ())
+        from p4fabric_lab.serve.check import check_config
+
+        check_config(config, overrides or ())
         print(f"{config} is good")
     else:
+        from p4fabric_lab.serve import daemon
+
         daemon.serve(config, overrides or ())

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from p4fabric_lab.cli.common import ReportFormat, app
-from p4fabric_lab.service.limits import DEFAULT_PORT
+from p4fabric_lab.monitoring.limits import DEFAULT_PORT
 
 
 @app.command()

@@ -9,10 +9,15 @@ from pydantic import ValidationError
 from p4fabric_lab.console import print_line
 from p4fabric_lab.errors import BadInputError, RunError
 from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.monitoring.health import Health
+from p4fabric_lab.monitoring.summary import (
+    health_tiles,
+    problem_lines,
+    storage_line,
+    trouble_sections,
+)
+from p4fabric_lab.monitoring.token import read_token
 from p4fabric_lab.results.terminal import print_section
-from p4fabric_lab.service.health import Health
-from p4fabric_lab.service.summary import health_tiles, problem_lines, storage_line, trouble_sections
-from p4fabric_lab.service.token import read_token
 
 _MOST_ROWS = 50
 

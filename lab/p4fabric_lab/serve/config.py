@@ -21,9 +21,9 @@ from p4fabric_lab.inputs.nodes import find_switch
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.programs import load_apps
 from p4fabric_lab.inputs.scenario import load_fabric
+from p4fabric_lab.monitoring.plan import MonitorPlan, plan_monitor
 from p4fabric_lab.serve.cabling import CablingCheck
 from p4fabric_lab.serve.settings import FABRIC_KEYS, ServeSettings, SwitchSettings, TlsSettings
-from p4fabric_lab.service.plan import ServicePlan, plan_service
 from p4fabric_lab.targets.apps import experiment_apps
 from p4fabric_lab.tofino.switches import load_tofinos
 
@@ -37,7 +37,7 @@ class Config:
     fabric: Experiment  # without traffic
     switches: Mapping[str, SwitchSettings]
     endpoints: Mapping[str, Endpoint]
-    service: ServicePlan
+    monitor: MonitorPlan
     notes: tuple[str, ...]
     tofinos: Mapping[str, Tofino]
     # A term may begin long after the check, when the user's files have changed or gone.
@@ -86,9 +86,9 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     pipeline = fabric.program.pipeline() if fabric.program else None
     users_apps = tuple(type(app) for file in fabric.apps for app in load_apps(file))
     tables = [app.tables for app in _apps(settings, fabric, users_apps)]
-    service = plan_service(settings, path.parent, place, tables)
+    monitor = plan_monitor(settings, path.parent, place, tables)
     return Config(
-        path, settings, fabric, switches, endpoints, service, notes, tofinos, pipeline, users_apps
+        path, settings, fabric, switches, endpoints, monitor, notes, tofinos, pipeline, users_apps
     )
 
 

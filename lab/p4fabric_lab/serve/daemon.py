@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import itertools
 import logging
 import signal
 import time
@@ -14,33 +15,22 @@ from p4fabric.app import Fabric, first_of
 from p4fabric.decoding import RealTimeDecoder
 from p4fabric.election import Election
 from p4fabric.topology import Topology
-from p4fabric_lab.decoding_cluster import open_decoder
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.programs import describe
-from p4fabric_lab.serve.config import Config, load_config
-from p4fabric_lab.serve.status import own_measures, switch_measures, switch_status
-from p4fabric_lab.serve.term import hold_term, new_controller, rehearse
-from p4fabric_lab.service.logs import configure_logging
-from p4fabric_lab.service.service import Service
-from p4fabric_lab.service.status import Status
+from p4fabric_lab.monitoring.logs import configure_logging
+from p4fabric_lab.monitoring.monitor import Monitor
+from p4fabric_lab.monitoring.status import Status
+from p4fabric_lab.serve.check import check_config
+from p4fabric_lab.serve.config import Config
+from p4fabric_lab.serve.decoding_cluster import open_decoder
+from p4fabric_lab.serve.drivers import new_controller
+from p4fabric_lab.serve.reporting import own_measures, switch_measures, switch_status
+from p4fabric_lab.serve.term import hold_term
 
 _LOG = logging.getLogger(__name__)
-_OBJECTS_PER_COLLECTION = 20_000
+_COLLECTION_PERIOD_S, _TURNS_PER_FULL_COLLECTION = 5, 60
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30  # after an app has crashed
 _CRASH_MEMORY_S = 300  # for which the status shows a crash, and another lengthens the pause
-
-
-def check_config(path: Path, overrides: Sequence[str] = ()) -> Config:
-    """Also tries the apps, on a loop of its own."""
-    config = load_config(path, overrides)
-    asyncio.run(rehearse(config))
-    return config
-
-
-def collect_garbage_seldom() -> None:
-    """A full collection walks every entry of every switch, and would hold up a reroute."""
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def serve(path: Path, overrides: Sequence[str]) -> None:
@@ -54,15 +44,22 @@ def serve(path: Path, overrides: Sequence[str]) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     config = check_config(path, overrides)
     configure_logging()
-    collect_garbage_seldom()
+    gc.freeze()  # a full collection would walk all that was imported, and hold up a reroute
     asyncio.run(run())
+
+
+async def _collect_garbage() -> None:
+    """By the clock. The command's threshold would let a million dead objects gather first."""
+    for turn in itertools.count(1):
+        await asyncio.sleep(_COLLECTION_PERIOD_S)
+        gc.collect(1 if turn % _TURNS_PER_FULL_COLLECTION else 2)
 
 
 class Daemon:
     def __init__(self, config: Config, overrides: Sequence[str]) -> None:
         self._config, self._overrides = config, overrides
         self._election = Election()
-        self._service = Service(config.service, self)
+        self._monitor = Monitor(config.monitor, self)
         self._fabric: Fabric | None = None  # during a term
         self._decoder: RealTimeDecoder | None = None
         self._config_error: str | None = None
@@ -89,10 +86,11 @@ class Daemon:
         self._interrupted.set()
 
     async def run(self) -> None:
-        async with self._service, asyncio.TaskGroup() as tasks:
+        async with self._monitor, asyncio.TaskGroup() as tasks:
             try:
                 await self._connect(self._config)
-                helpers = [tasks.create_task(job) for job in (self._elect(), self._await_reloads())]
+                jobs = self._elect(), self._await_reloads(), _collect_garbage()
+                helpers = [tasks.create_task(job) for job in jobs]
                 await self._serve()
                 for helper in helpers:
                     helper.cancel()
@@ -148,7 +146,7 @@ class Daemon:
             self._decoder = controller.fabric.decoder = decoder
             self._fabric = controller.fabric
             try:
-                await hold_term(controller, config, self._service, self._interrupted)
+                await hold_term(controller, config, self._monitor, self._interrupted)
             finally:
                 self._fabric = self._decoder = None
                 self._events += decoder.counts
@@ -172,7 +170,7 @@ class Daemon:
                 _LOG.error("kept the old config", extra={"error": self._config_error})
                 raise BadInputError(self._config_error) from None
             self._config, self._config_error, self._crash = config, None, None
-            self._service.reconfigure(config.service)
+            self._monitor.reconfigure(config.monitor)
             self._interrupted.set()
             _LOG.info("reloaded the config")
 

@@ -1,11 +1,11 @@
 """From a switch's settings and its channel, all that the controller knows of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from p4fabric.connection import Capabilities, Channel, Connection
-from p4fabric.htb import Htb
+from p4fabric.controller import Controller
 from p4fabric.packet_out_driver import PacketOutDriver
 from p4fabric.tofino.driver import connect_tofino
 from p4fabric_lab.commands.switch.shaping import default_buffer_bytes
@@ -28,8 +28,15 @@ class _TickerDriver:
         await client.generate(self.socket, packets, period_ns, stream)
 
 
-def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) -> Connection:
+def new_controller(
+    config: Config, channels: Mapping[str, Channel], stack: AsyncExitStack
+) -> Controller:
     """For one term as the primary. `stack` is closed at its end."""
+    connections = {name: _connect(config, name, each, stack) for name, each in channels.items()}
+    return Controller(config.fabric.topology, connections, config.new_apps(), config.pipeline)
+
+
+def _connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) -> Connection:
     switch, fabric, given = config.switches[name], config.fabric, config.settings
     is_engine = switch.kind == "engine"
     rates_bps = [port.rate_bps for port in fabric.topology.ports[name].values()]
@@ -50,6 +57,8 @@ def connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack) 
     )
     queues = None
     if switch.interfaces:
+        from p4fabric.htb import Htb  # whose netlink library takes a fifth of the time to start
+
         ports = fabric.topology.ports[name]
         queues = Htb(switch.interfaces, {number: port.rate_bps for number, port in ports.items()})
         stack.callback(queues.close)

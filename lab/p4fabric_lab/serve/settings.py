@@ -10,7 +10,7 @@ from p4fabric.settings import Settings
 from p4fabric.tofino.settings import TofinoSettings
 from p4fabric.units import PeriodNs, format_period
 from p4fabric_lab.inputs.fields import Name, within
-from p4fabric_lab.service.settings import ServiceSettings
+from p4fabric_lab.monitoring.settings import MonitorSettings
 
 # These are as in a scenario, and are checked by the same code.
 FABRIC_KEYS = (
@@ -68,7 +68,7 @@ class SwitchSettings(SwitchDefaults):
         return {"address": value} if isinstance(value, str | int) else value
 
 
-class ServeSettings(ServiceSettings):
+class ServeSettings(MonitorSettings):
     topology: Any
     features: Any = None
     acl: Any = None

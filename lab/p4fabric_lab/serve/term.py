@@ -3,22 +3,16 @@
 import asyncio
 import logging
 import time
-from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from functools import partial
-from typing import NoReturn
 
 from p4fabric.app import Fabric, all_but_stragglers, first_of
-from p4fabric.connection import Channel, RequestRefusedError, SwitchUnreachableError
+from p4fabric.connection import SwitchUnreachableError
 from p4fabric.controller import Controller
 from p4fabric.switch import Switch
 from p4fabric_lab.errors import RunError
-from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.monitoring.monitor import Monitor
 from p4fabric_lab.serve.config import Config
-from p4fabric_lab.serve.drivers import connect
-from p4fabric_lab.service.service import Service
-from p4fabric_lab.targets.blame import blaming_users_files
-from p4fabric_lab.tofino.switches import blaming_bundles
 
 _LOG = logging.getLogger(__name__)
 _LAST_EPOCH_S = 2
@@ -26,42 +20,15 @@ _BLIP_S = 1
 _PINGS_PER_S = 20  # in the whole fabric, and at most one to each switch
 
 
-def new_controller(
-    config: Config, channels: Mapping[str, Channel], stack: AsyncExitStack
-) -> Controller:
-    connections = {name: connect(config, name, each, stack) for name, each in channels.items()}
-    return Controller(config.fabric.topology, connections, config.new_apps(), config.pipeline)
-
-
-class _Nowhere:
-    """A `Channel` to no switch."""
-
-    async def _fail(self, *_: object, **__: object) -> NoReturn:
-        raise SwitchUnreachableError("a daemon installs before it has reached the switches")
-
-    set_pipeline = runs = write = read = send = receive = _fail
-
-
-async def rehearse(config: Config) -> None:
-    """Let the apps declare their entries, to no switch. That finds faults and loads decoders."""
-    async with AsyncExitStack() as stack:
-        controller = new_controller(config, dict.fromkeys(config.endpoints, _Nowhere()), stack)
-        try:
-            with blaming_bundles(config.tofinos, config.path), blaming_users_files(config.fabric):
-                await controller.declare()
-        except (RequestRefusedError, SwitchUnreachableError, RunError) as error:
-            raise Place.of(config.path).error(str(error)) from None
-
-
 async def hold_term(
-    controller: Controller, config: Config, service: Service, ended: asyncio.Event
+    controller: Controller, config: Config, monitor: Monitor, ended: asyncio.Event
 ) -> None:
     """Until `ended` is set. If an app crashes, this raises what it did."""
     switches = list(controller.fabric.switches.values())
     await controller.adopt()
     # A heartbeat that reached a switch without its program would count as lost.
     await first_of(all_but_stragglers(s.reachable.wait() for s in switches), ended.wait())
-    async with service.recording(controller.fabric.recorder, time.time_ns()):
+    async with monitor.recording(controller.fabric.recorder, time.time_ns()):
         controller.start()
         watchers = [
             asyncio.create_task(

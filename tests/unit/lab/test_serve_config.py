@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.document import parse_document
 from p4fabric_lab.limits import MAX_NESTING
+from p4fabric_lab.serve.check import check_config, rehearse
 from p4fabric_lab.serve.config import load_config
-from p4fabric_lab.serve.daemon import check_config
-from p4fabric_lab.serve.term import rehearse
 
 SHAPE = {"leaves": 2, "spines": 1, "hosts_per_leaf": 1, "rate": "1Gbps", "delay": "1us"}
 SWITCHES = {

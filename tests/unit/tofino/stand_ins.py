@@ -15,7 +15,7 @@ from p4fabric.tofino.messages import MESSAGES
 from p4fabric_engine.p4runtime.actions import ActionFormat, ActionList
 from p4fabric_engine.p4runtime.matches import MatchFormat
 from p4fabric_lab.serve.config import load_config
-from p4fabric_lab.serve.term import new_controller
+from p4fabric_lab.serve.drivers import new_controller
 from p4fabric_lab.tofino.profiles import load_profile
 from p4fabric_lab.tofino.reports import p4info_path
 

@@ -17,7 +17,7 @@ from p4fabric.flows.flowset import decode_flowset, encode_flowset
 from p4fabric.tofino.bundle import Manifest, Program, bundle_files
 from p4fabric.tofino.messages import MESSAGES
 from p4fabric_lab.errors import BadInputError
-from p4fabric_lab.serve.daemon import check_config
+from p4fabric_lab.serve.check import check_config
 from unit.controller.fakes import eventually
 from unit.tofino.stand_ins import INSERT, tofino_fabric, write_bundle, write_config
 

@@ -7,7 +7,7 @@ import pytest
 
 from p4fabric.features import Features
 from p4fabric.tofino.chips import PORTS_PER_PIPE, pipe_of
-from p4fabric_lab.serve.daemon import check_config
+from p4fabric_lab.serve.check import check_config
 from p4fabric_lab.tofino.profiles import load_profile, ready_profiles
 from p4fabric_lab.tofino.switches import ONE_PIPE_FEATURES
 from unit.controller.fakes import eventually

@@ -1,0 +1,1 @@
+"""Conditions that need attention, and telling people of them."""

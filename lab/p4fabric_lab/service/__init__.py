@@ -1,1 +1,0 @@
-"""What operators see of a daemon: its store, alerts, API, metrics and dashboard."""
