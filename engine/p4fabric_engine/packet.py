@@ -5,11 +5,11 @@ past the `held` ones are zero, and are not stored.
 """
 
 from p4fabric_engine.native.kernels import kernel
-from p4fabric_engine.native.layout import I32, U8, U16, U32
+from p4fabric_engine.native.layout import CACHE_LINE_BYTES, I32, U8, U16, U32
 from p4fabric_engine.native.machine import move_bytes, prefetch
-from p4fabric_engine.native.pool import CACHE_LINE_BYTES, Pool, give_back, new_pool, take
+from p4fabric_engine.native.pool import Pool, give_back, new_pool, take
 from p4fabric_engine.native.records import NULL, Record
-from p4fabric_engine.program.records import Phv
+from p4fabric_engine.program.records import Phv, Pipeline
 
 NO_FLOW = NO_PORT = -1
 
@@ -80,7 +80,16 @@ def warm(packet: Packet) -> None:
 
 
 @kernel
+def new_phv(pipeline: Pipeline) -> Phv:
+    phv = Phv(take(pipeline.phvs))
+    phv.pipeline = pipeline
+    pipeline.phvs_in_use += 1
+    return phv
+
+
+@kernel
 def free_phv(phv: Phv) -> None:
+    phv.pipeline.phvs_in_use -= 1
     give_back(phv.pipeline.phvs, phv.address)
 
 

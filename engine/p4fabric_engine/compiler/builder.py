@@ -146,25 +146,21 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         self.position_at_end(block)
 
     @contextmanager
-    def _loop(self, first: Value, end: Value) -> Iterator[tuple[Value, Value]]:
-        place = self.variable(ir.Constant(first.type, None))
+    def count_from(self, first: Value) -> Iterator[Value]:
+        """A loop that only a jump leaves. Nothing reaches what is emitted after it."""
+        place = self.variable(constant(0))
         self.store(first, place)
-        head, done = self.append_basic_block("loop"), self.append_basic_block("done")
+        head = self.append_basic_block("loop")
         self.go_on_at(head)
-        current = self.load(place, typ=first.type)
-        self.jump_if(self.icmp_unsigned("==", current, end), done)
-        yield place, current
-        self.branch(head)
-        self.position_at_end(done)
+        index = self.load(place, typ=I64)
+        yield index
+        self.store(self.add(index, constant(1)), place)
+        self.jump(head)
 
     @contextmanager
     def each_index(self, count: Value) -> Iterator[Value]:
-        with self._loop(constant(0), count) as (place, index):
+        done = self.append_basic_block("done")
+        with self.count_from(constant(0)) as index:
+            self.jump_if(self.icmp_unsigned("==", index, count), done)
             yield index
-            self.store(self.add(index, constant(1)), place)
-
-    @contextmanager
-    def each_linked(self, first: Value, record_class: type[Record]) -> Iterator[Value]:
-        with self._loop(first, NULL_PTR) as (place, record):
-            yield record
-            self.store(self.get(record, record_class, "next"), place)
+        self.go_on_at(done)

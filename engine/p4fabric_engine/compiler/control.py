@@ -10,14 +10,8 @@ from p4fabric_engine.compiler.lookups import find_entry, lookup_of
 from p4fabric_engine.compiler.postponing import run_or_postpone
 from p4fabric_engine.compiler.stage import Stage
 from p4fabric_engine.program.model import ActionSpec, KeySpec, TableSpec, unsupported, word_count
-from p4fabric_engine.program.records import (
-    WORD_BYTES,
-    Choices,
-    Entry,
-    Lookup,
-    Pipeline,
-    call_offset,
-)
+from p4fabric_engine.program.records import WORD_BYTES, Choices, Lookup, Pipeline, Usage
+from p4fabric_engine.program.slots import slot_layout
 
 
 def apply_control(stage: Stage, name: str, assumed_actions: Mapping[str, str]) -> None:
@@ -72,21 +66,27 @@ def _apply_table(
 
 def _select_call(stage: Stage, table: TableSpec) -> tuple[Value, Value]:
     """Whether an entry matched, and the call to make."""
-    b, source = stage.b, table.source
+    b, layout = stage.b, slot_layout(table)
     found = find_entry(stage, table, [_key_value(stage, key) for key in table.keys])
     hit = b.is_set(found)
-    entry = b.select(hit, found, b.get(lookup_of(stage, table), Lookup, "default"))
+    slot = b.select(hit, found, b.get(lookup_of(stage, table), Lookup, "default"))
+    if layout.has_usage:
+        _note_use(stage, table, b.read_pointer(b.at(slot, layout.usage)), hit)
+    call = b.at(slot, layout.call)
+    return hit, _choose(stage, table.action_profile, call) if table.action_profile else call
+
+
+def _note_use(stage: Stage, table: TableSpec, usage: Value, hit: Value) -> None:
+    b, source = stage.b, table.source
     if source["with_counters"]:
-        count_packet(stage, b.member(entry, Entry, "counter"))
+        count_packet(stage, b.member(usage, Usage, "counter"))
     if source["support_timeout"]:
-        b.put(entry, Entry, "last_hit_ps", b.get(stage.pipeline, Pipeline, "now_ps"))
+        b.put(usage, Usage, "last_hit_ps", b.get(stage.pipeline, Pipeline, "now_ps"))
     if source["direct_meters"]:
         array = stage.program.named("meter_arrays")[source["direct_meters"]]
         with b.if_then(hit):
             result = stage.field(*array["result_target"])
-            colour_packet(stage, array, b.get(entry, Entry, "meter"), result)
-    call = b.at(entry, call_offset(table))
-    return hit, _choose(stage, table.action_profile, call) if table.action_profile else call
+            colour_packet(stage, array, b.get(usage, Usage, "meter"), result)
 
 
 def _key_value(stage: Stage, key: KeySpec) -> Value:

@@ -9,6 +9,8 @@ from p4fabric_engine.compiler.expressions import field_of, index_of, number, tru
 from p4fabric_engine.compiler.hashes import calculate
 from p4fabric_engine.compiler.stage import Stage
 from p4fabric_engine.compiler.storage import FieldRef
+from p4fabric_engine.native.kernels import EntryPoint
+from p4fabric_engine.program.arrays import PORT_DEPTHS, QUEUE_DEPTHS
 from p4fabric_engine.program.model import Json
 from p4fabric_engine.program.records import (
     CLONE_REQUESTED,
@@ -19,6 +21,11 @@ from p4fabric_engine.program.records import (
     Pipeline,
     cell_bytes,
 )
+
+_DEPTHS: dict[str, EntryPoint[..., int]] = {
+    PORT_DEPTHS: runtime.port_depth,
+    QUEUE_DEPTHS: runtime.queue_depth,
+}
 
 
 def count_packet(stage: Stage, counter: Value) -> None:
@@ -54,7 +61,11 @@ def _register_read(stage: Stage, to: Json, name: Json, index: Json) -> None:
     value = b.variable(constant(0, 8 * size))
     b.write(value, constant(0, 8 * size))
     with _element(stage, array, index, size) as cell:
-        b.write(value, b.read(cell, 8 * size))
+        if ask := _DEPTHS.get(array["name"]):
+            depth = b.call_runtime(ask, stage.pipeline, index_of(stage, index))
+            b.write(value, b.resize(depth, width))
+        else:
+            b.write(value, b.read(cell, 8 * size))
     _assign(stage, field_of(stage, to), b.resize(b.read(value, 8 * size), width))
 
 

@@ -15,9 +15,10 @@ from p4fabric_engine.compiler.expressions import index_of
 from p4fabric_engine.compiler.stage import Stage
 from p4fabric_engine.compiler.statements import run_primitives
 from p4fabric_engine.compiler.storage import NativeField
+from p4fabric_engine.program.arrays import POSTPONED_BYTES, array_layout
 from p4fabric_engine.program.model import ActionSpec, FieldName, Json, Program
 from p4fabric_engine.program.phv import STANDARD_METADATA, mentioned_fields
-from p4fabric_engine.program.records import POSTPONED_BYTES, Pipeline, cell_bytes
+from p4fabric_engine.program.records import Pipeline, cell_bytes
 
 _LARGE_REGISTER_BYTES = 1 << 18
 _PLAIN_OPERANDS = {"field", "hexstr", "bool", "expression", "register_array"}
@@ -72,8 +73,8 @@ def _settle(stage: Stage, update: Update) -> None:
 
 
 def _slot(stage: Stage, update: Update) -> Value:
-    slots = stage.b.get(stage.pipeline, Pipeline, "postponed")
-    return stage.b.element(slots, stage.program.array_index[update.register], POSTPONED_BYTES)
+    arrays = stage.b.get(stage.pipeline, Pipeline, "arrays")
+    return stage.b.at(arrays, array_layout(stage.program).postponed[update.register])
 
 
 def _saved_inputs(stage: Stage, update: Update) -> dict[FieldName, NativeField]:

@@ -7,8 +7,11 @@ import numpy as np
 from p4fabric_engine.native.kernels import EntryPoint, kernel
 from p4fabric_engine.native.machine import move_bytes, zero_bytes
 from p4fabric_engine.native.random import random_bits
+from p4fabric_engine.native.records import NULL
 from p4fabric_engine.packet import Packet, first_byte
 from p4fabric_engine.program.records import Bucket, Meter, Pipeline
+from p4fabric_engine.switch.records import Datapath
+from p4fabric_engine.switch.traffic_manager import QUEUES_PER_PORT, PortQueues
 
 GREEN, YELLOW, RED = 0, 1, 2
 
@@ -52,4 +55,29 @@ def meter_colour(pipeline: Pipeline, meter: Meter, amount: int) -> int:
     return GREEN
 
 
-FUNCTIONS: tuple[EntryPoint[Any, int], ...] = (copy_past_held, random_between, meter_colour)
+@kernel
+def _queues_of(pipeline: Pipeline, number: int) -> PortQueues:
+    switch = Datapath(pipeline.switch)
+    port = switch.port_by_number[number]
+    return PortQueues(NULL) if port.address == switch.internal_port.address else port.queues
+
+
+@EntryPoint
+def port_depth(pipeline: Pipeline, number: int) -> int:
+    port = _queues_of(pipeline, number)
+    return port.depth if port else 0
+
+
+@EntryPoint
+def queue_depth(pipeline: Pipeline, index: int) -> int:
+    port = _queues_of(pipeline, index // QUEUES_PER_PORT)
+    return port.queues[index % QUEUES_PER_PORT].depth if port else 0
+
+
+FUNCTIONS: tuple[EntryPoint[Any, int], ...] = (
+    copy_past_held,
+    random_between,
+    meter_colour,
+    port_depth,
+    queue_depth,
+)

@@ -9,9 +9,10 @@ from llvmlite import ir
 from p4fabric_engine.compiler.builder import I64, PTR, Block, Builder, Value, constant
 from p4fabric_engine.compiler.storage import FieldRef, HeaderRef, NativeField, StackRef
 from p4fabric_engine.packet import Packet
+from p4fabric_engine.program.arrays import array_layout
 from p4fabric_engine.program.model import VALID, FieldName, Program, unsupported
 from p4fabric_engine.program.phv import phv_layout
-from p4fabric_engine.program.records import WORD_BYTES, Phv, Pipeline, cell_bytes
+from p4fabric_engine.program.records import Phv, Pipeline, cell_bytes
 
 
 class Stage:
@@ -68,9 +69,7 @@ class Stage:
     def array(self, name: str) -> Value:
         """The first element of a register, counter or meter array."""
         arrays = self.b.get(self.pipeline, Pipeline, "arrays")
-        return self.b.read_pointer(
-            self.b.element(arrays, self.program.array_index[name], WORD_BYTES)
-        )
+        return self.b.at(arrays, array_layout(self.program).offsets[name])
 
     def packet_value(self, name: str) -> Value:
         return self.b.get(self.packet, Packet, name)

@@ -46,6 +46,7 @@ I32 = Annotated[int, Scalar("i4")]
 # An `Array[Port]` holds the ports themselves, and an `Array[Ref[Port]]` their addresses.
 Ref = Annotated[T, "address"]
 
+CACHE_LINE_BYTES = 64
 ADDRESS = Scalar("i8")
 RECORD_CLASSES: dict[str, type] = {}
 _BUILT_IN = {int: Scalar("i8"), float: Scalar("f8"), bool: Scalar("?")}

@@ -4,10 +4,10 @@ import ctypes
 import weakref
 
 from p4fabric_engine.native.kernels import cold_kernel, kernel
+from p4fabric_engine.native.layout import CACHE_LINE_BYTES as CACHE_LINE_BYTES
 from p4fabric_engine.native.machine import aligned_alloc, zero_bytes
 from p4fabric_engine.native.records import Record
 
-CACHE_LINE_BYTES = 64
 _SLOTS_PER_CHUNK = 256
 
 
@@ -28,10 +28,7 @@ class Pool(Record):
 def new_pool(slot_bytes: int, *, starts_zeroed: bool = False) -> Pool:
     # An odd number of cache lines spreads the slots over all of the cache's sets.
     lines = -(-slot_bytes // CACHE_LINE_BYTES) | 1
-    # The room after it keeps another thread's pool out of its cache line.
-    owner = Pool.allocate(
-        CACHE_LINE_BYTES, slot_bytes=lines * CACHE_LINE_BYTES, starts_zeroed=starts_zeroed
-    )
+    owner = Pool.allocate(slot_bytes=lines * CACHE_LINE_BYTES, starts_zeroed=starts_zeroed)
     pool = Pool(owner.address, owner)
     weakref.finalize(pool, _free_chunks, owner).atexit = False
     return pool

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from p4fabric_engine.native import lowering
 from p4fabric_engine.native.layout import (
+    CACHE_LINE_BYTES,
     RECORD_CLASSES,
     Kind,
     Layout,
@@ -61,10 +62,10 @@ class Record(Pointer):
         return cls.layout().dtype.itemsize
 
     @classmethod
-    def allocate(cls, extra_bytes: int = 0, **values: object) -> Self:
+    def allocate(cls, extra_bytes: int = 0, /, **values: object) -> Self:
         """A record that is zero but for `values`, with `extra_bytes` of room after it."""
-        memory = ctypes.create_string_buffer(cls.size() + extra_bytes)
-        record = cls(ctypes.addressof(memory), memory)
+        memory, _, address = _zeroed(cls.size() + extra_bytes)
+        record = cls(address, memory)
         for name, value in values.items():
             setattr(record, name, value)
         return record
@@ -95,11 +96,14 @@ class Array(Pointer, Generic[T]):
     def allocate(element: Any, count: int) -> "Array[Any]":
         """`count` zeroed elements of the type that the annotation `element` names."""
         kind = kind_of(element, in_array=True)
-        size = max(1, dtype_of(kind).itemsize * count)
-        mapped = size >= _MAPPED_BYTES
-        memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) if mapped else bytearray(size)
-        values = np.frombuffer(memory, dtype_of(kind), count)
-        return Array(kind, values.ctypes.data, values)
+        memory, start, address = _zeroed(dtype_of(kind).itemsize * count)
+        return Array(kind, address, np.frombuffer(memory, dtype_of(kind), count, start))
+
+    def part(self, start: int, element: Any, count: int) -> "Array[Any]":
+        """Of an array of bytes, seen as `count` other elements."""
+        kind = kind_of(element, in_array=True)
+        values = np.frombuffer(self.values, dtype_of(kind), count, start)
+        return Array(kind, self.address + start, values)
 
     @property
     def values(self) -> NDArray[Any]:
@@ -120,6 +124,16 @@ class Array(Pointer, Generic[T]):
 
     def _address_of(self, index: int) -> int:
         return self.address + index * dtype_of(self._element).itemsize
+
+
+def _zeroed(size: int) -> tuple[bytearray | mmap.mmap, int, int]:
+    """Memory, an offset in it, and that address. It has whole cache lines to itself."""
+    size += -size % CACHE_LINE_BYTES + CACHE_LINE_BYTES
+    mapped = size >= _MAPPED_BYTES
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) if mapped else bytearray(size)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    start = -address % CACHE_LINE_BYTES
+    return memory, start, address + start
 
 
 def _load(kind: Kind, address: int) -> Any:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from p4fabric_engine.native.kernels import kernel
-from p4fabric_engine.native.layout import Inline
+from p4fabric_engine.native.layout import I32, Inline
 from p4fabric_engine.native.random import Generator, random_fraction
 from p4fabric_engine.native.records import NULL, Record
 from p4fabric_engine.network.agenda import NEVER_PS, Agenda, schedule
@@ -19,16 +19,16 @@ PS_PER_S = 10**12
 class Port(Record):
     # Towards this port.
     agenda: Agenda
-    arrival_source: int
     first_arriving: Packet
     last_arriving: Packet
+    arrival_source: I32
     # Away from it.
+    id: I32
     peer: "Port"
     ps_per_byte: float
     delay_ps: int
     busy_until_ps: int
     loss_probability: float
-    id: int
     tap: Tap
     garbling: Garbling
     generator: Annotated[Generator, Inline()]

@@ -10,27 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from p4fabric_engine.hosts.host import Host
-from p4fabric_engine.hosts.nic import run_host
 from p4fabric_engine.native.log import drain, new_log
-from p4fabric_engine.native.pool import CACHE_LINE_BYTES
 from p4fabric_engine.native.random import derive_seed
-from p4fabric_engine.native.records import Array
-from p4fabric_engine.network.agenda import HORIZON_PS, NEVER_PS, Agenda
+from p4fabric_engine.network.agenda import HORIZON_PS
 from p4fabric_engine.network.capture import CaptureFile, Tap
-from p4fabric_engine.network.event_loop import Node, Nodes, run_until
+from p4fabric_engine.network.event_loop import run_until
 from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
+from p4fabric_engine.network.roster import Member as Member
+from p4fabric_engine.network.roster import Roster, right_side
+from p4fabric_engine.network.roster import agenda_of as agenda_of
 from p4fabric_engine.network.world import Drop, Output, World
 from p4fabric_engine.packet import new_packet_pool
-from p4fabric_engine.reordering.buffer import ReorderBuffer, run_buffer
-from p4fabric_engine.switch.datapath import run_switch
+from p4fabric_engine.reordering.buffer import ReorderBuffer
 from p4fabric_engine.switch.switch import MAX_PACKET_BYTES, Switch
 
 # The event loop moves in steps of the least delay, so it needs one that is not zero.
 MIN_DELAY_PS = 10 * PS_PER_NS
 # As in BMv2, a program may add this much to a packet.
 HEADROOM_BYTES = 512
-
-Member = Switch | ReorderBuffer | Host
 
 
 @dataclass(frozen=True)
@@ -62,12 +59,13 @@ class Network:
         self.ports: list[Port] = []  # those with a link, by id
         self._messages: list[Message] = []
         self._memory: list[object] = []
-        self._runners: list[NDArray[np.void]] = []
         self.world = self._new_world(control_latency_ps)
         self.worlds = [self.world]  # one for each shard
         # A buffer reaches its host with no delay, so in each window it must run before it.
         self.nodes: list[Member] = [*switches, *buffers, *hosts]
-        self._nodes = self._enrol(self.nodes, _checked(control_latency_ps))
+        self._rosters = [Roster(self.nodes, _checked(control_latency_ps))]  # one for each shard
+        self._nodes = self._rosters[0].record
+        self._has_sides = False
         for index, switch in enumerate(switches):
             switch.datapath.index = index
 
@@ -79,25 +77,12 @@ class Network:
             "outputs": new_log(),
         }
         self._memory.append(parts)
-        return World.allocate(CACHE_LINE_BYTES, output_latency_ps=output_latency_ps, **parts)
-
-    def _enrol(self, members: Sequence[Member], lookahead_ps: int) -> Nodes:
-        runners, first_ps = Array.allocate(Node, len(members)), Array.allocate(int, len(members))
-        runners.values[:] = [_runner_of(node) for node in members]
-        first_ps.values[:] = NEVER_PS
-        for index, node in enumerate(members):
-            agenda_of(node).published_ps = first_ps.tail(index)
-        nodes = Nodes.allocate(
-            count=len(members), nodes=runners, first_ps=first_ps, lookahead_ps=lookahead_ps
-        )
-        self._memory += first_ps, nodes
-        self._runners.append(runners.values)
-        return nodes
+        return World.allocate(output_latency_ps=output_latency_ps, **parts)
 
     def delegate(self, host: Host, run: int, state: int) -> None:
         """Have `run(world, state, until_ps)` handle a host's events, in place of `run_host`."""
-        for runners in self._runners:
-            runners[runners["state"] == host.nic.address] = run, state
+        for roster in self._rosters:
+            roster.delegate(host, run, state)
 
     def shard_of(self, node: Switch | Host) -> int:
         """Nodes may share state that changes only if they are in one shard."""
@@ -119,7 +104,8 @@ class Network:
         return nullcontext()
 
     def connect(self, one: Port, other: Port, rate_bps: int, delay_ps: int) -> None:
-        self._nodes.lookahead_ps = min(self._nodes.lookahead_ps, _checked(delay_ps))
+        nodes, self._has_sides = self._nodes, False
+        nodes.window_ps = nodes.lookahead_ps = min(nodes.lookahead_ps, _checked(delay_ps))
         self._lead(one, other, rate_bps, delay_ps)
         self._lead(other, one, rate_bps, delay_ps)
 
@@ -177,7 +163,16 @@ class Network:
             self._deliver(self._messages.pop())
 
     def _run(self) -> int:
+        if not self._has_sides:
+            self._take_sides()
         return run_until(self.world, self._nodes)
+
+    def _take_sides(self) -> None:
+        right, lookahead_ps = right_side(self.ports), self._nodes.lookahead_ps
+        window_ps = min(2 * lookahead_ps if right else lookahead_ps, self.world.output_latency_ps)
+        for roster in self._rosters:
+            roster.take_sides(right, window_ps)
+        self._has_sides = True
 
     def run_for(self, duration_ps: int) -> None:
         until_ps = self.now_ps + duration_ps
@@ -205,20 +200,6 @@ class Network:
             digest := switch.loaded.decode_digest(message.digest_list, message.content)
         ):
             switch.on_digest(*digest)
-
-
-def _runner_of(node: Member) -> tuple[int, int]:
-    if isinstance(node, Switch):
-        return run_switch.address, node.datapath.address
-    if isinstance(node, Host):
-        return run_host.address, node.nic.address
-    return run_buffer.address, node.offload.address
-
-
-def agenda_of(node: Member) -> Agenda:
-    if isinstance(node, ReorderBuffer):
-        return node.offload.agenda
-    return node.datapath.agenda if isinstance(node, Switch) else node.nic.agenda
 
 
 def _checked(delay_ps: int) -> int:

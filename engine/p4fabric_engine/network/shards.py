@@ -12,13 +12,7 @@ from p4fabric_engine.native.machine import c_function, fence
 from p4fabric_engine.native.pool import Pool, give_back, take
 from p4fabric_engine.native.records import Array, Record
 from p4fabric_engine.network.agenda import HORIZON_PS, NEVER_PS, Agenda
-from p4fabric_engine.network.event_loop import (
-    HOPS_PER_CALL,
-    WINDOWS_PER_CALL,
-    Nodes,
-    first_event_ps,
-    run_window,
-)
+from p4fabric_engine.network.event_loop import Nodes, first_events_ps, is_enough, run_window
 from p4fabric_engine.network.link import Port, expect, take_arrival
 from p4fabric_engine.network.world import World
 
@@ -39,7 +33,8 @@ class Shard(Record):
     arrivals_ps: Array[int]  # of the first packet at each inlet
     meetings: int  # of the thread that has this shard first
     # What the others read of it, which holds still while they do.
-    first_ps: int
+    left_ps: int
+    right_ps: int
     stop_ps: int
     switch_hops: int
 
@@ -95,29 +90,30 @@ def _meet(crew: Crew, thread: int, threads: int) -> bool:
 @EntryPoint
 def run_shards(crew: Crew, thread: int, threads: int, hops_so_far: int) -> int:
     """As `run_until`, for every `threads`-th shard. Each thread returns the same time."""
-    end_ps = 0
-    for _ in range(WINDOWS_PER_CALL):
+    windows = reached_ps = 0
+    while True:
         for index in range(thread, crew.count, threads):
             shard = crew.shards[index]
             _take_in(shard)
-            shard.first_ps = first_event_ps(shard.nodes)
+            shard.left_ps, shard.right_ps = first_events_ps(shard.nodes)
             shard.stop_ps, shard.switch_hops = shard.world.stop_ps, shard.world.switch_hops
         if thread == 0:
             _level_pools(crew)
         if not _meet(crew, thread, threads):
-            break
-        start_ps, stop_ps, hops = NEVER_PS, NEVER_PS, 0
+            return reached_ps
+        left_ps, right_ps, stop_ps, hops = NEVER_PS, NEVER_PS, NEVER_PS, 0
         for index in range(crew.count):
             shard = crew.shards[index]
-            start_ps, stop_ps = min(start_ps, shard.first_ps), min(stop_ps, shard.stop_ps)
-            hops += shard.switch_hops
-        if start_ps >= stop_ps:
+            left_ps, right_ps = min(left_ps, shard.left_ps), min(right_ps, shard.right_ps)
+            stop_ps, hops = min(stop_ps, shard.stop_ps), hops + shard.switch_hops
+        if is_enough(hops - hops_so_far, windows):
+            stop_ps = min(stop_ps, reached_ps)
+        if min(left_ps, right_ps) >= stop_ps:
             return stop_ps
-        if hops >= hops_so_far + HOPS_PER_CALL:
-            break
-        end_ps = min(start_ps + crew.shards[0].nodes.lookahead_ps, stop_ps)
         for index in range(thread, crew.count, threads):
-            run_window(crew.shards[index].world, crew.shards[index].nodes, end_ps)
+            shard = crew.shards[index]
+            end_ps = run_window(shard.world, shard.nodes, left_ps, right_ps, stop_ps)
+            reached_ps = max(reached_ps, end_ps)
+        windows += 1
         if not _meet(crew, thread, threads):
-            break
-    return end_ps
+            return reached_ps

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.native.layout import Ref
-from p4fabric_engine.native.pool import CACHE_LINE_BYTES
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import NEVER_PS, new_agenda
 from p4fabric_engine.network.link import Port
-from p4fabric_engine.network.network import Member, Network, agenda_of
+from p4fabric_engine.network.network import Network
+from p4fabric_engine.network.roster import Member, Roster, agenda_of
 from p4fabric_engine.network.shards import Crew, Inlet, Shard, run_shards
 from p4fabric_engine.network.world import World
 from p4fabric_engine.switch.switch import Switch
@@ -26,12 +26,14 @@ class ThreadedNetwork(Network):
         self._shard_at = {
             agenda_of(node).address: number for number, nodes in enumerate(shards) for node in nodes
         }
+        self._rosters = [Roster(nodes, self._nodes.lookahead_ps) for nodes in shards]
+        self._take_sides()
         sending_to: list[list[Port]] = [[] for _ in shards]
         for port in self.ports:
             near, far = (self._shard_at[end.agenda.address] for end in (port, port.peer))
             if near != far:
                 sending_to[far].append(port)
-        self._shards = list(map(self._new_shard, self.worlds, shards, sending_to))
+        self._shards = list(map(self._new_shard, self.worlds, self._rosters, sending_to))
         addresses = Array.allocate(Ref[Shard], len(shards))
         addresses.values[:] = [shard.address for shard in self._shards]
         self._memory.append(addresses)
@@ -42,7 +44,7 @@ class ThreadedNetwork(Network):
     def shard_of(self, node: Switch | Host) -> int:
         return self._shard_at[agenda_of(node).address]
 
-    def _new_shard(self, world: World, nodes: Sequence[Member], senders: Sequence[Port]) -> Shard:
+    def _new_shard(self, world: World, roster: Roster, senders: Sequence[Port]) -> Shard:
         inlets, arrivals_ps = Array.allocate(Inlet, len(senders)), Array.allocate(int, len(senders))
         arrivals_ps.values[:] = NEVER_PS
         for index, sender in enumerate(senders):
@@ -53,9 +55,8 @@ class ThreadedNetwork(Network):
             inlet.port, sender.peer = sender.peer, inlet.stand_in
         self._memory += inlets, arrivals_ps
         return Shard.allocate(
-            CACHE_LINE_BYTES,
             world=world,
-            nodes=self._enrol(nodes, self._nodes.lookahead_ps),
+            nodes=roster.record,
             inlet_count=len(senders),
             inlets=inlets,
             arrivals_ps=arrivals_ps,

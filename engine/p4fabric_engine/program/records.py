@@ -7,16 +7,12 @@ from p4fabric_engine.native.layout import U8, U16, U32, Inline
 from p4fabric_engine.native.pool import Pool
 from p4fabric_engine.native.random import Generator
 from p4fabric_engine.native.records import Array, Record
-from p4fabric_engine.program.model import TableSpec, word_count
+from p4fabric_engine.program.model import word_count
 
 DROP_PORT = 511
 WORD_BYTES = 8
-# What each register has for an update that has not been made yet.
-POSTPONED_BYTES = 64
 # Set in `Phv.clone_session` beside the session's id, as 0 is an id too.
 CLONE_REQUESTED = 1 << 15
-# Fibonacci hashing (Knuth, 6.4): the top bits of the product pick a table's bucket.
-KEY_HASH_MULTIPLIER = 0x9E3779B97F4A7C15
 
 
 class Request(IntEnum):
@@ -52,35 +48,24 @@ class Choices(Record):
     calls: Array[int]
 
 
-class KeyMask(Record):
-    """One of the masks that a table's entries use. The words of the mask follow it."""
-
-    next: "KeyMask"
-    top_rank: int  # no entry with this mask, or a later one, ranks higher
-
-
-class Entry(Record):
-    """A table entry. Words follow it: the key, each range's two ends, and the call.
-
-    A call is an action's code and its arguments, or the address of `Choices` in a table with an
-    action profile. A value of several words has its least significant first.
-    """
+class Usage(Record):
+    """What packets write in a table's entry."""
 
     counter: Annotated[Counter, Inline()]
     meter: Meter
     last_hit_ps: int
-    next: "Entry"
-    mask: KeyMask
-    rank: int
 
 
 class Lookup(Record):
-    """A table, searched one mask at a time (tuple space search: Srinivasan et al., 1999)."""
+    """A table, searched one mask at a time (tuple space search: Srinivasan et al., 1999).
 
-    masks: KeyMask
-    buckets: Array[int]
-    bucket_shift: int
-    default: Entry
+    Each mask follows the top rank of its entries. The highest comes first, and 0 ends them.
+    """
+
+    masks: Array[int]
+    slots: Array[U8]
+    hash_shift: int
+    default: Array[U8]  # a slot
 
 
 class Pipeline(Record):
@@ -88,17 +73,16 @@ class Pipeline(Record):
 
     ingress: int
     egress: int
-    deparse: int
-    parse: int
     inherit: int
-    settle: int
+    phvs: Pool  # shared by a thread's switches, so that the next is in the cache
+    phvs_in_use: int
     now_ps: int
     lookups: Array[Lookup]
-    arrays: Array[int]  # the address of each register, counter and meter array
-    postponed: Array[U8]
-    port_depths: Array[U32]  # the program's registers for these, or null
-    queue_depths: Array[U32]
-    phvs: Pool
+    arrays: Array[U8]
+    parse: int
+    deparse: int
+    settle: int
+    switch: int  # its `Datapath`
     digest: Array[U8]
     generator: Annotated[Generator, Inline()]
     failed_assertions: int
@@ -150,12 +134,6 @@ class Phv(Record):
     tracked_length: U32  # follows setValid and setInvalid, and is `packet_length` in egress
     pipeline: Pipeline
     touched: int  # a bit for each span of headers; one whose bit is clear holds only zeros
-
-
-def call_offset(table: TableSpec) -> int:
-    """Where an entry's call starts, in bytes from the entry."""
-    ends = sum(2 * word_count(key.width) for key in table.keys if key.match == "range")
-    return Entry.size() + WORD_BYTES * (word_count(table.key_bits) + ends)
 
 
 def cell_bytes(bits: int) -> int:

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.program.model import ActionSpec
 from p4fabric_engine.program.records import Choices
-from p4fabric_engine.switch.calls import ActionCall, call_bytes, encode_call
+from p4fabric_engine.program.slots import call_bytes
+from p4fabric_engine.switch.calls import ActionCall, encode_call
 
 
 class Group:

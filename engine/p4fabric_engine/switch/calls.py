@@ -23,9 +23,3 @@ def encode_call(action: ActionSpec, arguments: Iterable[int]) -> bytes:
             raise ValueError(f"{action.name}: {name} = {value} does not fit in {width} bits")
         words.append(as_words(value, width))
     return b"".join(words)
-
-
-def call_bytes(actions: Iterable[ActionSpec]) -> int:
-    """The room for a call to any of these actions."""
-    words = max((sum(map(word_count, action.widths)) for action in actions), default=0)
-    return WORD_BYTES * (1 + words)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from p4fabric_engine.native.layout import U8
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.link import PS_PER_S
 from p4fabric_engine.program.records import Meter, cell_bytes
@@ -15,10 +14,10 @@ from p4fabric_engine.program.records import Meter, cell_bytes
 class RegisterArray:
     """Untouched cells take no memory. `settle` makes the updates that the program has postponed."""
 
-    def __init__(self, size: int, width: int, settle: Callable[[], None]) -> None:
-        self.size, self.width, self._settle = size, width, settle
-        self.memory: Array[int] = Array.allocate(U8, size * cell_bytes(width))
-        self._cells: NDArray[np.uint8] = self.memory.values.reshape(size, cell_bytes(width))
+    def __init__(self, memory: Array[int], width: int, settle: Callable[[], None]) -> None:
+        self.memory, self.width, self._settle = memory, width, settle
+        self._cells: NDArray[np.uint8] = memory.values.reshape(-1, cell_bytes(width))
+        self.size = len(self._cells)
 
     @property
     def cells(self) -> NDArray[np.uint8]:

@@ -1,23 +1,35 @@
 """A program on one switch: its native code, its tables and its externs."""
 
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
+from typing import Any, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 from p4fabric_engine.compiler.jit import native_code
 from p4fabric_engine.native.kernels import EntryPoint
 from p4fabric_engine.native.layout import U8
 from p4fabric_engine.native.machine import call
-from p4fabric_engine.native.pool import new_pool
-from p4fabric_engine.native.records import Array, Pointer
-from p4fabric_engine.program.model import Program, byte_count, unsupported
+from p4fabric_engine.native.pool import Pool, new_pool
+from p4fabric_engine.native.records import Array
+from p4fabric_engine.program.arrays import array_layout
+from p4fabric_engine.program.model import Program, byte_count
 from p4fabric_engine.program.phv import phv_layout
-from p4fabric_engine.program.records import POSTPONED_BYTES, Counter, Lookup, Meter, Pipeline
+from p4fabric_engine.program.records import Counter, Lookup, Meter, Pipeline, cell_bytes
+from p4fabric_engine.program.slots import slot_layout
 from p4fabric_engine.switch.calls import ActionCall
 from p4fabric_engine.switch.externs import RegisterArray
-from p4fabric_engine.switch.port_scheduler import QUEUES_PER_PORT
-from p4fabric_engine.switch.records import PORT_NUMBERS
 from p4fabric_engine.switch.tables import Table
 
-_WRITTEN_BY_PACKETS = ("with_counters", "support_timeout", "direct_meters")
+T = TypeVar("T")
+PhvPools: TypeAlias = WeakKeyDictionary[Program, Pool]
+
+
+class _MadeOnUse(dict[str, T]):
+    def __init__(self, make: Callable[[str], T]) -> None:
+        self._make = make
+
+    def __missing__(self, name: str) -> T:
+        return self.setdefault(name, self._make(name))
 
 
 @EntryPoint
@@ -32,7 +44,7 @@ def _untouched_tables(program: Program) -> tuple[Array[Lookup], dict[str, Table]
     return lookups, {
         spec.name: Table(spec, lookups[spec.index], lambda _: None)
         for spec in program.tables.values()
-        if spec.has_state and not any(map(spec.source.get, _WRITTEN_BY_PACKETS))
+        if spec.has_state and not slot_layout(spec).has_usage
     }
 
 
@@ -45,29 +57,14 @@ class LoadedProgram:
         self.record.generator.state = random_state
         self._assumed_actions: dict[str, str] = {}
         self._link()
-        self._phvs = self.record.phvs = new_pool(phv_layout(program).size, starts_zeroed=True)
-        self.registers = {
-            name: RegisterArray(each["size"], each["bitwidth"], partial(_settle, self.record))
-            for name, each in program.registers.items()
-        }
-        self._postponed = Array.allocate(U8, POSTPONED_BYTES * len(self.registers))
-        self.record.postponed = self._postponed
-        self._show_depths("port_depths", PORT_NUMBERS)
-        self._show_depths("queue_depths", PORT_NUMBERS * QUEUES_PER_PORT)
-        self.counters: dict[str, Array[Counter]] = {
-            name: Array.allocate(Counter, each["size"]) for name, each in program.counters.items()
-        }
-        self.meters: dict[str, Array[Meter]] = {
-            name: Array.allocate(Meter, each["size"]) for name, each in program.meters.items()
-        }
-        memories: dict[str, Pointer] = {
-            **{name: register.memory for name, register in self.registers.items()},
-            **self.counters,
-            **self.meters,
-        }
-        self._arrays = self.record.arrays = Array.allocate(int, len(memories))
-        for name, memory in memories.items():
-            self._arrays[program.array_index[name]] = memory.address
+        self._arrays = self.record.arrays = Array.allocate(U8, array_layout(program).size)
+        self.registers = _MadeOnUse(self._register)
+        self.counters: Mapping[str, Array[Counter]] = _MadeOnUse(
+            lambda name: self._array(name, Counter, program.counters[name]["size"])
+        )
+        self.meters: Mapping[str, Array[Meter]] = _MadeOnUse(
+            lambda name: self._array(name, Meter, program.meters[name]["size"])
+        )
         self._digests = {
             each["id"]: (
                 each["name"],
@@ -85,12 +82,20 @@ class LoadedProgram:
             if spec.has_state and spec.name not in self._untouched:
                 self.table(spec.name)
 
-    def _show_depths(self, kind: str, cells: int) -> None:
-        """Have the traffic manager write them to the program's register, if it has one."""
-        if register := self.registers.get(name := f"traffic_manager_{kind}"):
-            if (register.size, register.width) != (cells, 32):
-                raise unsupported(f"a register {name} of other than {cells} cells of 32 bits")
-            setattr(self.record, kind, register.memory)
+    def take_phvs_from(self, pools: PhvPools) -> None:
+        """Before any packet comes."""
+        self._phvs = pools.get(self.program) or new_pool(
+            phv_layout(self.program).size, starts_zeroed=True
+        )
+        self.record.phvs = pools[self.program] = self._phvs
+
+    def _array(self, name: str, element: Any, count: int) -> Array[Any]:
+        return self._arrays.part(array_layout(self.program).offsets[name], element, count)
+
+    def _register(self, name: str) -> RegisterArray:
+        size, width = (self.program.registers[name][key] for key in ("size", "bitwidth"))
+        memory = self._array(name, U8, size * cell_bytes(width))
+        return RegisterArray(memory, width, partial(_settle, self.record))
 
     def table(self, name: str) -> Table:
         """A table or a value set."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from p4fabric_engine.native.kernels import EntryPoint
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.link import ps_per_byte
-from p4fabric_engine.switch.datapath import plan_departure
 from p4fabric_engine.switch.port_scheduler import QUEUES_PER_PORT, PortScheduler
+from p4fabric_engine.switch.queueing import plan_departure
 from p4fabric_engine.switch.records import Datapath, SwitchPort
 from p4fabric_engine.switch.switch import Switch
 

@@ -43,6 +43,7 @@ class SwitchPort(Record):
     number: int
     queues: Annotated[PortQueues, Inline()]
     intakes: Annotated[Array[Intake], Inline(PRIORITIES)]
+    padding: Annotated[Array[int], Inline(2)]  # to whole cache lines
 
 
 class Replica(Record):

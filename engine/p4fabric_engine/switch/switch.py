@@ -15,8 +15,9 @@ from p4fabric_engine.network.link import PS_PER_NS, ps_per_byte
 from p4fabric_engine.network.world import World
 from p4fabric_engine.program.model import parse_program
 from p4fabric_engine.program.records import CLONE_REQUESTED, DROP_PORT
-from p4fabric_engine.switch.datapath import discard_paused, inject, plan_generator
-from p4fabric_engine.switch.loaded_program import LoadedProgram
+from p4fabric_engine.switch.generator import inject, plan_generator
+from p4fabric_engine.switch.loaded_program import LoadedProgram, PhvPools
+from p4fabric_engine.switch.queueing import discard_paused
 from p4fabric_engine.switch.records import (
     FIRST_PORT_SOURCE,
     GENERATOR_STREAMS,
@@ -75,6 +76,7 @@ class Switch:
         self.datapath.buffer.share = settings.buffer_share
         self.datapath.buffer.counts_cells = settings.queue_unit == "cells"
         self._add_ports(sorted({*ports, settings.cpu_port}))
+        self._phv_pools = PhvPools()
         self._retired: list[LoadedProgram] = []
         self._templates: dict[str, object] = {}  # by stream, in the order of the data path's
 
@@ -100,12 +102,20 @@ class Switch:
         self._by_number.values[:] = datapath.internal_port.address
         self._by_number.values[numbers] = [port.address for port in self.ports.values()]
 
+    def share_phv_pools(self, pools: PhvPools) -> None:
+        """With the other switches that its thread runs, before any traffic."""
+        self._phv_pools = pools
+        if self.loaded:
+            self.loaded.take_phvs_from(pools)
+
     def load(self, config: bytes) -> LoadedProgram:
         """Run this BMv2 JSON from now on, or raise ProgramError and change nothing."""
         loaded = LoadedProgram(parse_program(config), derive_seed(self._seed, self.name))
+        loaded.take_phvs_from(self._phv_pools)
+        loaded.record.switch = self.datapath.address
         # Packets that are already inside finish under the program that parsed them.
         former = [*self._retired, *([self.loaded] if self.loaded else [])]
-        self._retired = [each for each in former if each.record.phvs.in_use]
+        self._retired = [each for each in former if each.record.phvs_in_use]
         self.loaded = loaded
         self.datapath.pipeline = loaded.record
         return loaded

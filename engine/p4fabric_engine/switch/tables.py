@@ -1,34 +1,22 @@
 """The control plane's side of a table: it keeps the structure that compiled lookups walk."""
 
-import ctypes
-from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
+from p4fabric_engine.native.layout import U8
 from p4fabric_engine.native.records import NULL, Array
 from p4fabric_engine.program.model import Json, KeySpec, ProgramError, TableSpec
-from p4fabric_engine.program.records import (
-    KEY_HASH_MULTIPLIER,
-    WORD_BYTES,
-    Entry,
-    KeyMask,
-    Lookup,
-    Meter,
-    call_offset,
-)
+from p4fabric_engine.program.records import Lookup, Meter, Usage
+from p4fabric_engine.program.slots import KEY_HASH_MULTIPLIER, slot_layout
 from p4fabric_engine.switch.action_profiles import Group
-from p4fabric_engine.switch.calls import ActionCall, as_words, call_bytes, encode_call
+from p4fabric_engine.switch.calls import ActionCall, as_words, encode_call
+from p4fabric_engine.switch.hash_table import HashTable, Occupant
 
 _WORD_MASK = (1 << 64) - 1
-_FIRST_BUCKET_BITS = 4
+_FIRST_INDEX_BITS = 3
 _ORDER_BITS = 31
 _REMEMBERED = 4096
-# A fabric has millions of entries, and a word of an array is far quicker to set than a field.
-_NEXT, _MASK, _RANK = (
-    Entry.layout().fields[name].offset // WORD_BYTES for name in ("next", "mask", "rank")
-)
-_BLANK_ENTRY = bytes(Entry.size())
 
 
 class Masked(NamedTuple):
@@ -59,76 +47,67 @@ class _EntryFormat:
     """What the entries of one table have in common, on every switch that runs its program."""
 
     def __init__(self, spec: TableSpec) -> None:
-        self.spec = spec
-        self.has_meter = bool(spec.source.get("direct_meters"))
-        self.first_call_word = call_offset(spec) // WORD_BYTES
-        self._call_bytes = call_bytes(spec.actions.values())
+        self.spec, self.layout = spec, slot_layout(spec)
         # The switches of a fabric hold much the same matches and actions.
-        self.head = lru_cache(_REMEMBERED)(self._head)
-        self._encode_call = lru_cache(_REMEMBERED)(
-            lambda action: encode_call(spec.actions[action.name], action.arguments)
-        )
+        self.key = lru_cache(_REMEMBERED)(self._key)
+        self.call = self._call if spec.action_profile else lru_cache(_REMEMBERED)(self._call)
 
-    def _head(self, match: Match) -> tuple[int, int, bytes]:
-        """An entry's key, its mask, and its memory up to the call."""
-        key = mask = 0
-        ends = b""
-        for spec, field in zip(self.spec.keys, match, strict=False):
-            key, mask = key << spec.width, mask << spec.width
+    def _key(self, match: Match) -> tuple[int, int, bytes]:
+        """An entry's mask, its hash, and what lies between its rank and its usage."""
+        spec, key, mask, ends = self.spec, 0, 0, b""
+        for part, field in zip(spec.keys, match, strict=False):
+            key, mask = key << part.width, mask << part.width
             if isinstance(field, Range):
-                ends += as_words(field.low, spec.width) + as_words(field.high, spec.width)
+                ends += as_words(field.low, part.width) + as_words(field.high, part.width)
             else:
                 key, mask = key | field.value & field.mask, mask | field.mask
-        start = _BLANK_ENTRY + as_words(key, self.spec.key_bits) + ends
-        return key, mask, start.ljust(WORD_BYTES * self.first_call_word, b"\0")
+        if spec.is_directly_indexed:
+            return mask, key << 64 - spec.key_bits, b""
+        mixed = 0
+        for shift in range(0, spec.key_bits, 64):
+            mixed = (mixed ^ key >> shift) * KEY_HASH_MULTIPLIER & _WORD_MASK
+        own_mask = as_words(mask, spec.key_bits) if spec.has_priorities else b""
+        return mask, mixed, as_words(key, spec.key_bits) + own_mask + ends
 
-    def call(self, action: Action | None) -> bytes:
+    def _call(self, action: Action | None) -> bytes:
         """None is no action at all, as a table with an action profile has by default."""
         if isinstance(action, ActionCall):
-            call = self._encode_call(action)
+            call = encode_call(self.spec.actions[action.name], action.arguments)
         elif self.spec.action_profile:
             call = as_words(action.choices.address if action else NULL, 64)
         else:
             call = as_words(_WORD_MASK, 64)
-        return call.ljust(self._call_bytes, b"\0")
+        return call.ljust(self.layout.size - self.layout.call, b"\0")
 
 
-_format_of = lru_cache(256)(_EntryFormat)
+_format_of = lru_cache(1024)(_EntryFormat)
 
 
-class TableEntry:
-    """`words` is its memory, whose length never changes, so that its address does not either."""
+@lru_cache(_REMEMBERED)
+def _constant(content: bytes) -> Array[int]:
+    """Switches share it, which keeps it in the processor's cache."""
+    memory = Array.allocate(U8, len(content))
+    memory.values.data[:] = content
+    return memory
 
-    __slots__ = ("_format", "_meter", "action", "key", "mask", "match", "priority", "words")
 
-    def __init__(
-        self, entry_format: _EntryFormat, match: Match, priority: int, action: Action | None
-    ) -> None:
-        self._format, self.match, self.priority, self.action = entry_format, match, priority, action
-        self.key, self.mask, start = entry_format.head(match)
-        self.words = array("Q", start + entry_format.call(action))
-        if entry_format.has_meter:
-            self._meter = self.record.meter = Meter.allocate()
+class TableEntry(Occupant):
+    """It has a `record` only in a table with direct counters, direct meters or time-outs."""
 
-    @property
-    def address(self) -> int:
-        return self.words.buffer_info()[0]
+    __slots__ = ("_meter", "_table", "action", "mask", "match", "priority", "record")
 
-    @property
-    def record(self) -> Entry:
-        """It holds the direct counter, the direct meter and the time of the last hit."""
-        return Entry(self.address, self.words)
+    def __init__(self, table: "Table", match: Match, priority: int, action: Action | None) -> None:
+        self._table, self.match, self.priority, self.action = table, match, priority, action
+        self.mask = 0
 
     def set_action(self, action: Action | None) -> None:
-        self.words[self._format.first_call_word :] = array("Q", self._format.call(action))
-        self.action = action
+        self._table.modify(self, action)
 
-
-class _UsedMask:
-    def __init__(self, words: bytes) -> None:
-        self.users, self.top_rank = 0, -1
-        self.record = KeyMask.allocate(len(words))
-        ctypes.memmove(self.record.address + KeyMask.size(), words, len(words))
+    def start_record(self) -> bytes:
+        """Returns what points to it."""
+        self._meter = Meter.allocate()
+        self.record = Usage.allocate(meter=self._meter)
+        return as_words(self.record.address, 64)
 
 
 class Table:
@@ -142,86 +121,71 @@ class Table:
         self._format = _format_of(spec)
         self._lookup = lookup
         self._on_new_default = on_new_default
-        self._masks: dict[int, _UsedMask] = {}
+        self._mask_users: dict[int, int] = {}
+        self._top_ranks: dict[int, int] = {}  # by mask
         self._inserted = 0
-        self._rehash(spec.key_bits if spec.is_directly_indexed else _FIRST_BUCKET_BITS)
+        if spec.keys:
+            index_bits = spec.key_bits if spec.is_directly_indexed else _FIRST_INDEX_BITS
+            self._slots = HashTable(lookup, self._format.layout.size, index_bits)
+            self._list_masks()
         default = spec.source.get("default_entry")
         self.initial_action = self._call_from(default) if default else None
-        self.default = TableEntry(self._format, (), 0, self.initial_action)
-        lookup.default = self.default.record
+        self.default = TableEntry(self, (), 0, self.initial_action)
+        usage = self.default.start_record() if self._format.layout.has_usage else b""
+        self._default_start = bytes(self._format.layout.usage) + usage
+        self.modify(self.default, self.initial_action)
         self._insert_initial_entries()
 
     def set_default(self, action: Action | None) -> None:
-        self.default.set_action(action)
+        self.modify(self.default, action)
         self._on_new_default(self)
 
+    def modify(self, entry: TableEntry, action: Action | None) -> None:
+        call = self._format.call(action)
+        if entry is self.default:
+            self._default_slot = self._lookup.default = _constant(self._default_start + call)
+        else:
+            self._slots.replace_end(entry, call)
+        entry.action = action
+
     def insert(self, match: Match, priority: int, action: Action | None) -> TableEntry:
-        entry = TableEntry(self._format, match, priority, action)
-        if self.entries.setdefault((match, priority), entry) is not entry:
-            raise ValueError(f"{self.spec.name} already has this entry")
-        self._inserted += 1
-        if self.spec.has_priorities:
-            rank = priority << _ORDER_BITS | -self._inserted % (1 << _ORDER_BITS)
-        else:
-            rank = entry.mask.bit_count()
-        entry.words[_RANK] = rank
-        entry.words[_MASK] = self._use_mask(entry.mask, rank).address
-        if 2 * len(self.entries) > len(self._buckets) and not self.spec.is_directly_indexed:
-            self._rehash(self._bucket_bits + 2)
-        else:
-            self._link(entry)
-        return entry
+        self.insert_all([((match, priority), action)])
+        return self.entries[match, priority]
+
+    def insert_all(self, rows: Sequence[tuple[tuple[Match, int], Action | None]]) -> None:
+        """A row is a match with its priority, and an action."""
+        spec, encoding, slots, users = self.spec, self._format, self._slots, self._mask_users
+        if not spec.is_directly_indexed:
+            slots.make_room(len(rows))
+        for (match, priority), action in rows:
+            entry, call = TableEntry(self, match, priority, action), encoding.call(action)
+            mask, entry.hash, key = encoding.key(match)
+            if self.entries.setdefault((match, priority), entry) is not entry:
+                raise ValueError(f"{spec.name} already has this entry")
+            if spec.has_priorities:
+                self._inserted += 1
+                rank = 1 + (priority << _ORDER_BITS | -self._inserted % (1 << _ORDER_BITS))
+            else:
+                rank = 1 + mask.bit_count()
+            usage = entry.start_record() if encoding.layout.has_usage else b""
+            slots.add(entry, rank.to_bytes(8, "little") + key + usage + call)
+            entry.mask, users[mask] = mask, users.get(mask, 0) + 1
+            if rank > self._top_ranks.get(mask, 0):
+                self._top_ranks[mask] = rank
+                self._list_masks()
 
     def delete(self, match: Match, priority: int) -> None:
         entry = self.entries.pop((match, priority))
-        bucket = self._bucket_of(entry)
-        if self._buckets[bucket] == entry.address:
-            self._buckets[bucket] = entry.words[_NEXT]
-        else:
-            before = Entry(self._buckets[bucket])
-            while (following := before.next).address != entry.address:
-                before = following
-            before.next = entry.record.next
-        self._masks[entry.mask].users -= 1
-        if not self._masks[entry.mask].users:
-            del self._masks[entry.mask]
-            self._order_masks()
+        self._slots.remove(entry)
+        self._mask_users[entry.mask] -= 1
+        if not self._mask_users[entry.mask]:
+            del self._mask_users[entry.mask], self._top_ranks[entry.mask]
+            self._list_masks()
 
-    def _use_mask(self, mask: int, rank: int) -> KeyMask:
-        if mask not in self._masks:
-            self._masks[mask] = _UsedMask(as_words(mask, self.spec.key_bits))
-        used = self._masks[mask]
-        used.users += 1
-        if rank > used.top_rank:
-            used.top_rank = used.record.top_rank = rank
-            self._order_masks()
-        return used.record
-
-    def _order_masks(self) -> None:
-        following = NULL
-        for used in sorted(self._masks.values(), key=lambda used: used.top_rank):
-            used.record.next, following = following, used.record
-        self._lookup.masks = following
-
-    def _bucket_of(self, entry: TableEntry) -> int:
-        if self.spec.is_directly_indexed:
-            return entry.key
-        mixed = 0
-        for shift in range(0, self.spec.key_bits, 64):
-            mixed = (mixed ^ entry.key >> shift) * KEY_HASH_MULTIPLIER & _WORD_MASK
-        return mixed >> 64 - self._bucket_bits
-
-    def _link(self, entry: TableEntry) -> None:
-        bucket = self._bucket_of(entry)
-        entry.words[_NEXT] = self._buckets[bucket]
-        self._buckets[bucket] = entry.address
-
-    def _rehash(self, bucket_bits: int) -> None:
-        buckets = self._lookup.buckets = Array.allocate(int, 1 << bucket_bits)
-        self._lookup.bucket_shift = 64 - bucket_bits
-        self._bucket_bits, self._buckets = bucket_bits, buckets.values.data
-        for entry in self.entries.values():
-            self._link(entry)
+    def _list_masks(self) -> None:
+        ranked = sorted(((rank, mask) for mask, rank in self._top_ranks.items()), reverse=True)
+        rows = (as_words(rank, 64) + as_words(mask, self.spec.key_bits) for rank, mask in ranked)
+        self._masks = self._lookup.masks = _constant(b"".join(rows) + as_words(0, 64))
 
     def _call_from(self, source: Json) -> ActionCall:
         action = self.spec.actions[self.spec.action_named_by(source)]

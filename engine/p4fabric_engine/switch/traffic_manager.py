@@ -7,11 +7,10 @@ congested port cannot starve the others. A packet leaves the buffer as its trans
 from typing import Annotated
 
 from p4fabric_engine.native.kernels import kernel
-from p4fabric_engine.native.layout import Inline
+from p4fabric_engine.native.layout import U32, Inline
 from p4fabric_engine.native.machine import call, leading_zeros
 from p4fabric_engine.native.records import NULL, Array, Record
 from p4fabric_engine.packet import Packet
-from p4fabric_engine.program.records import Pipeline
 from p4fabric_engine.switch import port_scheduler
 from p4fabric_engine.switch.port_scheduler import PortScheduler, charge, choose_queue
 
@@ -24,9 +23,9 @@ class Queue(Record):
     first: Packet
     last: Packet
     backlog_bytes: int
-    depth: int  # in the unit that the program sees
     left_bytes: int  # all that has ever left it
-    kept_packets: int  # by the port's model, and not in this list
+    depth: U32  # in the unit that the program sees
+    kept_packets: U32  # by the port's model, and not in this list
 
 
 class QueueModel(Record):
@@ -43,15 +42,15 @@ class QueueModel(Record):
 
 
 class PortQueues(Record):
-    backlogged: int  # a bit for each queue that holds a packet
-    paused: int  # for each that the peer has paused
-    held: int  # for each that the program has paused
-    shaped: int  # and for each that has a shaper
-    modelled: int  # and for each that the model sees
-    model: QueueModel
-    scheduler: PortScheduler
+    backlogged: U32  # a bit for each queue that holds a packet
+    paused: U32  # for each that the peer has paused
+    held: U32  # for each that the program has paused
+    shaped: U32  # and for each that has a shaper
+    modelled: U32  # and for each that the model sees
     depth: int
     backlog_bytes: int
+    scheduler: PortScheduler
+    model: QueueModel
     queues: Annotated[Array[Queue], Inline(QUEUES_PER_PORT)]
 
 
@@ -77,15 +76,6 @@ def must_queue(port: PortQueues, packet: Packet) -> bool:
     """Whether the packet would have to, even if the link were free."""
     special = port.held | port.shaped | port.modelled
     return port.backlogged | port.paused | special >> packet.phv.priority & 1 != 0
-
-
-@kernel
-def show_depths(pipeline: Pipeline, number: int, port: PortQueues, priority: int) -> None:
-    """In the registers that the program has for them, if any."""
-    if pipeline.port_depths:
-        pipeline.port_depths[number] = port.depth
-    if pipeline.queue_depths:
-        pipeline.queue_depths[number * QUEUES_PER_PORT + priority] = port.queues[priority].depth
 
 
 @kernel
