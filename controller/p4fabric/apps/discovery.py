@@ -19,6 +19,7 @@ End = tuple[str, int]  # a switch, and one of its ports
 _MARK = 0xD15C  # the high half of a probe's token; the low half numbers its switch
 _ROUNDS = 4
 _ROUND_LATENCIES = 50
+_LOOK_LATENCIES = 5
 
 
 def _is_probe(packet: PacketIn) -> bool:
@@ -51,18 +52,28 @@ class Discovery(App):
         listen = entry("liveness.probes", {"mark": _MARK}, "show_controller")
         await fabric.on_each_switch(lambda switch: switch.install("discovery", [listen]))
         latency_ns = max(switch.capabilities.control_latency_ns for switch in switches.values())
-        wait_ns = _ROUND_LATENCIES * latency_ns + max(link.delay_ns for link in topology.links)
+        delay_ns = max(link.delay_ns for link in topology.links)
         for _ in range(_ROUNDS):
             for number, name in enumerate(topology.switches):
                 await self._probe(switches[name], number, topology)
-            await asyncio.sleep(wait_ns / 1e9)
-            for name, queue in heard.items():
-                self._take_sightings(name, queue, topology)
-            if not any(cabling_faults(topology, self.seen)):
+            await asyncio.sleep(delay_ns / 1e9)
+            if await self._all_is_seen(heard, topology, latency_ns):
                 break
         await fabric.on_each_switch(lambda switch: switch.install("discovery", []))
         for place, detail in cabling_faults(topology, self.seen):
             fabric.recorder.add("findings", time_ns=0, kind="cabling", place=place, detail=detail)
+
+    async def _all_is_seen(
+        self, heard: Mapping[str, PacketQueue], topology: Topology, latency_ns: int
+    ) -> bool:
+        """Listens for a round, or until every link between switches is where it should be."""
+        for _ in range(_ROUND_LATENCIES // _LOOK_LATENCIES):
+            await asyncio.sleep(_LOOK_LATENCIES * latency_ns / 1e9)
+            for name, queue in heard.items():
+                self._take_sightings(name, queue, topology)
+            if not any(cabling_faults(topology, self.seen)):
+                return True
+        return False
 
     async def _probe(self, switch: Switch, number: int, topology: Topology) -> None:
         for port in topology.ports[switch.name]:

@@ -44,6 +44,12 @@ class InterfaceCounts:
         return self.overflowed + self.oversized + self.refused
 
 
+def take_overflows(packet_socket: socket.socket) -> int:
+    """The frames for which it had no room, since this was last asked."""
+    statistics = packet_socket.getsockopt(linux.SOL_PACKET, linux.PACKET_STATISTICS, 8)
+    return int(struct.unpack("II", statistics)[1])
+
+
 class Interface:
     """It is opened in the calling thread's network namespace, at the MTU that it has then.
 
@@ -73,38 +79,43 @@ class Interface:
         self.record.agenda.coarseness = REAL_TIME_COARSENESS
         self.port = self.record.port
         self.port.agenda = self.record.agenda
+        self._ring: mmap.mmap | None = None
         with ExitStack() as opened:
             # With protocol 0 it receives nothing until it is bound to one interface.
             self._socket = opened.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0))
-            self._map_ring(ring_frames)
-            self._set(linux.PACKET_IGNORE_OUTGOING, "i", 1)
             index = socket.if_nametoindex(name)
+            self._size_ring(ring_frames)
+            self._set(linux.PACKET_VERSION, "i", linux.TPACKET_V2)
+            self._set(linux.PACKET_IGNORE_OUTGOING, "i", 1)
             self._set(linux.PACKET_ADD_MEMBERSHIP, "iHH8x", index, linux.PACKET_MR_PROMISC, 0)
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
-            self._socket.bind((name, linux.ETH_P_ALL))
             opened.pop_all()
         self.record.descriptor = self._socket.fileno()
 
     def _set(self, option: int, layout: str, *values: int) -> None:
         self._socket.setsockopt(linux.SOL_PACKET, option, struct.pack(layout, *values))
 
-    def _map_ring(self, frames: int) -> None:
+    def _size_ring(self, frames: int) -> None:
         request = struct.pack("16s24x", self.name.encode())
         [mtu] = struct.unpack("16xi20x", fcntl.ioctl(self._socket, linux.SIOCGIFMTU, request))
         frame_bytes = min(1 << (mtu + _FRAME_OVERHEAD_BYTES).bit_length(), MAX_PACKET_BYTES)
         blocks = -(-frames * frame_bytes // _RING_BLOCK_BYTES)
-        frames = blocks * _RING_BLOCK_BYTES // frame_bytes
-        self._set(linux.PACKET_VERSION, "i", linux.TPACKET_V2)
+        self.record.frame_bytes = frame_bytes
+        self.record.frame_count = blocks * _RING_BLOCK_BYTES // frame_bytes
+        self._packets = self.record.packets = new_packet_pool(frame_bytes + HEADROOM_BYTES)
+
+    def listen(self) -> None:
+        """Start to take in frames. Like `close`, this waits milliseconds on the kernel."""
+        frame_bytes, frames = self.record.frame_bytes, self.record.frame_count
+        blocks = frames * frame_bytes // _RING_BLOCK_BYTES
         self._set(linux.PACKET_RX_RING, "IIII", _RING_BLOCK_BYTES, blocks, frame_bytes, frames)
         self._ring = mmap.mmap(self._socket.fileno(), frames * frame_bytes)
-        self._packets = self.record.packets = new_packet_pool(frame_bytes + HEADROOM_BYTES)
         self.record.ring = np.frombuffer(self._ring, np.uint8).ctypes.data
-        self.record.frame_bytes, self.record.frame_count = frame_bytes, frames
+        self._socket.bind((self.name, linux.ETH_P_ALL))
 
     def counts(self) -> InterfaceCounts:
-        if not self._ring.closed:  # reading the kernel's counts resets them
-            statistics = self._socket.getsockopt(linux.SOL_PACKET, linux.PACKET_STATISTICS, 8)
-            self._overflowed += struct.unpack("II", statistics)[1]
+        if self._ring:
+            self._overflowed += take_overflows(self._socket)
         record = self.record
         return InterfaceCounts(
             received=record.received,
@@ -119,5 +130,7 @@ class Interface:
 
     def close(self) -> None:
         self.counts()
-        self._ring.close()
+        if self._ring:
+            self._ring.close()
+            self._ring = None
         self._socket.close()

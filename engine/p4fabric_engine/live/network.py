@@ -6,7 +6,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -34,6 +34,7 @@ from p4fabric_engine.switch.switch import Switch
 # With no link between two nodes, this is how far one may run ahead of the others.
 _WINDOW_PS = PS_PER_S // 1000
 _CAPTURE_FLUSH_S = 0.2
+_INTERFACES_AT_ONCE = 256
 _CATCH_UP_STEP_REAL_NS = 1_000_000
 
 
@@ -163,9 +164,13 @@ class RealTimeNetwork(Network):
             yield
 
     def close(self) -> None:
-        """For a network that will not be run after all. Each close waits on the kernel."""
-        with ThreadPoolExecutor(max(1, min(64, len(self.interfaces)))) as pool:
-            list(pool.map(Interface.close, self.interfaces))
+        """For a network that will not be run after all."""
+        self._on_all_interfaces(Interface.close)
+
+    def _on_all_interfaces(self, job: Callable[[Interface], None]) -> None:
+        """At once, so that their waits for the kernel's grace period overlap."""
+        with ThreadPoolExecutor(_INTERFACES_AT_ONCE) as pool:
+            list(pool.map(job, self.interfaces))
 
     def _prepare(self) -> None:
         for interface in self.interfaces:
@@ -184,6 +189,7 @@ class RealTimeNetwork(Network):
         )
         # Compile now, and not while frames wait.
         _ = keep_up.address, pause.address, resume.address
+        self._on_all_interfaces(Interface.listen)
 
     def _keep_up(self, events: asyncio.AbstractEventLoop) -> None:
         # By default Linux lets a sleep overrun by 50 microseconds.

@@ -68,6 +68,12 @@ def _lock(loop: RealTime) -> None:
     linux.pthread_mutex_unlock(loop.turnstile.address)
 
 
+@kernel
+def _within_a_step(loop: RealTime, since_ps: int) -> int:
+    """The present, unless there was a hold-up meanwhile: that is for the next pass."""
+    return since_ps + min(_now_ps(loop) - since_ps, loop.step_ps)
+
+
 @cold_kernel
 def _catch_up(loop: RealTime) -> int:
     """Do all that is due. Returns how many real nanoseconds there are until there is more.
@@ -81,9 +87,9 @@ def _catch_up(loop: RealTime) -> int:
     while begun_ps - loop.reached_ps > loop.step_ps and loop.world.switch_hops < enough_hops:
         _receive(loop, loop.reached_ps, True)
         _advance(loop, loop.reached_ps + loop.step_ps)
-    _receive(loop, _now_ps(loop), True)
+    _receive(loop, _within_a_step(loop, begun_ps), True)
     # A frame that came a moment ago can cross a switch in this same pass.
-    next_ps = _advance(loop, _now_ps(loop))
+    next_ps = _advance(loop, _within_a_step(loop, begun_ps))
     return int(min((next_ps - _now_ps(loop)) / loop.ps_per_ns, _LONGEST_SLEEP_NS))
 
 

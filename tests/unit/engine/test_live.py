@@ -101,12 +101,13 @@ def test_a_vlan_tag_is_kept_and_captured(rig, tmp_path):
 def test_what_the_emulation_loses_is_counted_apart_from_what_the_network_does(rig):
     bench = rig(ring_frames=32)
     bench.switch.ports[2].link.loss_probability = 1
-    for number in range(50):
-        bench.sender.send(frame(number))
 
     async def run():
         batches = []
         async with bench.network.running(), asyncio.timeout(PATIENCE_S):
+            with bench.network.paused():
+                for number in range(50):
+                    bench.sender.send(frame(number))
             while sum(map(len, batches)) < 32:
                 await asyncio.sleep(0.01)
                 batches.append(bench.network.take_lost_frames())

@@ -44,12 +44,13 @@ class Bmv2Fabric(EmulatedFabric):
         self._switches: list[SimpleSwitch] = []
         super().__init__(experiment, [], linux_hosts=linux_hosts)
 
-    def _lay(self, end: Port) -> None:
-        self.testbed.split(end)
-        back = end.reverse()
-        near, far = (self._open(self.testbed.wire_end(port), port) for port in (end, back))
-        self.network.join(near.port, far, self._line(end), self._line(back))
-        self.senders |= {end: near.port, back: far.port}
+    def _lay_links(self) -> None:
+        self.testbed.split(self.topology.links)
+        for end in self.topology.links:
+            back = end.reverse()
+            near, far = (self._open(self.testbed.wire_end(port), port) for port in (end, back))
+            self.network.join(near.port, far, self._line(end), self._line(back))
+            self.senders |= {end: near.port, back: far.port}
 
     def real_packets_per_s(self, port: Port) -> int:
         return max(1, int(port.rate_bps / self.experiment.slowdown / 8 / self.queue_unit_bytes))
@@ -57,11 +58,11 @@ class Bmv2Fabric(EmulatedFabric):
     @asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
         ports = self.topology.ports
-        ticker_sockets = {}
+        ticker_ports, ticker_sockets = self.testbed.add_ticker_ports(), {}
         with ExitStack() as stack:
             for device_id, name in enumerate(self.topology.switches, 1):
                 interfaces = {n: self.testbed.interface(port) for n, port in ports[name].items()}
-                interfaces[TICKER_PORT], far_end = self.testbed.add_ticker_port(name)
+                interfaces[TICKER_PORT], far_end = ticker_ports[name]
                 ticker_sockets[far_end] = ticker_socket(device_id)
                 self._switches.append(SimpleSwitch(name, device_id, interfaces))
                 stack.callback(self._switches[-1].stop)

@@ -70,14 +70,14 @@ class EmulatedFabric(ABC):
         # Each with the link whose frames it takes in.
         self.interfaces: list[tuple[Interface, Port]] = []
         self.senders: dict[Port, link.Port] = {}
-        for end in topology.links:
-            self._lay(end)
+        self._lay_links()
+        if linux_hosts:
+            rates_bps = {host: topology.uplink(host.name).rate_bps for host in topology.hosts}
+            self.testbed.give_addresses({h: r / experiment.slowdown for h, r in rates_bps.items()})
         for host in topology.hosts:
             uplink = topology.uplink(host.name)
-            if linux_hosts:
-                self.testbed.give_address(host, uplink.rate_bps / experiment.slowdown)
-                last_sender = None
-            else:
+            last_sender = None
+            if not linux_hosts:
                 with self.testbed.inside(host.name):
                     interface = self._open(self.testbed.interface(uplink), uplink.reverse())
                 outward, inward = Line(uplink.rate_bps), Line(_UNPACED_BPS)
@@ -87,8 +87,8 @@ class EmulatedFabric(ABC):
                 self.buffers[host.name].intercept(last_sender or self.senders[uplink.reverse()])
 
     @abstractmethod
-    def _lay(self, end: Port) -> None:
-        """Make a link, and note both its `senders`."""
+    def _lay_links(self) -> None:
+        """Make them, and note both `senders` of each."""
 
     @abstractmethod
     def _serving(self) -> AbstractAsyncContextManager[None]:

@@ -86,6 +86,11 @@ def assess(
             f"It sent {late_share:.0%} of packets over {format_time(LATE_REAL_NS / slowdown)} "
             "late, so times are too long."
         )
+    elif lag_ns > fabric.jitter_ns:
+        troubles.append(
+            f"It was held up, and sent packets up to {format_time(lag_ns)} late, which is long "
+            "enough for a sender to time out."
+        )
     if troubles:
         remedy = f"Lower the rates, or try `--set slowdown={2 * slowdown:.0f}`."
         verdict = " ".join(["The emulator was overloaded.", *troubles, remedy])

@@ -5,6 +5,7 @@ that it started and removes the interfaces; and it ends when we do, even by SIGK
 ever left to clean up, and nothing of another's can be removed by mistake.
 """
 
+import gc
 import os
 import pkgutil
 import subprocess
@@ -66,6 +67,7 @@ class _Relay:
 
 def serve(descriptor: int) -> NoReturn:
     """The child's side."""
+    gc.set_threshold(100_000)  # as for the command: imports make many objects that last
     os.set_inheritable(descriptor, False)
     parent = Connection(descriptor)
     try:

@@ -33,21 +33,24 @@ class LiveFabric(EmulatedFabric):
         self._switches = build_switches(experiment)
         super().__init__(experiment, list(self._switches.values()), linux_hosts=linux_hosts)
 
-    def _lay(self, end: Port) -> None:
-        ends = [port for port in (end, end.reverse()) if port.node in self._switches]
-        for port in ends:
-            self.senders[port] = self._port(port)
-        if len(ends) == 2 and not self.linux_hosts:
-            one, other = map(self._port, ends)
-            self.network.connect(one, other, end.rate_bps, end.delay_ns * PS_PER_NS)
-            return
-        self.testbed.cable(end)
-        for port in ends:
-            incoming = port.reverse()
-            interface = self._open(self.testbed.interface(port), incoming)
-            inward = self._no_line() if incoming in ends else self._line(incoming)
-            self.network.join(self._port(port), interface, self._line(port), inward)
-            self.senders.setdefault(incoming, interface.port)
+    def _lay_links(self) -> None:
+        self.testbed.cable(end for end in self.topology.links if not self._is_internal(end))
+        for end in self.topology.links:
+            ends = [port for port in (end, end.reverse()) if port.node in self._switches]
+            self.senders |= {port: self._port(port) for port in ends}
+            if self._is_internal(end):
+                one, other = map(self._port, ends)
+                self.network.connect(one, other, end.rate_bps, end.delay_ns * PS_PER_NS)
+                continue
+            for port in ends:
+                incoming = port.reverse()
+                interface = self._open(self.testbed.interface(port), incoming)
+                inward = self._no_line() if incoming in ends else self._line(incoming)
+                self.network.join(self._port(port), interface, self._line(port), inward)
+                self.senders.setdefault(incoming, interface.port)
+
+    def _is_internal(self, end: Port) -> bool:
+        return not self.linux_hosts and end.node in self._switches and end.peer in self._switches
 
     def _port(self, port: Port) -> link.Port:
         return self._switches[port.node].ports[port.number].link

@@ -16,8 +16,6 @@ _DEBIAN_PACKAGES = {
     "ifconfig": "net-tools",
     "ip": "iproute2",
     "tc": "iproute2",
-    "ethtool": "ethtool",
-    "sysctl": "procps",
     "mount": "mount",
     "unshare": "util-linux",
     "setpriv": "util-linux",

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import socket
-import struct
 import subprocess
 import tempfile
 import time
@@ -17,7 +16,7 @@ from thrift.Thrift import TException, TMessageType, TType
 from thrift.transport.TTransport import TFileObjectTransport
 
 from p4fabric.topology import CPU_PORT
-from p4fabric_engine.live import linux
+from p4fabric_engine.live.interface import take_overflows
 from p4fabric_lab.errors import RunError
 from p4fabric_lab.targets.emulation.requirements import BMV2
 
@@ -103,8 +102,7 @@ class SimpleSwitch:
         It never asks the kernel for that count, so we do, on copies of its sockets.
         """
         for each in self._packet_sockets():
-            counts = each.getsockopt(linux.SOL_PACKET, linux.PACKET_STATISTICS, 8)
-            self._overflows[each.getsockname()[0]] += struct.unpack("II", counts)[1]
+            self._overflows[each.getsockname()[0]] += take_overflows(each)
         return self._overflows
 
     def allow_backlog(self) -> None:

@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from p4fabric.topology import Port
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets import Progress
 from p4fabric_lab.targets.emulation.bmv2_fabric import Bmv2Fabric
@@ -35,8 +34,8 @@ _DISCARD_PORT = 9
 class _CabledBmv2(Bmv2Fabric):
     """On bare veths, so that BMv2 does not pay for the engine's links."""
 
-    def _lay(self, end: Port) -> None:
-        self.testbed.cable(end)
+    def _lay_links(self) -> None:
+        self.testbed.cable(self.topology.links)
 
     def _traffic_manager(self, name: str) -> None:
         """Nor for HTB."""

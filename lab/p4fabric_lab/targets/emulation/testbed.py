@@ -1,33 +1,61 @@
 """Mininet's nodes and veths, set up so that what a host sends is what a wire would carry."""
 
-import ctypes
 import os
 import resource
-import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any
 
-from mininet.link import Link
+from mininet import node as nodes
+from mininet.link import Intf, Link
 from mininet.net import Mininet
-from mininet.node import Switch
 
 from p4fabric.topology import Host, Port, Topology
-from p4fabric_lab.errors import RunError
+from p4fabric_lab.targets.emulation import netns
 
 HOST_MTU = 1500
 # Room for the headers that switches add to a full-size packet.
 FABRIC_MTU = 2400
 
 _MAX_INTERFACE_NAME = 15
-_CLONE_NEWNET = 0x40000000
-# With these on, a host leaves checksums unfilled and hands over frames of up to 64 KB.
-_NO_OFFLOADS = "rx off tx off tso off gso off gro off"
-_NO_IPV6 = "sysctl -qew net.ipv6.conf.default.disable_ipv6=1"
 # One fixed neighbour each: learned ones count against a limit that all namespaces share.
 _GATEWAY, _GATEWAY_MAC = "169.254.0.1", "02:00:00:00:00:00"
 _BURST_REAL_S = 0.001
 _UNREACHABLE_REAL_BPS = 10**10
+_HOSTS_AT_ONCE = 8  # each waits for its shell, and for `ip`
+# Without -c: mnexec would close every descriptor that the limit allows, one by one.
+_MNEXEC_OPTIONS = "-d"
+
+
+class _Host(nodes.Host):
+    def startShell(self, mnopts: str = _MNEXEC_OPTIONS) -> None:  # noqa: N802
+        super().startShell(mnopts)
+
+
+class _Switch(nodes.Node):
+    """A name for commands to run under, in our namespace. Its shell starts with the first."""
+
+    portBase = 1  # noqa: N815
+
+    def __init__(self, name: str, **settings: Any) -> None:
+        super().__init__(name, **settings)
+        Intf("lo", self, port=0, up=None)
+
+    def startShell(self, mnopts: str = _MNEXEC_OPTIONS) -> None:  # noqa: N802
+        self.pid = os.getpid()
+
+    def _need_shell(self) -> None:
+        if not self.shell:
+            super().startShell(_MNEXEC_OPTIONS)
+
+    def cmd(self, *words: Any, **options: Any) -> Any:
+        self._need_shell()
+        return super().cmd(*words, **options)
+
+    def sendCmd(self, *words: Any, **options: Any) -> None:  # noqa: N802
+        self._need_shell()
+        super().sendCmd(*words, **options)
 
 
 class _Cable(Link):
@@ -45,15 +73,17 @@ class Testbed:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self._topology = topology
         self._numbers = {node: number for number, node in enumerate(topology.ports)}
-        self.net = Mininet(controller=None, switch=Switch, build=False)
-        # BMv2 looks for its interfaces in /sys, which would still show the machine's.
-        _run("mount -t sysfs sysfs /sys", "ip link set lo up", _NO_IPV6)
+        self.net = Mininet(controller=None, switch=_Switch, build=False)
+        netns.mount_sysfs()
+        netns.disable_ipv6()
+        netns.batch("ip", ["link set lo up"])
         for name in topology.switches:
-            self.net.addSwitch(name, dpid=f"{self._numbers[name]:x}")
-        for host in topology.hosts:
-            self.net.addHost(host.name)
-            with self.inside(host.name):
-                _run("ip link set lo up", _NO_IPV6)
+            self.net.addSwitch(name)
+        with ThreadPoolExecutor(_HOSTS_AT_ONCE) as threads:
+            for host in threads.map(_Host, topology.host_by_name):
+                self.net.addHost(host.name, cls=lambda *_, made=host, **__: made)
+                with self.inside(host.name):
+                    netns.disable_ipv6()
 
     def interface(self, port: Port) -> str:
         name = f"{port.node}-eth{port.number}"
@@ -65,96 +95,95 @@ class Testbed:
         """The other end of a port's veth, if its link is `split`."""
         return f"wire{self._numbers[port.node]}_{port.number}"
 
-    @contextmanager
-    def inside(self, node: str) -> Iterator[None]:
+    def inside(self, node: str) -> AbstractContextManager[None]:
         """Sockets and processes that this thread makes meanwhile are in the node's network."""
-        with Path("/proc/thread-self/ns/net").open() as ours:
-            with Path(f"/proc/{self.net[node].pid}/ns/net").open() as theirs:
-                _enter(theirs.fileno())
-            try:
-                yield
-            finally:
-                _enter(ours.fileno())
+        return netns.entered(self.net[node].pid)
 
-    def cable(self, link: Port) -> None:
-        """One veth pair."""
-        ends = link, link.reverse()
-        _run(f"ip link add {self._describe(ends[0])} type veth peer {self._describe(ends[1])}")
-        self._plug_in(link)
+    def cable(self, links: Iterable[Port]) -> None:
+        """One veth pair for each."""
+        links = list(links)
+        commands: list[str] = []
+        for link in links:
+            # A host has one link, so at most one end is in another namespace.
+            far, near = sorted((link, link.reverse()), key=lambda end: not self._host_at(end))
+            commands += self._veth_commands(far, self.interface(near))
+        netns.batch("ip", commands)
+        self._plug_in(links)
 
-    def split(self, link: Port) -> None:
+    def split(self, links: Iterable[Port]) -> None:
         """A veth pair from each end, with a gap between their `wire_end`s for the engine."""
-        for port in (link, link.reverse()):
-            wire = self.wire_end(port)
-            _run(f"ip link add {self._describe(port)} type veth peer name {wire} mtu {FABRIC_MTU}")
-            _bring_up(wire)
-        self._plug_in(link)
+        links = list(links)
+        ends = [end for link in links for end in (link, link.reverse())]
+        netns.batch("ip", (c for e in ends for c in self._veth_commands(e, self.wire_end(e))))
+        for end in ends:
+            netns.disable_offloads(self.wire_end(end))
+        self._plug_in(links)
 
-    def add_ticker_port(self, switch: str) -> tuple[str, str]:
-        """A veth pair that is no link of the topology: the switch's end, and the ticker's."""
-        ends = f"tick{self._numbers[switch]}_in", f"tick{self._numbers[switch]}"
-        _run(f"ip link add {ends[0]} up type veth peer {ends[1]}", f"ip link set {ends[1]} up")
-        return ends
+    def add_ticker_ports(self) -> dict[str, tuple[str, str]]:
+        """By switch, a veth pair that is no link of the topology: its end, and the ticker's."""
+        numbers = {name: self._numbers[name] for name in self._topology.switches}
+        pairs = {name: (f"tick{n}_in", f"tick{n}") for name, n in numbers.items()}
+        added = [f"link add {near} up type veth peer {far}" for near, far in pairs.values()]
+        netns.batch("ip", [*added, *(f"link set {far} up" for _, far in pairs.values())])
+        return pairs
 
-    def give_address(self, host: Host, real_rate_bps: float) -> None:
-        """Hand the host to Linux. Without an address, its kernel answers nothing."""
-        name = self.interface(self._topology.uplink(host.name))
-        with self.inside(host.name):
-            _run(
-                f"ip address add {host.ip}/32 dev {name}",
-                f"ip neighbour add {_GATEWAY} lladdr {_GATEWAY_MAC} dev {name}",
-                f"ip route add default via {_GATEWAY} dev {name} onlink",
-            )
-            # A sender must feel its own link's rate, and not lose what is over it.
-            if real_rate_bps < _UNREACHABLE_REAL_BPS:
-                burst_bytes = 2 * HOST_MTU + round(real_rate_bps / 8 * _BURST_REAL_S)
-                _run(
-                    f"tc qdisc add dev {name} root tbf rate {max(8, round(real_rate_bps))}bit "
-                    f"burst {burst_bytes} limit {1000 * HOST_MTU + burst_bytes}"
-                )
+    def give_addresses(self, real_rates_bps: Mapping[Host, float]) -> None:
+        """Hand the hosts to Linux. Without an address, a kernel answers nothing."""
+        with ThreadPoolExecutor(_HOSTS_AT_ONCE) as threads:
+            list(threads.map(self._give_address, real_rates_bps, real_rates_bps.values()))
+
+    def _give_address(self, host: Host, real_rate_bps: float) -> None:
         interface = self.net[host.name].defaultIntf()
         interface.ip, interface.prefixLen = str(host.ip), 32
-
-    def _describe(self, port: Port) -> str:
-        host = self._topology.host_by_name.get(port.node)
-        if not host:
-            return f"name {self.interface(port)} mtu {FABRIC_MTU}"
-        place = f"netns {self.net[host.name].pid}"
-        return f"name {self.interface(port)} mtu {HOST_MTU} address {_mac(host)} {place}"
-
-    def _plug_in(self, link: Port) -> None:
-        ends = link, link.reverse()
-        for port in ends:
-            with self.inside(port.node):
-                _bring_up(self.interface(port))
-        macs = [_mac(h) if (h := self._topology.host_by_name.get(p.node)) else None for p in ends]
-        self.net.addLink(
-            *(link.node, link.peer, link.number, link.peer_number),
-            cls=_Cable,
-            intfName1=self.interface(ends[0]),
-            intfName2=self.interface(ends[1]),
-            addr1=macs[0],
-            addr2=macs[1],
-            up=None,
+        commands = (
+            "link set lo up",
+            f"address add {host.ip}/32 dev {interface}",
+            f"neighbour add {_GATEWAY} lladdr {_GATEWAY_MAC} dev {interface}",
+            f"route add default via {_GATEWAY} dev {interface} onlink",
         )
+        burst_bytes = 2 * HOST_MTU + round(real_rate_bps / 8 * _BURST_REAL_S)
+        shaper = (
+            f"qdisc add dev {interface} root tbf rate {max(8, round(real_rate_bps))}bit "
+            f"burst {burst_bytes} limit {1000 * HOST_MTU + burst_bytes}"
+        )
+        with self.inside(host.name):
+            netns.batch("ip", commands)
+            # A sender must feel its own link's rate, and not lose what is over it.
+            if real_rate_bps < _UNREACHABLE_REAL_BPS:
+                netns.batch("tc", [shaper])
+
+    def _host_at(self, port: Port) -> Host | None:
+        return self._topology.host_by_name.get(port.node)
+
+    def _veth_commands(self, port: Port, peer: str) -> Iterator[str]:
+        """The peer is in our namespace."""
+        settings = f"mtu {FABRIC_MTU}"
+        if host := self._host_at(port):
+            settings = f"mtu {HOST_MTU} address {_mac(host)} netns {self.net[host.name].pid}"
+        yield (
+            f"link add name {self.interface(port)} up {settings} "
+            f"type veth peer name {peer} mtu {FABRIC_MTU}"
+        )
+        yield f"link set dev {peer} up"
+
+    def _plug_in(self, links: Iterable[Port]) -> None:
+        for link in links:
+            ends = link, link.reverse()
+            cable = self.net.addLink(
+                *(link.node, link.peer, link.number, link.peer_number),
+                cls=_Cable,
+                intfName1=self.interface(ends[0]),
+                intfName2=self.interface(ends[1]),
+                addr1=None,
+                addr2=None,
+                up=None,
+            )
+            for end, interface in zip(ends, (cable.intf1, cable.intf2), strict=True):
+                if host := self._host_at(end):
+                    interface.mac = _mac(host)
+                with self.inside(end.node):
+                    netns.disable_offloads(interface.name)
 
 
 def _mac(host: Host) -> str:
     return host.mac.to_bytes(6).hex(":")
-
-
-def _bring_up(interface: str) -> None:
-    _run(f"ethtool -K {interface} {_NO_OFFLOADS}", f"ip link set dev {interface} up")
-
-
-def _enter(namespace: int) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(namespace, _CLONE_NEWNET):
-        raise RunError(f"cannot enter a host's namespace: {os.strerror(ctypes.get_errno())}")
-
-
-def _run(*commands: str) -> None:
-    """Names of nodes hold no spaces, and no shell is involved."""
-    for command in commands:
-        done = subprocess.run(command.split(), capture_output=True, text=True)
-        if done.returncode:
-            raise RunError(f"`{command}` failed: {done.stderr.strip()}")
