@@ -1,6 +1,7 @@
 """A scenario with every name, file and random draw resolved: all that a target is handed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from p4fabric.acl import AclRule
@@ -14,6 +15,7 @@ from p4fabric_lab.inputs.programs import Program
 from p4fabric_lab.inputs.queue_model import QueueModel
 from p4fabric_lab.inputs.traffic_items import Flows
 from p4fabric_lab.inputs.transport import Pfc, Transport
+from p4fabric_lab.paths import longest_round_trip_ns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,3 +67,7 @@ class Experiment:
     def deployment(self) -> Deployment:
         """It gives links the names that they have without hosts' virtual switches."""
         return Deployment(self.topology, self.features.loss_radar or LossRadarSettings())
+
+    @cached_property
+    def longest_round_trip_ns(self) -> int:
+        return longest_round_trip_ns(self.topology, self.workload, self.transport.frame_sizes)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from p4fabric.topology import Topology
+from p4fabric.workload import Workload
 from p4fabric_lab.limits import MAX_HPCC_PATH_SWITCHES
 
 Floats = NDArray[np.float64]
@@ -56,7 +57,7 @@ class _SwitchGraph:
         self._delay_ns = np.array([port.delay_ns for port in ports], float)
         self._cost_ns = np.array([8e9 / port.rate_bps for port in ports], float)
 
-    def search(self, source: int, wanted: Integers) -> Floats:
+    def search(self, source: int, wanted: NDArray[np.uint16]) -> Floats:
         """Breadth first. The rows are delay, total cost and greatest cost, to `wanted`."""
         measures = np.full((4, len(self.index)), np.inf)
         measures[:, source] = 0
@@ -76,7 +77,8 @@ class _SwitchGraph:
 def shortest_paths(topology: Topology, src: Integers, dst: Integers) -> Paths:
     graph = _SwitchGraph(topology)
     uplinks = [topology.uplink(host.name) for host in topology.hosts]
-    leaf = np.array([graph.index[port.peer] for port in uplinks])
+    # NumPy sorts 16-bit keys in linear time.
+    leaf = np.array([graph.index[port.peer] for port in uplinks], np.uint16)
     delay_ns = np.array([port.delay_ns for port in uplinks])
     cost_ns = np.array([8e9 / port.rate_bps for port in uplinks])
 
@@ -114,3 +116,22 @@ def ideal_fct_ns(paths: Paths, size_bytes: Integers, frames: FrameSizes = ROCE_F
     data_ns = np.where(earlier_packets > 0, np.maximum(unhindered_ns, following_ns), unhindered_ns)
     round_trip_ns = 2 * paths.delay_ns + frames.ack * paths.total_cost_ns
     return np.asarray(data_ns + round_trip_ns, np.int64)
+
+
+def longest_round_trip_ns(topology: Topology, workload: Workload, frames: FrameSizes) -> int:
+    """Of a full packet and its ACK on an idle fabric: HPCC's T.
+
+    In a tree or a symmetric fabric, the host farthest from any other is an end of the longest
+    path. In any topology, no flow's path is longer than the result.
+    """
+
+    def round_trips_ns(src: Integers, dst: Integers) -> Integers:
+        paths = shortest_paths(topology, src, dst)
+        with np.errstate(invalid="ignore"):
+            times_ns = ideal_fct_ns(paths, np.full(len(src), frames.payload), frames)
+        return np.where(np.isfinite(paths.delay_ns) & (src != dst), times_ns, 1)
+
+    everyone = np.arange(len(topology.hosts))
+    outermost = round_trips_ns(np.zeros_like(everyone), everyone).argmax()
+    src = np.concatenate([np.full_like(everyone, outermost), workload.src])
+    return int(round_trips_ns(src, np.concatenate([everyone, workload.dst])).max())

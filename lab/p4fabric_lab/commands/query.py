@@ -4,7 +4,6 @@ import csv
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 
 import duckdb
@@ -18,8 +17,7 @@ _MAX_TABLE_ROWS = 1000
 _BATCH_ROWS = 10_000
 # DuckDB counts SHOW and DESCRIBE as SELECT, and PIVOT as MULTI.
 _QUERIES = "SELECT", "EXPLAIN", "MULTI"
-
-Cells = Sequence[str | None]
+_CSV_CELL = r"""if(regexp_matches({0}, '[",\r\n]'), '"' || replace({0}, '"', '""') || '"', {0})"""
 
 
 def query_result(
@@ -39,50 +37,60 @@ def query_result(
         raise BadInputError(message) from None
 
 
-def _fetch(relation: duckdb.DuckDBPyRelation, conversion: str) -> Iterator[Cells]:
-    """DuckDB turns each value into text, as it knows every type. A query that fails does so now."""
-    columns = (conversion.format(f"#{index + 1}") for index in range(len(relation.columns)))
-    as_text = relation.project(", ".join(columns)).to_arrow_table()
-    return (
-        row
-        for batch in as_text.to_batches(_BATCH_ROWS)
-        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
-    )
+def _columns(relation: duckdb.DuckDBPyRelation, conversion: str) -> list[str]:
+    """DuckDB turns each value into text, as it knows every type."""
+    return [conversion.format(f"#{index + 1}") for index in range(len(relation.columns))]
+
+
+def _lines(relation: duckdb.DuckDBPyRelation, line: str) -> Iterator[list[str]]:
+    """Batches of the text that the expression `line` gives. A query that fails does so now."""
+    table = relation.project(line).to_arrow_table()
+    return (batch[0].to_pylist() for batch in table.to_batches(_BATCH_ROWS) if len(batch))
+
+
+def _is_numeric(type_id: str) -> bool:
+    return type_id.endswith(("int", "integer", "double", "float", "decimal"))
 
 
 def _print_table(relation: duckdb.DuckDBPyRelation) -> None:
-    cells = _fetch(relation.limit(_MAX_TABLE_ROWS + 1), "coalesce({}::VARCHAR, 'NULL')")
-    rows = [list(map(str, row)) for row in islice(cells, _MAX_TABLE_ROWS)]
-    numeric = [
-        name
-        for name, kind in zip(relation.columns, relation.types, strict=True)
-        if kind.id.endswith(("int", "integer", "double", "float", "decimal"))
-    ]
-    print_grid(Grid(relation.columns, rows, numeric))
-    if next(cells, None):
+    cells = ", ".join(_columns(relation, "coalesce({}::VARCHAR, 'NULL')"))
+    rows = relation.limit(_MAX_TABLE_ROWS + 1).project(cells).fetchall()
+    kinds = zip(relation.columns, relation.types, strict=True)
+    numeric = [name for name, kind in kinds if _is_numeric(kind.id)]
+    print_grid(Grid(relation.columns, rows[:_MAX_TABLE_ROWS], numeric))
+    if len(rows) > _MAX_TABLE_ROWS:
         note = f"note: only the first {_MAX_TABLE_ROWS:,} rows are shown; --format csv gives all"
         print_line(note, "yellow", stderr=True)
 
 
 def _print_csv(relation: duckdb.DuckDBPyRelation) -> None:
-    rows = _fetch(relation, "{}::VARCHAR")
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(relation.columns)
-    writer.writerows(rows)
+    cells = ", ',', ".join(
+        column if _is_numeric(kind.id) else _CSV_CELL.format(column)
+        for column, kind in zip(_columns(relation, "{}::VARCHAR"), relation.types, strict=True)
+    )
+    batches = _lines(relation, f"concat({cells})")
+    csv.writer(sys.stdout, lineterminator="\n").writerow(relation.columns)
+    for lines in batches:
+        # Readers skip a blank line, so a lone empty cell is quoted.
+        print("\n".join(line or '""' for line in lines))
 
 
 def _print_json(relation: duckdb.DuckDBPyRelation) -> None:
-    rows = _fetch(relation, "to_json({})")
-    keys = _distinct(relation.columns)
-    # DuckDB writes NaN and Infinity, which JSON does not have.
-    decode = json.JSONDecoder(parse_constant=lambda _: None).decode
+    keys = (duckdb.ConstantExpression(f"{json.dumps(k)}: ") for k in _distinct(relation.columns))
+    values = _columns(relation, "coalesce(to_json({}), 'null')")
+    members = ", ', ', ".join(f"{key}, {value}" for key, value in zip(keys, values, strict=True))
+    batches = _lines(relation, f"concat('{{', {members}, '}}')")
     sys.stdout.write("[")
-    for index, row in enumerate(rows):
-        values = decode(f"[{','.join(cell or 'null' for cell in row)}]")
-        sys.stdout.write(
-            (",\n " if index else "") + json.dumps(dict(zip(keys, values, strict=True)))
-        )
+    for index, lines in enumerate(batches):
+        sys.stdout.write((",\n " if index else "") + ",\n ".join(map(_strict, lines)))
     sys.stdout.write("]\n")
+
+
+def _strict(row: str) -> str:
+    """DuckDB writes NaN and Infinity, which JSON does not have. ASCII suits any terminal."""
+    if row.isascii() and "NaN" not in row and "Infinity" not in row:
+        return row
+    return json.dumps(json.loads(row, parse_constant=lambda _: None))
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

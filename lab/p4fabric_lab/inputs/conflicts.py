@@ -14,12 +14,15 @@ from p4fabric.features.guarantees import (
 from p4fabric.features.scheduler import NO_REFUSALS
 from p4fabric.feedback import KINDS
 from p4fabric_lab.experiment import Experiment
+from p4fabric_lab.faults import BrokenClock, LinkFault, Outage
 from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.inputs.queue_model import check_queue_model
 from p4fabric_lab.inputs.transport import Transport
 
 
 def check_conflicts(experiment: Experiment, place: Place, *, uses_transport: bool = False) -> None:
     """The transport counts if any flow is reliable, or if hosts are said to use it."""
+    _check_program_suffices(experiment, place)
     for name, feature in experiment.features:
         try:
             if feature is not None:
@@ -40,6 +43,22 @@ def check_conflicts(experiment: Experiment, place: Place, *, uses_transport: boo
     parties |= experiment.features.terms()
     if conflict := find_conflict(parties):
         raise place.at(*conflict.breaker.split(".")).error(conflict.reason)
+    check_queue_model(experiment.queue_model, experiment.records_ranks, experiment.features, place)
+    if experiment.records_connections and experiment.features.fastlane:
+        raise place.at("record").error("the logs of connections would lack fastlane's notices")
+    if experiment.records_passages and experiment.needs_models:
+        raise place.at("record").error("passages cannot go with ranks, or with a queue_model")
+
+
+def _check_program_suffices(experiment: Experiment, place: Place) -> None:
+    if experiment.runs_fabric:
+        return
+    needs = [place.at("features", name) for name, on in experiment.features if on is not None]
+    needs += [place.at("acl")] if experiment.acl else []
+    if not all(isinstance(f, LinkFault | Outage | BrokenClock) for f in experiment.faults):
+        needs.append(place.at("faults"))
+    if needs:
+        raise needs[0].error("this asks for tables of the fabric's program, which `program` lacks")
 
 
 def _transport_terms(transport: Transport) -> Terms:

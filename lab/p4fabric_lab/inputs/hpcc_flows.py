@@ -1,6 +1,6 @@
 """The HPCC simulator's flow.txt. Host 7 is h7, and priority groups are not used."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from p4fabric_lab.inputs.rows import Rows
 from p4fabric_lab.limits import MAX_FLOW_BYTES, MAX_FLOWS, MAX_TIME_NS
 
 _COLUMNS = "src dst priority port size_in_bytes start_in_seconds"
+_WHOLE = "a host", "a host", "the port", "the size"
 _MAX_PORT = 65_535
 
 
@@ -37,27 +38,42 @@ def read_hpcc_flows(path: Path, topology: Topology, named_at: Place, notes: list
     count = rows.whole(header[0], "the number of flows")
     if count > MAX_FLOWS:
         raise rows.place.error(f"{count:,} flows are over the limit of {MAX_FLOWS:,}")
-    indexes: Mapping[str, int] = {host.name: index for index, host in enumerate(topology.hosts)}
+    table, place_of = rows.take_numbers(count, "flows", _COLUMNS, notes)
+    ends, (ports, sizes_bytes, starts_s) = table[:, :2], table.T[3:]
 
-    def host(word: str) -> int:
-        index = indexes.get(f"h{word}")
-        if index is None:
-            return indexes[find_host(topology, f"h{rows.whole(word, 'a host')}", rows.place).name]
-        return index
+    def refuse(is_wrong: NDArray[np.bool_], cause: str, shown: NDArray[np.float64]) -> None:
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
+            raise place_of(row).error(cause.format(f"{shown[row]:.15g}"))
 
-    table = np.empty((count, 5), np.int64)
-    for index, row in enumerate(rows.take_declared(count, "flows", _COLUMNS, notes)):
-        src, dst, port = host(row[0]), host(row[1]), rows.whole(row[3], "the port")
-        size, start_ns = rows.whole(row[4], "the size"), rows.number(row[5], "the start") * 1e9
-        if src == dst:
-            raise rows.place.error(f"host {row[0]} is both the source and the destination")
-        if port > _MAX_PORT:
-            raise rows.place.error(f"a port is at most {_MAX_PORT}, not {port}")
-        if not 1 <= size <= MAX_FLOW_BYTES:
-            raise rows.place.error(f"a flow has from 1 B to {format_size(MAX_FLOW_BYTES)}")
-        if start_ns > MAX_TIME_NS:
-            raise rows.place.error(f"flows must start within {format_time(MAX_TIME_NS)}")
-        table[index] = src, dst, port, size, round(start_ns)
-    sources, destinations, ports, sizes_bytes, starts_ns = table.T
+    for column, what in zip((*ends.T, ports, sizes_bytes), _WHOLE, strict=True):
+        refuse(column != column.round(), f"{what} should be a whole number, not '{{}}'", column)
+    refuse(ends[:, 0] == ends[:, 1], "host {} is both the source and the destination", ends[:, 0])
+    refuse(ports > _MAX_PORT, f"a port is at most {_MAX_PORT}, not {{}}", ports)
+    refuse(
+        (sizes_bytes < 1) | (sizes_bytes > MAX_FLOW_BYTES),
+        f"a flow has from 1 B to {format_size(MAX_FLOW_BYTES)}, not {{}} B",
+        sizes_bytes,
+    )
+    refuse(
+        starts_s > MAX_TIME_NS / 1e9,
+        f"flows must start within {format_time(MAX_TIME_NS)}, not at {{}} s",
+        starts_s,
+    )
+    src, dst = _host_indexes(ends, topology, place_of).T
+    starts_ns = np.rint(starts_s * 1e9).astype(np.int64)
     origin_ns = int(starts_ns.min()) if count else 0
-    return FlowFile(sources, destinations, ports, sizes_bytes, starts_ns - origin_ns, origin_ns)
+    port, size_bytes = ports.astype(np.int64), sizes_bytes.astype(np.int64)
+    return FlowFile(src, dst, port, size_bytes, starts_ns - origin_ns, origin_ns)
+
+
+def _host_indexes(
+    ends: NDArray[np.float64], topology: Topology, place_of: Callable[[int], Place]
+) -> NDArray[np.int64]:
+    index_of = {host.name: index for index, host in enumerate(topology.hosts)}
+    numbers = np.unique(ends)
+    known = np.array([index_of.get(f"h{number:.0f}", -1) for number in numbers], np.int64)
+    indexes: NDArray[np.int64] = known[np.searchsorted(numbers, ends)]
+    for row, end in np.argwhere(indexes < 0)[:1]:
+        find_host(topology, f"h{ends[row, end]:.0f}", place_of(row))
+    return indexes

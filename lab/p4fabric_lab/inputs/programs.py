@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from p4fabric.settings import Settings
 from p4fabric_lab.inputs.fields import validate
 from p4fabric_lab.inputs.place import Place, read_text
-from p4fabric_lab.results.folder import BUILT_IN_TABLES
 
 if TYPE_CHECKING:
     from p4fabric.app import App
@@ -77,6 +76,8 @@ def _p4info_beside(config: Path, place: Place) -> Path:
 
 
 def check_app_file(name: str, folder: Path, place: Place) -> Path:
+    from p4fabric_lab.results.folder import BUILT_IN_TABLES  # which loads Arrow
+
     path = (folder / name).absolute()
     read_text(path, place)
     for table in (table for app in load_apps(path) for table in app.tables):

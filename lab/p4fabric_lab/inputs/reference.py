@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from p4fabric import units
 from p4fabric_lab.inputs import faults, traffic
 from p4fabric_lab.inputs.generators import GENERATORS
-from p4fabric_lab.inputs.scenario import ScenarioFile
+from p4fabric_lab.inputs.scenario_file import ScenarioFile
 
 _INTRODUCTION = """\
 # Scenario reference

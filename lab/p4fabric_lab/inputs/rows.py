@@ -1,10 +1,15 @@
 """Text files of numbers in columns, as the HPCC simulator and its relatives write them."""
 
 import reprlib
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from math import isfinite
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from p4fabric_lab.inputs.place import Place
 
@@ -32,8 +37,9 @@ class Rows:
 
     def __init__(self, text: str, path: Path) -> None:
         self._path = path
+        self._lines = text.replace(",", " ").splitlines()
         self._line = 0
-        self._rows = self._split(text)
+        self._rows = self._split()
 
     def __iter__(self) -> Iterator[list[str]]:
         return self._rows
@@ -63,6 +69,28 @@ class Rows:
             note = f"declares {count:,} {things}, so later rows are ignored: {extra:,}"
             notes.append(Place.of(self._path).says(note))
 
+    def take_numbers(
+        self, count: int, things: str, columns: str, notes: list[str]
+    ) -> tuple[NDArray[np.float64], Callable[[int], Place]]:
+        """The declared rows as a table of numbers, 0 or more, and the place of a row of it."""
+        names, after_line = columns.split(), self._line
+
+        def place_of(row: int) -> Place:
+            next(islice(self._split(after_line), row, None))
+            return self.place
+
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            table = np.loadtxt(self._lines[after_line:], ndmin=2)
+            if table.shape == (count, len(names)) and ((table >= 0) & (table < np.inf)).all():
+                return table, place_of
+        # Row by row is several times slower, and tells what is amiss and where.
+        numbers = (
+            self.number(word, name)
+            for row in self.take_declared(count, things, columns, notes)
+            for word, name in zip(row, names, strict=True)
+        )
+        return np.fromiter(numbers, float).reshape(count, len(names)), place_of
+
     def check_columns(self, row: list[str], columns: str) -> None:
         if len(row) != columns.count(" ") + 1:
             raise self.place.error(f"expected '{columns}', not {reprlib.repr(' '.join(row))}")
@@ -73,8 +101,8 @@ class Rows:
     def whole(self, word: str, what: str) -> int:
         return parse_whole(word, what, lambda: self.place)
 
-    def _split(self, text: str) -> Iterator[list[str]]:
-        for line, content in enumerate(text.splitlines(), 1):
-            if row := content.partition("#")[0].replace(",", " ").split():
+    def _split(self, after_line: int = 0) -> Iterator[list[str]]:
+        for line, content in enumerate(islice(self._lines, after_line, None), after_line + 1):
+            if row := content.partition("#")[0].split():
                 self._line = line
                 yield row

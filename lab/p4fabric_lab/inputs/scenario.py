@@ -5,49 +5,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
 
-from p4fabric.features import Features
 from p4fabric.features.priorities import PrioritySettings
-from p4fabric.settings import Settings
 from p4fabric.topology import Topology
-from p4fabric.units import SizeBytes, format_size
 from p4fabric.workload import Workload
 from p4fabric_lab import limits
 from p4fabric_lab.errors import suggest
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.faults import BrokenClock, Fault, LinkFault, Outage
+from p4fabric_lab.faults import Fault
 from p4fabric_lab.inputs.acl import check_watch_list, load_rule
-from p4fabric_lab.inputs.clocks import OscillatorSettings, resolve_oscillators, resolve_root
+from p4fabric_lab.inputs.clocks import resolve_oscillators, resolve_root
 from p4fabric_lab.inputs.conflicts import check_conflicts
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import check_restarts, load_fault
-from p4fabric_lab.inputs.fields import Count, Delay, Period, Whole, validate, within
+from p4fabric_lab.inputs.fields import validate
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_key
 from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
 from p4fabric_lab.inputs.meters import deploy_limiters, deploy_meters
 from p4fabric_lab.inputs.place import Place, read_text
-from p4fabric_lab.inputs.presets import PRESETS, with_preset
 from p4fabric_lab.inputs.programs import check_app_file, load_program
-from p4fabric_lab.inputs.queue_model import QueueModel, check_queue_model
 from p4fabric_lab.inputs.rate_caps import unenforceable_caps
 from p4fabric_lab.inputs.sampling import choose_sample_ns, expected_span_ns
+from p4fabric_lab.inputs.scenario_file import ScenarioFile
 from p4fabric_lab.inputs.topologies import load_topology
 from p4fabric_lab.inputs.traffic import Flows, TrafficContext, load_traffic
-from p4fabric_lab.inputs.transport import Pfc, Transport
+from p4fabric_lab.inputs.transport import Transport
 from p4fabric_lab.inputs.transport_checks import check_headroom, resolve_transport
 from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
-
-_Buffer = Annotated[
-    SizeBytes, within(limits.MIN_BUFFER_BYTES, limits.MAX_BUFFER_BYTES, format_size)
-]
-_Recorded = Literal[
-    "queues", "throughput", "ranks", "connections", "passages", "fct.txt", "pfc.txt"
-]
 
 
 @dataclass(frozen=True)
@@ -65,55 +52,6 @@ class Scenario:
     notes: tuple[str, ...]
     flows: Flows
     exports: tuple[str, ...]
-
-
-class ScenarioFile(Settings):
-    topology: Any
-    preset: Literal["low_latency"] | None = None
-    duration: Period | None = None
-    end_early: bool = False
-    seed: Whole = 1
-    buffer: _Buffer = 32 * 10**6
-    queue_limit: _Buffer | None = None
-    pfc: Pfc = None
-    queue_model: QueueModel | None = None
-    transport: Transport = Transport()
-    control_latency: Delay = 50_000
-    threads: Annotated[Count, Field(le=limits.MAX_THREADS)] = 1
-    slowdown: Annotated[float, Field(ge=1, le=10**9)] = 1
-    features: Features = Features()
-    oscillators: OscillatorSettings | None = None
-    program: Any = None
-    apps: list[str] = Field(default_factory=list)
-    acl: list[Any] = Field(default_factory=list)
-    record: list[_Recorded] = Field(default_factory=list)
-    queue_interval: Period | None = None
-    traffic: list[Any] = Field(default_factory=list)
-    faults: list[Any] = Field(default_factory=list)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _apply_preset(cls, given: object) -> object:
-        if isinstance(given, dict) and str(given.get("preset")) in PRESETS:
-            return with_preset(PRESETS[given["preset"]], given)
-        return given
-
-    @field_validator("apps", "acl", "record", "traffic", "faults", mode="before")
-    @classmethod
-    def _accept_no_items(cls, value: object) -> object:
-        """YAML reads a list whose items are all commented out as null."""
-        return [] if value is None else value
-
-    @field_validator("features", mode="before")
-    @classmethod
-    def _switch_features(cls, value: object) -> object:
-        """To name a feature turns it on, with or without settings, unless it is given `false`."""
-        if not isinstance(value, dict):
-            return {} if value is None else value
-        return {
-            name: {} if given is None or given is True else None if given is False else given
-            for name, given in value.items()
-        }
 
 
 def _ready_folder() -> Path:
@@ -262,13 +200,7 @@ def _resolve(
             for index, name in enumerate(file.apps)
         ),
     )
-    _check_program_suffices(experiment, place)
     check_conflicts(experiment, place)
-    check_queue_model(file.queue_model, experiment.records_ranks, features, place)
-    if experiment.records_connections and features.fastlane:
-        raise place.at("record").error("the logs of connections would lack fastlane's notices")
-    if experiment.records_passages and experiment.needs_models:
-        raise place.at("record").error("passages cannot go with ranks, or with a queue_model")
     ideal_ns = _ideal_times(topology, workload, transport, place.at("traffic"))
     notes += unenforceable_caps(experiment, place)
     exports = tuple(sorted(name for name in record if name.endswith(".txt")))
@@ -280,17 +212,6 @@ def _check_is_scenario(document: Document) -> None:
         raise document.place.error("expected a scenario, with keys such as topology and traffic")
     if "topology" not in document.value and document.value.keys() & {*GENERATORS, "switches"}:
         raise document.place.error("this is a topology; run a scenario that names it as `topology`")
-
-
-def _check_program_suffices(experiment: Experiment, place: Place) -> None:
-    if experiment.runs_fabric:
-        return
-    needs = [place.at("features", name) for name, on in experiment.features if on is not None]
-    needs += [place.at("acl")] if experiment.acl else []
-    if not all(isinstance(f, LinkFault | Outage | BrokenClock) for f in experiment.faults):
-        needs.append(place.at("faults"))
-    if needs:
-        raise needs[0].error("this asks for tables of the fabric's program, which `program` lacks")
 
 
 def _ideal_times(

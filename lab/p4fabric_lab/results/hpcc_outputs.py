@@ -1,10 +1,11 @@
 """fct.txt and pfc.txt as the HPCC simulator writes them, with its clock, addresses and ports."""
 
-from collections import Counter
 from collections.abc import Mapping
+from io import BytesIO
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import csv
 
 from p4fabric_lab.inputs.hpcc_topology import node_numbers
 from p4fabric_lab.inputs.scenario import Scenario
@@ -21,27 +22,33 @@ def fct_text(scenario: Scenario, tables: Mapping[str, pa.Table]) -> str:
     """A line for each finished flow, in the order that they finished."""
     flows, topology = scenario.flows, scenario.experiment.topology
     numbers = node_numbers(topology)
-    addresses = [f"{_FIRST_ADDRESS + 256 * numbers[host.name]:08x}" for host in topology.hosts]
-    opened: Counter[tuple[int, int]] = Counter()
-    identities = []
-    for src, dst, port in np.stack([flows.src, flows.dst, flows.hpcc_port], axis=1).tolist():
-        source_port = (_FIRST_SOURCE_PORT + opened[src, dst]) % 2**16
-        opened[src, dst] += 1
-        identities.append(f"{addresses[src]} {addresses[dst]} {source_port} {port}")
+    addresses = pa.array(f"{_FIRST_ADDRESS + 256 * numbers[h.name]:08x}" for h in topology.hosts)
+    earlier = _earlier_alike(flows.src * len(addresses) + flows.dst)
     fct_ns = tables["flows"]["fct_ns"].fill_null(0).to_numpy()
     [finished] = fct_ns.nonzero()
     finished = finished[np.argsort((flows.start_ns + fct_ns)[finished], kind="stable")]
-    columns = (
-        finished,
-        flows.size_bytes[finished],
-        (flows.start_ns + flows.hpcc_origin_ns)[finished],
-        fct_ns[finished],
-        _standalone_ns(scenario, finished),
-    )
-    return "".join(
-        f"{identities[flow]} {size} {start} {fct} {standalone}\n"
-        for flow, size, start, fct, standalone in np.stack(columns, axis=1).tolist()
-    )
+    columns = {
+        "src": addresses.take(flows.src[finished]),
+        "dst": addresses.take(flows.dst[finished]),
+        "src_port": (_FIRST_SOURCE_PORT + earlier[finished]) % 2**16,
+        "dst_port": flows.hpcc_port[finished],
+        "size": flows.size_bytes[finished],
+        "start": (flows.start_ns + flows.hpcc_origin_ns)[finished],
+        "fct": fct_ns[finished],
+        "standalone": _standalone_ns(scenario, finished),
+    }
+    text = BytesIO()
+    options = csv.WriteOptions(include_header=False, delimiter=" ", quoting_style="none")
+    csv.write_csv(pa.table(columns), text, options)
+    return text.getvalue().decode()
+
+
+def _earlier_alike(keys: Integers) -> Integers:
+    """For each key, how many before it are the same."""
+    order = np.argsort(keys, kind="stable")
+    counts = np.empty_like(keys)
+    counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return counts
 
 
 def _standalone_ns(scenario: Scenario, chosen: Integers) -> Integers:

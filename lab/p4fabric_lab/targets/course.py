@@ -81,7 +81,8 @@ async def conduct(
         with fabric.network.paused(stop_clock=True):
             clock = Clock(fabric.network)
             traffic = start_traffic(experiment, fabric, clock)
-            sampler = ThroughputSampler(traffic, clock, experiment.throughput_sample_ns)
+            sample_ns = experiment.throughput_sample_ns
+            sampler = ThroughputSampler(traffic, clock, sample_ns) if sample_ns else None
             recorders = Recorders(experiment, fabric, traffic, clock)
             Injector(experiment.faults, fabric, clock)
             if experiment.pcap_folder:
@@ -97,7 +98,7 @@ async def conduct(
         await witness.await_last_packet()
         watch.check(traffic)
     fabric.network.flush_captures()
-    throughput = sampler.tables()
+    throughput = sampler.tables() if sampler else {}
 
     progress.stage("Collecting the last epoch")
     with blaming_users_files(experiment):

@@ -15,7 +15,6 @@ from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.algorithms import algorithm_of, parameters_of
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.pfc import host_rate_bps
-from p4fabric_lab.paths import ideal_fct_ns, shortest_paths
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 
@@ -35,7 +34,7 @@ def feedback_plan(experiment: Experiment) -> FeedbackPlan | None:
     settings = experiment.transport
     if not (kind := algorithm_of(settings).feedback):
         return None
-    round_trip_ns = settings.base_rtt or _longest_round_trip_ns(experiment)
+    round_trip_ns = settings.base_rtt or experiment.longest_round_trip_ns
     interval_ns = settings.interval or max(round_trip_ns, _least_interval_ns(experiment))
     return FeedbackPlan(kind, interval_ns, settings.error or USUAL_ERROR)
 
@@ -105,7 +104,7 @@ def _precedes_background(experiment: Experiment) -> NDArray[np.bool_]:
 
 
 def hosts_transport(experiment: Experiment, fabric: Fabric) -> Transport:
-    settings, round_trip_ns = experiment.transport, _longest_round_trip_ns(experiment)
+    settings, round_trip_ns = experiment.transport, experiment.longest_round_trip_ns
     base_rtt_ps = (settings.base_rtt or round_trip_ns) * PS_PER_NS
     return Transport(
         algorithm=algorithm_of(settings),
@@ -136,7 +135,7 @@ def least_timeout_ns(experiment: Experiment, fabric: Fabric) -> int:
 
 
 def _default_timeout_ns(experiment: Experiment) -> int:
-    loop_ns = max(_longest_round_trip_ns(experiment), _least_interval_ns(experiment))
+    loop_ns = max(experiment.longest_round_trip_ns, _least_interval_ns(experiment))
     timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * loop_ns)
     if limiter := experiment.features.rate_limiter:
         # Or every segment times out in a slow tenant's queue, and none gives a round trip.
@@ -147,24 +146,3 @@ def _default_timeout_ns(experiment: Experiment) -> int:
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)
     queued_bytes = min(experiment.buffer_bytes, int(experiment.workload.size_bytes.sum()))
     return max(timeout_ns, _TIMEOUT_BUFFERS * queued_bytes * 8 * 10**9 // slowest_bps)
-
-
-def _longest_round_trip_ns(experiment: Experiment) -> int:
-    """Of a full packet and its ACK on an idle fabric: HPCC's T.
-
-    In a tree or a symmetric fabric, the host farthest from any other is an end of the longest
-    path. In any topology, no flow's path is longer than the result.
-    """
-    topology, workload = experiment.topology, experiment.workload
-    frames = experiment.transport.frame_sizes
-
-    def round_trips_ns(src: NDArray[np.int64], dst: NDArray[np.int64]) -> NDArray[np.int64]:
-        paths = shortest_paths(topology, src, dst)
-        with np.errstate(invalid="ignore"):
-            times_ns = ideal_fct_ns(paths, np.full(len(src), frames.payload), frames)
-        return np.where(np.isfinite(paths.delay_ns) & (src != dst), times_ns, 1)
-
-    everyone = np.arange(len(topology.hosts))
-    outermost = round_trips_ns(np.zeros_like(everyone), everyone).argmax()
-    src = np.concatenate([np.full_like(everyone, outermost), workload.src])
-    return int(round_trips_ns(src, np.concatenate([everyone, workload.dst])).max())

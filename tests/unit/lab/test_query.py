@@ -71,3 +71,9 @@ def test_a_query_cannot_change_the_result(query, folder, monkeypatch, sql):
 def test_a_folder_without_a_result_is_refused(tmp_path):
     with pytest.raises(BadInputError, match="not a result"):
         query_result(tmp_path, "SELECT 1", "table")
+
+
+def test_awkward_names_and_lone_nulls_survive(query):
+    sql = """SELECT 'é NaN' AS "it's ""a"" {name}", NULL AS a, 1 AS A"""
+    assert json.loads(query(sql, "json")) == [{'it\'s "a" {name}': "é NaN", "a": None, "A": 1}]
+    assert list(csv.reader(io.StringIO(query("SELECT NULL AS a", "csv")))) == [["a"], [""]]

@@ -176,3 +176,13 @@ def test_queues_are_sampled_only_when_asked_and_within_bounds(load, refusal):
     # 2,000 samples of 10 ms.
     assert load("record=[queues]").experiment.queue_sample_ns == 5000
     assert "rows are over the limit" in refusal("record=[queues]", "queue_interval=1ns")
+
+
+def test_a_large_file_is_read_and_refused_as_a_small_one_is(load, refusal):
+    head = "#" * 30_000 + "\ntopology: {star: {hosts: 2, rate: 1Gbps, delay: 1us}}\nduration: 1ms\n"
+    # YAML 1.1 would take this for octal, and older parsers refuse a colon inside brackets.
+    assert load(text=head + "seed: 010").experiment.seed == 10
+    assert refusal(text=head + "apps: [a:b]").startswith("s.yaml:4: apps.0: cannot read")
+    assert refusal(text=head + "seed: x").startswith("s.yaml:4: seed:")
+    assert "use spaces, not tabs" in refusal(text=head + "features:\n\tint: {}")
+    assert "nested too deeply" in refusal(text=head + "seed: " + "[" * 100 + "]" * 100)
