@@ -45,7 +45,7 @@ def test_a_crashed_app_is_a_problem_of_the_primary_until_a_reload_mends_it(tmp_p
 
     async def scenario():
         async with running(tmp_path, CRASHES) as daemon:
-            health = daemon._service._state.health
+            health = daemon._monitor._state.health
             await until(lambda: daemon._events["app_crashes"])
             assert (health().role, health().ready) == ("primary", False)
             assert "ValueError: no luck" in health().problems[0]
