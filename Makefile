@@ -17,10 +17,9 @@ $(INSTALLED): pyproject.toml requirements.lock
 demo: setup
 	$(BIN)/p4fabric run topologies/demo.yaml --out results/demo
 
-# Tests in real time come last, with the machine to themselves.
+# A file stays in one process, so that its tests share their runs.
 test: setup
-	$(BIN)/pytest -m "not real_time" --numprocesses auto --maxprocesses 8 --dist loadfile
-	$(BIN)/pytest -m real_time
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 # SWITCH=bmv2 runs the same tests on simple_switch_grpc.
 ptf: setup

@@ -1,13 +1,5 @@
-import re
+import os
 import signal
-
-import pytest
-
-# A test that waits on the real clock has one of these in its name, its file's or its parameters'.
-REAL_TIME_WORDS = {
-    *("live", "bmv2", "linux", "emulated", "emulation", "real", "ptf", "differential"),
-    *("serve", "election", "ticker", "tutorials"),
-}
 
 
 def pytest_configure():
@@ -16,8 +8,6 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if REAL_TIME_WORDS & set(re.split(r"[^a-z0-9]+", item.nodeid)):
-            item.add_marker("real_time")
+def pytest_xdist_auto_num_workers():
+    """A test in real time waits for about half of it, which another can use."""
+    return 2 * (os.cpu_count() or 1)

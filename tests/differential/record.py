@@ -2,7 +2,7 @@
 
 Features that draw at random or go by the clock have PTF tests on both switches instead.
 
-tests/system/test_differential.py runs this on both switches, and compares.
+tests/real_time/test_differential.py runs this on both switches, and compares.
 """
 
 import json

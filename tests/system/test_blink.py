@@ -1,4 +1,4 @@
-"""Blink on `sim`, against the simulator's losses; under `verify`; and on Linux's own TCP."""
+"""Blink on `sim`, against the simulator's losses, and under `verify`."""
 
 from dataclasses import replace
 
@@ -9,8 +9,6 @@ from p4fabric.verify.big_switch import verify
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import scenario_from
 from p4fabric_lab.snapshots import simulated_snapshot
-from p4fabric_lab.targets.emulation.outage import Streams, measure_outage
-from p4fabric_lab.targets.emulation.requirements import obstacle
 from support.radar_runs import findings, leaf_spine, simulate
 
 # The hosts' time-out is 1 ms, so a second wave comes a little over 3 ms after a fault.
@@ -139,18 +137,3 @@ def test_verify_follows_the_backups():
     switches = {**sound.switches, "leaf1": {**tables, "blink.backups": to_h1}}
     (violation,) = verify(replace(sound, switches=switches)).violations
     assert (violation.kind, violation.place) == ("misdelivery", "leaf1->h1")
-
-
-def test_linux_connections_outlive_a_black_hole():
-    """Unrerouted, a third would be silent for 4.5 s. `reproduce blink` has the time it takes."""
-    if reason := obstacle("live"):
-        pytest.skip(f"the live target {reason}")
-    scenario = {
-        "topology": leaf_spine("20Mbps", leaves=2, spines=3),
-        "features": {"blink": {}},
-        "faults": [hole("spine1", at="500ms")],
-        "duration": "5s",
-    }
-    outage = measure_outage("live", scenario, Streams("h1", "h3", 36, 0.1))
-    assert ("reroute", "leaf1->spine1") in [(row["kind"], row["place"]) for row in outage.findings]
-    assert max(outage.longest_silences_s) < 4

@@ -1,11 +1,10 @@
-"""AC/DC and the rate limiters, between simulated hosts and between Linux's."""
+"""AC/DC and the rate limiters, between simulated hosts."""
 
 import numpy as np
 import pytest
 
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import scenario_from
-from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_packages, obstacle
 from support.radar_runs import simulate, udp
 
 CUBIC = {"kind": "cubic", "timeout": "10ms"}
@@ -116,16 +115,3 @@ def test_what_cannot_work_is_refused(keys, cause):
     scenario = {"topology": star(3), "transport": CUBIC, "traffic": flows(("h1", "h2")), **keys}
     with pytest.raises(BadInputError, match=cause):
         scenario_from(scenario, "edge")
-
-
-@pytest.mark.parametrize("target", ["live", "bmv2"])
-def test_linux_s_tcp_passes_both_with_valid_checksums_and_at_no_more_than_its_rate(target):
-    if reason := obstacle(target) or missing_packages(SHELL_PACKAGES):
-        pytest.skip(reason)
-    from p4fabric_lab.targets.emulation.linux_tcp import try_linux_tcp
-
-    features = {"acdc": {}, **limiter(rate="8Mbps")}
-    keys = {"topology": star(2, "100Mbps", "1ms"), "features": features}
-    trial = try_linux_tcp(target, keys, ["h1"], "h2", seconds=1, file_bytes=500_000)
-    assert (trial.file_is_intact, trial.checksum_errors) == (True, 0)
-    assert 0 < trial.goodputs_bps[0] < 8.5e6

@@ -1,11 +1,9 @@
 """A switch that comes back without its program, in a run."""
 
-import pyarrow.parquet as pq
 import pytest
 
 from p4fabric_lab.errors import BadInputError
 from support.radar_runs import PACKET, rows, simulate, udp
-from system.test_emulation import BMV2, LIVE, p4fabric, write
 
 MS = 1_000_000
 EVERYTHING = {"loss_radar": {"epoch": "2ms"}, "flow_radar": {"epoch": "2ms"}, "int": {}}
@@ -42,16 +40,3 @@ def test_a_restart_is_refused_where_it_would_undo_another_fault():
     faults = [restart("spine1", "1ms", "2ms"), {"blackhole": {"switch": "spine1", "dst": "h3"}}]
     with pytest.raises(BadInputError, match="restart of spine1 would undo"):
         simulate(duration="3ms", faults=faults)
-
-
-@pytest.mark.parametrize("target", [LIVE, BMV2])
-def test_an_emulated_switch_is_programmed_again(target, tmp_path):
-    scenario = {
-        "topology": {"star": {"hosts": 2, "rate": "10Mbps", "delay": "1ms"}},
-        "transport": "reno",
-        "traffic": [{"flow": {"src": "h1", "dst": "h2", "size": "20KB", "start": "300ms"}}],
-        "faults": [restart("s1", "100ms", "200ms")],
-    }
-    p4fabric("run", write(tmp_path, scenario), "--target", target, "--out", tmp_path / "out")
-    assert pq.read_table(tmp_path / "out/flows.parquet")["delivered_bytes"].to_pylist() == [20_000]
-    assert "restart" in pq.read_table(tmp_path / "out/gaps.parquet")["reason"].to_pylist()

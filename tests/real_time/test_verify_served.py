@@ -1,8 +1,6 @@
 """`p4fabric verify` on a config of `serve`, over gRPC, against the engine's switches and BMv2."""
 
 import asyncio
-from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 from finsy.proto import p4r
@@ -16,10 +14,9 @@ from p4fabric_lab.benchmarks._daemon_process import daemon_process, write_config
 from p4fabric_lab.benchmarks._rig import on_rig
 from p4fabric_lab.inputs.scenario import scenario_from
 from p4fabric_lab.snapshots import open_source
-from p4fabric_lab.targets.emulation.isolation import call_isolated
+from support.emulation import BMV2, isolated
 from support.radar_runs import leaf_spine
 from support.serve_story import PATIENT
-from system.test_emulation import BMV2
 
 FABRIC = {
     "topology": leaf_spine("10Mbps", leaves=2, spines=1),
@@ -59,12 +56,8 @@ def tell(progress, kind, folder):
 
 
 @pytest.mark.parametrize("kind", ["engine", BMV2])
-def test_real_switches_are_read_beside_their_daemon(kind, tmp_path, monkeypatch):
-    if kind == "engine":
-        seen = tell(None, kind, tmp_path)
-    else:
-        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=":")
-        seen = call_isolated("system.test_verify_served:tell", Mock(), "bmv2", tmp_path)
+def test_real_switches_are_read_beside_their_daemon(kind, tmp_path):
+    seen = tell(None, kind, tmp_path) if kind == "engine" else isolated(tell, kind, tmp_path)
     assert seen == {
         "served": [],
         "stays_primary": True,

@@ -1,14 +1,11 @@
 """LossRadar's diagnoses in real time."""
 
-import pyarrow.parquet as pq
-import pytest
-
+from support.emulation import emulate, on_both_targets
 from support.radar_runs import assert_exact, findings, leaf_spine, udp
-from system.test_emulation import BMV2, LIVE, p4fabric, write
 
 
-@pytest.mark.parametrize("target", [LIVE, BMV2])
-def test_a_gray_host_link_a_loop_and_a_flipped_bit_are_each_named(target, tmp_path):
+@on_both_targets
+def test_a_gray_host_link_a_loop_and_a_flipped_bit_are_each_named(target):
     scenario = {
         "topology": leaf_spine("10Gbps", leaves=2, spines=1),
         "duration": "600us",
@@ -27,8 +24,7 @@ def test_a_gray_host_link_a_loop_and_a_flipped_bit_are_each_named(target, tmp_pa
             {"loop": {"switches": ["spine1", "leaf2"], "dst": "h4"}},
         ],
     }
-    p4fabric("run", write(tmp_path, scenario), "--target", target, "--out", tmp_path / "out")
-    tables = {path.stem: pq.read_table(path) for path in (tmp_path / "out").glob("*.parquet")}
+    tables = emulate(target, **scenario).tables
     assert_exact(tables)
     assert [kind for kind, _ in findings(tables)] == ["blackhole", "loop", "random"]
     assert any(

@@ -3,16 +3,13 @@
 import asyncio
 import json
 import subprocess
-from pathlib import Path
-from unittest.mock import Mock
 
 from p4fabric_lab.benchmarks._daemon_process import daemon_process, write_config
 from p4fabric_lab.benchmarks._rig import on_rig
 from p4fabric_lab.inputs.scenario import scenario_from
-from p4fabric_lab.targets.emulation.isolation import call_isolated
+from support.emulation import isolated, needing
 from support.radar_runs import udp
 from support.serve_story import PATIENT
-from system.test_emulation import needing
 
 FABRIC = {
     "topology": {"star": {"hosts": 3, "rate": "2Mbps", "delay": "1ms"}},
@@ -54,9 +51,8 @@ def tell(progress, folder):
 
 
 @needing("bmv2")
-def test_they_fall_back_to_fifo_and_are_not_built_again(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=":")
-    seen = call_isolated("system.test_serve_queues:tell", Mock(), tmp_path)
+def test_they_fall_back_to_fifo_and_are_not_built_again(tmp_path):
+    seen = isolated(tell, tmp_path)
     sent, delivered, written, shaped, shaped_after_restart = seen
     assert delivered == sent > 150
     assert written == 0

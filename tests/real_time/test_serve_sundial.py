@@ -7,9 +7,9 @@ from p4fabric_lab.benchmarks._daemon_process import daemon_process, write_config
 from p4fabric_lab.benchmarks._rig import on_rig, set_loss
 from p4fabric_lab.inputs.scenario import scenario_from
 from p4fabric_lab.results.stored import open_result
+from real_time.test_sundial import SUNDIAL
 from support.radar_runs import leaf_spine
 from support.serve_story import PATIENT
-from system.test_sundial_emulated import SUNDIAL
 
 FABRIC = {"topology": leaf_spine("10Mbps", leaves=2, spines=2), "features": {"sundial": SUNDIAL}}
 

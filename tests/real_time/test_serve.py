@@ -2,14 +2,11 @@
 
 from collections import Counter
 from itertools import pairwise
-from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 
-from p4fabric_lab.targets.emulation.isolation import call_isolated
 from support import serve_story
-from system.test_emulation import BMV2
+from support.emulation import BMV2, isolated
 
 # The radars swap their banks every epoch, which a new controller goes on doing.
 BANKS = {"loss_radar.mode", "flow_radar.mode"}
@@ -20,9 +17,7 @@ def seen(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("serve")
     if request.param == "engine":
         return serve_story.tell(None, "engine", folder)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=":")
-        return call_isolated("support.serve_story:tell", Mock(), "bmv2", folder)
+    return isolated(serve_story.tell, "bmv2", folder)
 
 
 def tables_in(writes):

@@ -1,16 +1,8 @@
 """Sundial on `live` and on stock BMv2."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
-
-import pyarrow.parquet as pq
-import pytest
-
 from p4fabric.planner import plan_clocks
 from p4fabric_lab.inputs.scenario import scenario_from
-from p4fabric_lab.targets.emulation.requirements import obstacle
+from support.emulation import emulate, on_both_targets
 from support.radar_runs import leaf_spine
 
 # A machine would have to stall for 400 ms to cause a time-out of its own.
@@ -22,10 +14,8 @@ SCENARIO = {
 }
 
 
-@pytest.mark.parametrize("target", ["live", "bmv2"])
-def test_a_cut_link_moves_a_switch_to_its_backup_with_the_planner_stopped(tmp_path, target):
-    if reason := obstacle(target):
-        pytest.skip(f"the {target} target {reason}")
+@on_both_targets
+def test_a_cut_link_moves_a_switch_to_its_backup_with_the_planner_stopped(target):
     topology = scenario_from(SCENARIO, "s").experiment.topology
     plan = plan_clocks(topology)
     name = max(topology.switches, key=lambda each: plan.nodes[each].depth)
@@ -33,12 +23,9 @@ def test_a_cut_link_moves_a_switch_to_its_backup_with_the_planner_stopped(tmp_pa
         {"link_down": {"link": [name, plan.nodes[name].parent], "at": "100ms"}},
         {"controller_down": {"at": "50ms", "until": "900ms"}},
     ]
-    (tmp_path / "s.yaml").write_text(json.dumps({**SCENARIO, "faults": faults}))
-    command = [Path(sys.executable).with_name("p4fabric"), "run", "s.yaml", "--out", "out"]
-    done = subprocess.run([*command, "--target", target], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stderr
+    tables = emulate(target, **SCENARIO, faults=faults).tables
 
-    clocks = pq.read_table(tmp_path / "out" / "clocks.parquet").to_pylist()
+    clocks = tables["clocks"].to_pylist()
     last = [row for row in clocks if row["node"] == name][-1]
     assert (last["mode"], last["root"]) == ("backup", plan.root)
     # Without the backup's messages it would have drifted for 1.4 s at 200 ppm.
@@ -47,5 +34,4 @@ def test_a_cut_link_moves_a_switch_to_its_backup_with_the_planner_stopped(tmp_pa
     assert 500e6 * 200e-6 <= peak_ns - base_ns < 1300e6 * 200e-6
     others = [row for row in clocks if plan.nodes[row["node"]].depth == 1]
     assert 100e6 * 200e-6 <= max(row["bound_ns"] for row in others) - 100e6 < 550e6 * 200e-6
-    plans = pq.read_table(tmp_path / "out" / "clock_plans.parquet")
-    assert set(plans["time_ns"].to_pylist()) == {0}
+    assert set(tables["clock_plans"]["time_ns"].to_pylist()) == {0}
