@@ -1,11 +1,12 @@
 """Runs jobs on this machine's cores, in processes that are reused and that may be lost."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, Self, TypeVar
 
@@ -20,8 +21,9 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _live_with_parent() -> None:
+def _live_with_parent(*gc_thresholds: int) -> None:
     """Ctrl-C is the parent's to handle, and no worker outlives a parent that was killed."""
+    gc.set_threshold(*gc_thresholds)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def follow() -> None:
@@ -55,7 +57,11 @@ class LocalWorkers:
             pool.shutdown()
 
     def submit(self, job: Callable[..., Value], *arguments: Any) -> Future[Value]:
-        return self._threads.submit(self._run, job, arguments)
+        """Whatever is submitted or under way when the workers close is cancelled."""
+        with self._starting:
+            if self._is_closed:
+                raise CancelledError
+            return self._threads.submit(self._run, job, arguments)
 
     def _run(self, job: Callable[..., Value], arguments: tuple[Any, ...]) -> Value:
         slot = threading.get_ident()
@@ -63,10 +69,12 @@ class LocalWorkers:
             try:
                 with self._starting:
                     if self._is_closed:
-                        break
+                        raise CancelledError
                     if slot not in self._pools:
                         context = multiprocessing.get_context("spawn")
-                        self._pools[slot] = ProcessPoolExecutor(1, context, _live_with_parent)
+                        self._pools[slot] = ProcessPoolExecutor(
+                            1, context, _live_with_parent, gc.get_threshold()
+                        )
                     running = self._pools[slot].submit(job, *arguments)
                 return running.result()
             except BrokenProcessPool:

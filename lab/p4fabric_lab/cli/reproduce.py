@@ -28,7 +28,8 @@ def reproduce(
     output_format: Annotated[ReportFormat, typer.Option("--format")] = ReportFormat.table,
 ) -> None:
     """Run a paper's experiments; show its figures beside ours."""
-    from p4fabric_lab.commands.reproduce import choose_studies, list_studies, reproduce_studies
+    from p4fabric_lab.commands.reproduce import list_studies, reproduce_studies
+    from p4fabric_lab.studies.choice import choose_studies
 
     studies = choose_studies(name, only or ())
     if listing:

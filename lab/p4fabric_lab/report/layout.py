@@ -35,16 +35,20 @@ def render_page(
 
     The page holds its script, unless it is given the path of one.
     """
-    page = render(
+    return render_with_script(
         "report/layout.html.jinja",
         title=title,
         subtitle=subtitle,
         footer=footer,
         script_path=script_path,
         **arrange(lead, sections),
-    ).encode()
+    )
+
+
+def render_with_script(template: str, **values: object) -> bytes:
+    """`template` is the layout, or extends it."""
     # The script is megabytes, which a template would decode and copy several times.
-    return page if script_path else page.replace(_SCRIPT_SLOT, plotly_script())
+    return render(template, **values).encode().replace(_SCRIPT_SLOT, plotly_script())
 
 
 def arrange(lead: Sequence[Part], sections: Sequence[Section]) -> dict[str, object]:

@@ -3,15 +3,12 @@
 A module has `PAPER`, a citation, and `STUDIES`, a sequence of `Study`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from p4fabric_lab.results.database import Database
+from p4fabric_lab.reproductions._simulate import ScenarioKeys as ScenarioKeys
+from p4fabric_lab.reproductions._simulate import Simulate as Simulate
 from p4fabric_lab.results.parts import Part
-
-ScenarioKeys = Mapping[str, object]
-# Runs scenarios side by side on `sim`, and gives the tables of each, in the same order.
-Simulate = Callable[[Sequence[ScenarioKeys]], list[Database]]
 
 
 @dataclass(frozen=True)
@@ -31,13 +28,15 @@ class Claim:
 class Study:
     """One of a paper's figures or tables. `scaled` says how ours differs from the paper's.
 
-    A line that `run` yields is a remark on its claims.
+    Besides claims, `run` yields plots, tables and remarks. Studies run in threads of one process,
+    and leave heavy work to `Simulate`. One whose `target` is in real time runs alone.
     """
 
     name: str
     title: str
     scaled: str
     run: Callable[[Simulate], Iterable[Claim | Part]]
+    target: str = "sim"
 
 
 def at_most(metric: str, paper: float | str, ours: float | None, limit: float) -> Claim:
@@ -51,3 +50,8 @@ def at_least(metric: str, paper: float | str, ours: float | None, limit: float) 
 def near(metric: str, paper: float, ours: float | None, tolerance: float) -> Claim:
     holds = ours is not None and bool(abs(ours - paper) <= tolerance * abs(paper))
     return Claim(metric, paper, ours, holds, f"within {tolerance:.0%}")
+
+
+def nearly_reaches(metric: str, paper: float, ours: float | None) -> Claim:
+    """A gain holds from nine tenths of the paper's."""
+    return at_least(metric, paper, ours, 0.9 * paper)

@@ -3,17 +3,11 @@
 from collections.abc import Iterator
 
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most, near
-from p4fabric_lab.reproductions._edge import (
-    CUBIC,
-    LINUX_BPS,
-    SPAN_MS,
-    linux_study,
-    long_flows,
-    median_rtt_us,
-    settled_gbps,
-)
-from p4fabric_lab.reproductions.hpcc.measures import jain_index
-from p4fabric_lab.results.parts import Line
+from p4fabric_lab.reproductions._edge import CUBIC, SPAN_MS, long_flows, median_rtt_us, settled_gbps
+from p4fabric_lab.reproductions._figures import bars, compared, grid
+from p4fabric_lab.reproductions._linux import LINUX_BPS, round_trip_studies
+from p4fabric_lab.reproductions._measures import count, jain_index, percent_less
+from p4fabric_lab.results.parts import Part
 
 PAPER = (
     "He et al., AC/DC TCP: Virtual Congestion Control Enforcement for Datacenter Networks, "
@@ -31,38 +25,44 @@ def _incast(senders: int, **keys: object) -> ScenarioKeys:
     return long_flows(ends, senders + 1, buffer="9MB", **keys)
 
 
-def _many_to_one(simulate: Simulate) -> Iterator[Claim | Line]:
+def _many_to_one(simulate: Simulate) -> Iterator[Claim | Part]:
+    large_cubic, large_ours = "CUBIC, 9 KB frames", "AC/DC, 9 KB frames, min_segments 1"
     systems: dict[str, ScenarioKeys] = {
         "CUBIC": {},
         "AC/DC": {"features": {"acdc": {}}},
         "DCTCP in the hosts": {"transport": {**CUBIC, "kind": "dctcp", "framing": "tcp"}},
-        "CUBIC, 9 KB frames": {"transport": _JUMBO},
-        "AC/DC, 9 KB frames, min_segments 1": {
-            "transport": _JUMBO,
-            "features": {"acdc": {"min_segments": 1}},
-        },
+        large_cubic: {"transport": _JUMBO},
+        large_ours: {"transport": _JUMBO, "features": {"acdc": {"min_segments": 1}}},
     }
-    runs = simulate([_incast(_SENDERS, **keys) for keys in systems.values()])
-    rtts_us, rates = [median_rtt_us(run) for run in runs], [settled_gbps(run) for run in runs]
-    drops = [run.row("SELECT count(*) AS n FROM true_losses")["n"] for run in runs]
-    for name, rtt_us, gbps, lost in zip(systems, rtts_us, rates, drops, strict=True):
-        yield Line(
-            f"{name}: a median round trip of {rtt_us:,.0f} us, {gbps.sum():.2f} Gb/s, "
-            f"Jain's index {jain_index(gbps):.3f}, {lost:,} drops."
-        )
-    yield at_most("packets dropped under AC/DC", 0, drops[1], 0)
-    yield at_least("Jain's index under AC/DC", 0.99, jain_index(rates[1]), 0.99)
-    yield at_least("median RTT, % less than CUBIC's", 97, 100 * (1 - rtts_us[1] / rtts_us[0]), 90)
-    yield at_least("the same with 9 KB frames", 97, 100 * (1 - rtts_us[4] / rtts_us[3]), 90)
-    yield near("goodput, over CUBIC's", 1, rates[1].sum() / rates[0].sum(), 0.05)
+    runs = simulate.each(systems, _incast(_SENDERS))
+    rtts_us = {name: median_rtt_us(run) for name, run in runs.items()}
+    rates = {name: settled_gbps(run) for name, run in runs.items()}
+    yield at_most("packets dropped under AC/DC", 0, count(runs["AC/DC"], "true_losses"), 0)
+    yield at_least("Jain's index under AC/DC", 0.99, jain_index(rates["AC/DC"]), 0.99)
+    less = percent_less(rtts_us["AC/DC"], rtts_us["CUBIC"])
+    yield at_least("median RTT, % less than CUBIC's", 97, less, 90)
+    less = percent_less(rtts_us[large_ours], rtts_us[large_cubic])
+    yield at_least("the same with 9 KB frames", 97, less, 90)
+    yield near("goodput, over CUBIC's", 1, rates["AC/DC"].sum() / rates["CUBIC"].sum(), 0.05)
+    yield bars({"RTT": rtts_us}, "median round trip (us)", "Probes beside the incast.")
+    table = {
+        name: {
+            "median RTT (us)": rtts_us[name],
+            "goodput (Gb/s)": rates[name].sum(),
+            "Jain's index": jain_index(rates[name]),
+            "drops": count(run, "true_losses"),
+        }
+        for name, run in runs.items()
+    }
+    yield grid(table, "with")
 
 
-def _priorities(simulate: Simulate) -> Iterator[Claim | Line]:
+def _priorities(simulate: Simulate) -> Iterator[Claim | Part]:
     classes = [{"match": {"src": f"h{n}"}, "priority": p} for n, p in enumerate(_PRIORITIES, 2)]
     [run] = simulate([_incast(len(classes), features={"acdc": {"classes": classes}})])
     gbps = settled_gbps(run)[:, 0]
-    pairs = zip(_PRIORITIES, gbps, strict=True)
-    yield Line(", ".join(f"priority {p}: {rate:.2f} Gb/s" for p, rate in pairs) + ".")
+    flows = {f"h{n + 2}, priority {p}": gbps[n] for n, p in enumerate(_PRIORITIES)}
+    yield from compared({"AC/DC": flows}, "goodput (Gb/s)", "Five flows into one port.")
     least_step = min(gbps[:2].min() / gbps[2:4].max(), gbps[2:4].min() / gbps[4])
     yield at_least("goodput over that of the next lower priority", "more", least_step, 1.05)
 
@@ -80,5 +80,5 @@ STUDIES = (
     Study("3.20", f"An incast of {_SENDERS} senders", _SCALED, _many_to_one),
     Study("3.13", "Priorities", _SCALED, _priorities),
     Study("3.6", "A cap on a flow's rate", "the cap is a rate, not a window.", _caps),
-    *(linux_study(target, LINUX_BPS, ("h2", "h3"), _ON_LINUX) for target in ("live", "bmv2")),
+    *round_trip_studies(LINUX_BPS, ("h2", "h3"), _ON_LINUX),
 )

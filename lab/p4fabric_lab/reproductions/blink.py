@@ -2,14 +2,14 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from functools import partial
 from statistics import median
 
 from p4fabric_lab.report.charts import loss_chart
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
+from p4fabric_lab.reproductions._linux import on_each_target, overloads
+from p4fabric_lab.reproductions._measures import number
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart, Line
-from p4fabric_lab.targets.emulation.requirements import obstacle
+from p4fabric_lab.results.parts import Chart, Line, Part
 
 PAPER = (
     "Holterbach, Costa Molero, Apostolaki, Dainotti, Vissicchio and Vanbever, Blink: Fast "
@@ -62,23 +62,22 @@ def _blamed(run: Database) -> set[str]:
 
 def _longest_silence_s(run: Database) -> float:
     """Of any flow at its receiver. No flow has the time to finish."""
-    return float(
-        run.row(f"""
-            SELECT max(next_ns - time_ns) / 1e9 AS seconds FROM (
-                SELECT time_ns, lead(time_ns, 1, {_DURATION_S}e9::BIGINT)
-                    OVER (PARTITION BY flow_id ORDER BY time_ns) AS next_ns
-                FROM throughput)""")["seconds"]
-    )
+    sql = f"""
+        SELECT max(next_ns - time_ns) / 1e9 FROM (
+            SELECT time_ns, lead(time_ns, 1, {_DURATION_S}e9::BIGINT)
+                OVER (PARTITION BY flow_id ORDER BY time_ns) AS next_ns
+            FROM throughput)"""
+    return number(run, sql)
 
 
-def _failures(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _failures(simulate: Simulate) -> Iterator[Claim | Part]:
     runs = simulate([_scenario(s, [_black_hole(_SPINES[s % len(_SPINES)])]) for s in _SEEDS])
     found = [run for run in runs if _dead(run) and _dead(run) <= _blamed(run)]
     yield at_least("failures that are rerouted, %", 83.9, 100 * len(found) / len(runs), 80)
     wrong = sum(len(_blamed(run) - _dead(run)) for run in runs)
     yield at_most("sound next hops that are blamed", "not given", wrong, 0)
-    sql = f"SELECT min(time_ns) / 1e9 - {_FAULT_S} AS seconds FROM reroutes"
-    delay_s = median(run.row(sql)["seconds"] for run in found) if found else None
+    sql = f"SELECT min(time_ns) / 1e9 - {_FAULT_S} FROM reroutes"
+    delay_s = median(number(run, sql) for run in found) if found else None
     yield at_most("from the fault to the reroute, median, s", 0.778, delay_s, 1)
     silence_s = max(map(_longest_silence_s, runs))
     yield at_most("longest silence of any flow, s", "about 1", silence_s, 1)
@@ -100,28 +99,24 @@ def _backups(simulate: Simulate) -> Iterator[Claim]:
     yield at_most("longest silence of any flow, s", 1.7, max(map(_longest_silence_s, runs)), 2)
 
 
-def _on_linux(target: str, _: Simulate) -> Iterator[Claim | Line]:
-    silences_s: list[float] = []
-    reroutes: int | None = None
-    if reason := obstacle(target):
-        yield Line(f"This cannot be measured here: the {target} target {reason}.", "warning")
-    else:
-        from p4fabric_lab.targets.emulation.outage import Streams, measure_outage  # loads Mininet
+def _on_linux(target: str, _: Simulate) -> Iterator[Claim | Part]:
+    from p4fabric_lab.targets.emulation.outage import Streams, measure_outage  # loads Mininet
 
-        spines, streams = _SPINES[:3], Streams("h1", "h2", _LINUX_CONNECTIONS, _LINUX_PERIOD_S)
-        fabric = {**_fabric(len(spines), "20Mbps", "1ms"), "duration": "5s"}
-        cut = measure_outage(target, {**fabric, "faults": [_black_hole("spine1", 1)]}, streams)
-        noisy = measure_outage(target, {**fabric, "faults": _noise(0.03, spines)}, streams)
-        connections = zip(cut.longest_silences_s, cut.retransmissions, strict=True)
-        silences_s = [seconds for seconds, retransmissions in connections if retransmissions > 1]
-        reroutes = sum(row["kind"] in ("reroute", "no_backup") for row in noisy.findings)
-        yield from (Line(f"{finding['detail']}.") for finding in cut.findings)
-        yield Line(f"At 3% loss, Linux retransmitted {sum(noisy.retransmissions)} segments.")
-        yield from (Line(o.health.verdict, "warning") for o in (cut, noisy) if o.health.overloaded)
+    spines, streams = _SPINES[:3], Streams("h1", "h2", _LINUX_CONNECTIONS, _LINUX_PERIOD_S)
+    fabric = {**_fabric(len(spines), "20Mbps", "1ms"), "duration": "5s"}
+    cut = measure_outage(target, {**fabric, "faults": [_black_hole("spine1", 1)]}, streams)
+    connections = zip(cut.longest_silences_s, cut.retransmissions, strict=True)
+    silences_s = [seconds for seconds, retransmissions in connections if retransmissions > 1]
     metric = "silence of the connections that were cut off, {}, s".format
     yield at_most(metric("median"), "about 1", median(silences_s) if silences_s else None, 1.25)
     yield at_most(metric("longest"), "not given", max(silences_s, default=None), 2)
+    yield from (Line(f"{finding['detail']}.") for finding in cut.findings)
+
+    noisy = measure_outage(target, {**fabric, "faults": _noise(0.03, spines)}, streams)
+    reroutes = sum(row["kind"] in ("reroute", "no_backup") for row in noisy.findings)
     yield at_most("reroutes at 3% random loss", 0, reroutes, 0)
+    yield Line(f"At 3% loss, Linux retransmitted {sum(noisy.retransmissions)} segments.")
+    yield from overloads({"The black hole": cut.health, "Random loss": noisy.health})
 
 
 _SIMULATED = (
@@ -132,13 +127,9 @@ STUDIES = (
     Study("failures", "Silent failures (section 6.1.1)", _SIMULATED, _failures),
     Study("noise", "Random loss (section 6.1.2)", "the same, with both ways lossy.", _false_alarms),
     Study("backups", "A backup that is dead too (section 6.2)", "two paths fail.", _backups),
-    *(
-        Study(
-            target,
-            f"Linux's TCP in Mininet, on {target}",
-            f"{_LINUX_CONNECTIONS} connections over three paths, for 5 real seconds.",
-            partial(_on_linux, target),
-        )
-        for target in ("live", "bmv2")
+    *on_each_target(
+        "Linux's TCP in Mininet",
+        f"{_LINUX_CONNECTIONS} connections over three paths, for 5 real seconds.",
+        _on_linux,
     ),
 )

@@ -2,19 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from p4fabric_lab.report.charts import bar_chart, titled
 from p4fabric_lab.report.shares import rate_chart, rates
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
-from p4fabric_lab.reproductions.afq.schemes import (
-    CLUSTER,
-    DCTCP,
-    FULL_SPINES,
-    IDEAL,
-    ROUNDS,
-    run_each,
-)
+from p4fabric_lab.reproductions._figures import compared
+from p4fabric_lab.reproductions._measures import mean, percentile
+from p4fabric_lab.reproductions.afq.schemes import CLUSTER, DCTCP, FULL_SPINES, IDEAL, ROUNDS
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.results.parts import Chart, Line, Part
 
 PAPER = 'Sharma et al., "Programmable Calendar Queues for High-speed Packet Scheduling", NSDI 2020'
 
@@ -42,37 +36,26 @@ def _edf(**settings: object) -> ScenarioKeys:
     return {"features": {"scheduler": {"kind": "edf", "day": "10us", **settings}}}
 
 
-def _coflow_us(runs: Mapping[str, Database], measure: str) -> dict[str, float]:
-    """`measure` is of `us`. A coflow that did not finish takes for ever."""
-    sql = f"""SELECT {measure} AS value FROM (
-                  SELECT coalesce(completion_ns / 1000, 'inf'::DOUBLE) AS us FROM groups
-                  WHERE start_ns > 4e6)"""
-    return {name: float(run.row(sql)["value"]) for name, run in runs.items()}
-
-
 def _completion(runs: Mapping[str, Database]) -> tuple[dict[str, float], dict[str, float]]:
-    return _coflow_us(runs, "avg(us)"), _coflow_us(runs, "quantile_disc(us, 0.99)")
+    """The coflows' mean and 99th percentile, in us."""
+    time_us, warm = "completion_ns / 1000", "start_ns > 4e6"
+    means = {name: mean(run, time_us, warm, "groups") for name, run in runs.items()}
+    return means, {name: percentile(run, time_us, 99, warm, "groups") for name, run in runs.items()}
 
 
-def _shown(means: Mapping[str, float], tails: Mapping[str, float]) -> Iterator[Chart | Line]:
-    for name, mean in means.items():
-        yield Line(f"{name}: mean {mean:.1f} us, p99 {tails[name]:.0f} us.")
-    rows = [
-        {"name": measure, "x": name, "y": value}
-        for measure, values in (("mean", means), ("99th percentile", tails))
-        for name, value in values.items()
-    ]
-    yield Chart(bar_chart(rows, {}, titled("time (us)")), "Completion times of coflows.")
+def _shown(means: Mapping[str, float], tails: Mapping[str, float]) -> Iterator[Part]:
+    table = {name: {"mean": means[name], "99th percentile": tails[name]} for name in means}
+    return compared(table, "time (us)", "Completion times of coflows.")
 
 
-def _coflows_first(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _coflows_first(simulate: Simulate) -> Iterator[Claim | Part]:
     schemes = {
         **_DROP_TAIL,
         _ONE_DAY: _edf(day="1s"),
         _CALENDAR: _edf(),
         _EXACT: {**_edf(), "queue_model": "exact_rank"},
     }
-    means, tails = _completion(run_each(simulate, _MIX, schemes))
+    means, tails = _completion(simulate.each(schemes, _MIX))
     ours = means[_CALENDAR]
     yield at_least("mean, drop-tail / calendar", "up to 3", means["drop-tail"] / ours, 2.7)
     tail_gain = tails["drop-tail"] / tails[_CALENDAR]
@@ -86,8 +69,8 @@ def _coflows_first(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     yield from _shown(means, tails)
 
 
-def _one_calendar(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
-    runs = run_each(simulate, _MIX, {**_DROP_TAIL, _CALENDAR: _edf(unmarked="afq", **ROUNDS)})
+def _one_calendar(simulate: Simulate) -> Iterator[Claim | Part]:
+    runs = simulate.each({**_DROP_TAIL, _CALENDAR: _edf(unmarked="afq", **ROUNDS)}, _MIX)
     means, tails = _completion(runs)
     ours = means[_CALENDAR]
     yield at_least("mean, drop-tail / calendar", "up to 2.5", means["drop-tail"] / ours, 2.25)
@@ -99,7 +82,7 @@ def _one_calendar(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     yield from _shown(means, tails)
 
 
-def _shares(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _shares(simulate: Simulate) -> Iterator[Claim | Part]:
     offered_gbps = (1, 4, 6, 9)
     shared = {
         "topology": {"star": {"hosts": 5, "rate": "10Gbps", "delay": "1us"}},
@@ -118,7 +101,7 @@ def _shares(simulate: Simulate) -> Iterator[Claim | Chart]:
         "buckets of 2 Gb/s": ({"kind": "leaky_bucket", "rate": "2Gbps"}, (1, 2, 2, 2)),
     }
     schemes = {name: {"features": {"scheduler": each}} for name, (each, _) in policies.items()}
-    for name, run in run_each(simulate, shared, schemes).items():
+    for name, run in simulate.each(schemes, shared).items():
         sql = f"SELECT delivered_bytes * 8 / {_SPAN_NS} AS gbps FROM flows ORDER BY src"
         errors = [
             abs(row["gbps"] * _WIRE_PER_PAYLOAD / due - 1)

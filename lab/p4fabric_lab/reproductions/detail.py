@@ -1,13 +1,14 @@
 """DeTail's evaluation. Sections and figures are numbered as in the dissertation."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
+from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_most, nearly_reaches
+from p4fabric_lab.reproductions._figures import compared
+from p4fabric_lab.reproductions._measures import FOR_EVER, count, number, percent_less, percentile
 from p4fabric_lab.reproductions._oversubscribed import EDGE_PORTS, HOSTS, fat_tree
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Line
+from p4fabric_lab.results.parts import Line, Part
 
 PAPER = (
     "Zats, Das, Mohan, Borthakur and Katz, DeTail: Reducing the Flow Completion Time Tail in "
@@ -19,7 +20,6 @@ _FAULTY_LINK = ("agg1", "core1")
 _WARM_UP_MS, _SPAN_MS, _DRAIN_MS = 10, 130, 100
 _BACKGROUND_FLOW_MS = 8  # 1 MB, at best
 _SIZES_KB = (2, 8, 32)
-_NEAR = 0.9  # a reduction holds from this share of the paper's
 _BUFFER_KB = EDGE_PORTS * 128  # an edge switch's ports have 128 KB each
 # The paper's switch pauses a port that holds 8 KB, once the egress queue's 128 KB are full. Ours
 # has no queues at ingress, so a port may hold that, and a quarter of the egress queue.
@@ -40,7 +40,7 @@ _SYSTEMS: dict[str, ScenarioKeys] = {
     _DETAIL: {**_LOSSLESS, "features": {"load_balancer": "detail"}},
 }
 _RESENT = """
-    SELECT avg((sent_packets > delivered_packets)::INT) AS share FROM flows
+    SELECT avg((sent_packets > delivered_packets)::INT) FROM flows
     WHERE priority = 'high' AND size_bytes >= 1000"""
 
 
@@ -71,12 +71,10 @@ def _hashes(system: str) -> bool:
 def _tail_ms(run: Database, system: str, where: str = "true") -> float:
     """The 99.9th percentile. What did not finish counts against all but flow hashing."""
     end_ns = (_WARM_UP_MS + _SPAN_MS + _DRAIN_MS) * 10**6
-    unfinished = f"{end_ns} - start_ns" if _hashes(system) else "'inf'::DOUBLE"
-    sql = f"""
-        SELECT quantile_disc(coalesce(completion_ns, {unfinished}), 0.999) / 1e6 AS tail FROM groups
-        WHERE group_id IN (SELECT group_id FROM flows WHERE priority = 'high')
-          AND start_ns >= {_WARM_UP_MS * 10**6} AND {where}"""
-    return float(run.row(sql)["tail"])
+    unfinished = f"{end_ns} - start_ns" if _hashes(system) else FOR_EVER
+    chosen = f"""group_id IN (SELECT group_id FROM flows WHERE priority = 'high')
+                 AND start_ns >= {_WARM_UP_MS * 10**6} AND {where}"""
+    return percentile(run, f"coalesce(completion_ns, {unfinished}) / 1e6", 99.9, chosen, "groups")
 
 
 def _compare(
@@ -85,30 +83,26 @@ def _compare(
     parts: Mapping[str, str],
     paper_percent: float,
     simulate: Simulate,
-) -> Iterator[Claim | Line]:
+) -> Iterator[Claim | Part]:
     """The paper's figures are the greatest of several reductions, and so are ours."""
-    runs = dict(zip(systems, simulate([scenario_of(system) for system in systems]), strict=True))
-    reductions = []
-    for part, where in parts.items():
-        tails = {system: _tail_ms(run, system, where) for system, run in runs.items()}
-        reductions.append(100 * (1 - tails[_DETAIL] / tails[_HASHING]))
-        times = ", ".join(
-            f"{system} {f'{tail:.2f} ms' if math.isfinite(tail) else 'unfinished'}"
-            for system, tail in tails.items()
-        )
-        yield Line(f"99.9th percentile, {part}: {times}.")
+    runs = simulate.each({system: scenario_of(system) for system in systems})
+    tails = {
+        system: {part: _tail_ms(run, system, where) for part, where in parts.items()}
+        for system, run in runs.items()
+    }
+    best = max(percent_less(tails[_DETAIL][part], tails[_HASHING][part]) for part in parts)
     metric = "99.9th percentile completion time, % less than flow hashing at best"
-    yield at_least(metric, paper_percent, max(reductions), _NEAR * paper_percent)
-    lost = runs[_DETAIL].row("SELECT count(*) AS packets FROM true_losses")["packets"]
-    yield at_most("packets that DeTail loses", 0, lost, 0)
+    yield nearly_reaches(metric, paper_percent, best)
+    yield at_most("packets that DeTail loses", 0, count(runs[_DETAIL], "true_losses"), 0)
+    yield from compared(tails, "99.9th percentile (ms)", "Completion times of queries.")
     for system in filter(_hashes, systems):
-        share = runs[system].row(_RESENT)["share"]
+        share = number(runs[system], _RESENT)
         yield Line(f"Under {system}, {share:.2%} of responses had a packet sent again.")
 
 
 def _retrievals(
     paper_percent: float, systems: Sequence[str], **keys: object
-) -> Callable[[Simulate], Iterator[Claim | Line]]:
+) -> Callable[[Simulate], Iterator[Claim | Part]]:
     queries = {"per_second": 2000, "size": [f"{size}KB" for size in _SIZES_KB]}
 
     def scenario_of(system: str) -> ScenarioKeys:
@@ -120,7 +114,7 @@ def _retrievals(
 
 def _workflows(
     paper_percent: float, kind: str, queries: ScenarioKeys, parts: Mapping[str, str]
-) -> Callable[[Simulate], Iterator[Claim | Line]]:
+) -> Callable[[Simulate], Iterator[Claim | Part]]:
     halves = {**queries, "clients": HOSTS[::2], "servers": HOSTS[1::2]}
     scenario_of = partial(_scenario, kind=kind, queries=halves)
     return partial(_compare, scenario_of, _WITH_SHALLOW, parts, paper_percent)

@@ -19,8 +19,9 @@ from p4fabric_lab.replay.accuracy import drop_error, queue_differences
 from p4fabric_lab.replay.captures import frames_in
 from p4fabric_lab.replay.logs import TABLE, Logs, read_logs
 from p4fabric_lab.replay.queues import replay_queues
-from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
-from p4fabric_lab.results.parts import Line
+from p4fabric_lab.reproductions import Claim, ScenarioKeys, Study, at_least, at_most
+from p4fabric_lab.reproductions._figures import bars, compared
+from p4fabric_lab.results.parts import Line, Part
 from p4fabric_lab.targets import load_target
 
 PAPER = (
@@ -66,21 +67,20 @@ def _run(
     return experiment, tables, read_logs(tables[TABLE], Path(TABLE))
 
 
-def _exactness(_: Simulate) -> Iterator[Claim | Line]:
+def _exact_share(transport: object) -> Claim:
     """The yardstick is what each host put on its wire, and not the logs' own digests."""
-    for transport in _TRANSPORTS:
-        with TemporaryDirectory() as folder:
-            experiment, tables, logs = _run(_INCAST | {"transport": transport}, Path(folder))
-            captured = [frame for path in Path(folder).glob("h*_to_*") for frame in frames_in(path)]
-        replayed = logs.replayer().replay(np.arange(tables["flows"].num_rows))
-        trace = replayed.trace
-        made = [trace.frames[at : at + n] for at, n in trace.packets[["offset", "held"]].tolist()]
-        share = 100 * replayed.is_exact.mean() * (sorted(made) == sorted(captured))
-        name, lost = experiment.transport.name, tables["true_losses"].num_rows
-        yield at_least(f"exact connections, {name}, {lost:,} packets lost (%)", 100, share, 100)
+    with TemporaryDirectory() as folder:
+        experiment, tables, logs = _run(_INCAST | {"transport": transport}, Path(folder))
+        captured = [frame for path in Path(folder).glob("h*_to_*") for frame in frames_in(path)]
+    replayed = logs.replayer().replay(np.arange(tables["flows"].num_rows))
+    trace = replayed.trace
+    made = [trace.frames[at : at + n] for at, n in trace.packets[["offset", "held"]].tolist()]
+    share = 100 * replayed.is_exact.mean() * (sorted(made) == sorted(captured))
+    name, lost = experiment.transport.name, tables["true_losses"].num_rows
+    return at_least(f"exact connections, {name}, {lost:,} packets lost (%)", 100, share, 100)
 
 
-def _storage(_: Simulate) -> Iterator[Claim | Line]:
+def _storage() -> Iterator[Claim | Part]:
     with TemporaryDirectory() as folder:
         tables, logs = _run(_LONG_RUN, Path(folder))[1:]
         traces = [path.read_bytes() for path in Path(folder).glob("h*_to_*")]
@@ -90,13 +90,13 @@ def _storage(_: Simulate) -> Iterator[Claim | Line]:
     share = 100 * stored.tell() / packed_bytes
     yield at_most("logs, of compressed header traces (%)", "2.1 to 3.1", share, 3.1)
     yield at_least("exact connections (%)", 100, 100 * replayed.is_exact.mean(), 100)
-    yield Line(
-        f"{len(replayed.trace.packets):,} packets: {stored.tell():,} B of logs, and "
-        f"{sum(map(len, traces)):,} B of traces that xz makes {packed_bytes:,} B."
-    )
+    sizes = {"header traces": sum(map(len, traces)), "the same by xz": packed_bytes}
+    sizes_kb = {name: size / 1000 for name, size in (sizes | {"logs": stored.tell()}).items()}
+    packets = f"{len(replayed.trace.packets):,} packets"
+    yield from compared({packets: sizes_kb}, "size (KB)", "What must be kept.", log=True)
 
 
-def _queues(_: Simulate) -> Iterator[Claim | Line]:
+def _queues() -> Iterator[Claim | Part]:
     experiment, tables, logs = _run(_QUEUES)
     trace = logs.replayer().replay(np.arange(tables["flows"].num_rows)).trace
     packets, calls = trace.packets, logs.calls
@@ -124,6 +124,12 @@ def _queues(_: Simulate) -> Iterator[Claim | Line]:
         f"Of {len(packets):,} packets, {truth.num_rows:,} were dropped. "
         f"The queue that a packet found held {depths.mean():.1f} MTU on average."
     )
+    ranks = (50, 75, 90, 95, 99, 99.9)
+    by_rank = {
+        name: {f"p{rank}": float(np.percentile(mtus, rank)) for rank in ranks}
+        for name, mtus in {"the queue's depth": depths, "the replay's error": differences}.items()
+    }
+    yield bars(by_rank, "MTU", "The queue that a packet found, and how far the replay's differs.")
 
 
 STUDIES = (
@@ -131,18 +137,18 @@ STUDIES = (
         "exact",
         "Every connection of a lossy incast replays packet for packet",
         "The engine's transports, and not Linux's. 40 senders of 250 KB.",
-        _exactness,
+        lambda simulate: simulate.map(_exact_share, _TRANSPORTS),
     ),
     Study(
         "storage",
         "Logs beside compressed header traces",
         "Web search at 30% load on 16 hosts, for 300 ms. Only senders capture.",
-        _storage,
+        lambda simulate: simulate.apart(_storage),
     ),
     Study(
         "queues",
         "Replayed queues at 30% load, with clocks up to 5 us apart",
         "128 hosts for 20 ms, and not 1,024. A queue may take what is free, and not four times it.",
-        _queues,
+        lambda simulate: simulate.apart(_queues),
     ),
 )

@@ -12,7 +12,11 @@ from p4fabric.probing.bounce_plan import BouncePlan, plan_bounces
 from p4fabric.probing.link_success import link_success
 from p4fabric.topology import Topology
 from p4fabric_lab.inputs.scenario import scenario_from
+from p4fabric_lab.report.charts import titled
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
+from p4fabric_lab.reproductions._figures import bars, curves
+from p4fabric_lab.results.database import Database
+from p4fabric_lab.results.parts import Chart, Part
 
 PAPER = (
     "Tan, Jin, Guo, Zhang, Wu, Deng, Bi and Xiang, NetBouncer: Active Device and Link Failure "
@@ -34,7 +38,16 @@ def _topology(k: int) -> Topology:
     return scenario_from(_fat_tree(k), "netbouncer").experiment.topology
 
 
-def _each_link_in_turn(simulate: Simulate) -> Iterator[Claim]:
+def _estimates(run: Database) -> Chart:
+    sql = f"""SELECT time_ns // {_EPOCH_MS * 10**6} AS epoch, 100 * max(loss) AS percent
+              FROM link_probes WHERE faulty GROUP BY epoch ORDER BY epoch"""
+    estimated = {row["epoch"]: row["percent"] for row in run.rows(sql)}
+    planted = {epoch: 100 * _DROP_RATES[epoch % len(_DROP_RATES)] for epoch in estimated}
+    axes = titled("epoch, each with another faulty link"), titled("loss (%)", type="log")
+    return curves({"planted": planted, "estimated": estimated}, *axes, "The faulty link's loss.")
+
+
+def _each_link_in_turn(simulate: Simulate) -> Iterator[Claim | Part]:
     topology = _topology(4)
     links = [(link.node, link.peer) for link in topology.links]
     faults = [
@@ -55,6 +68,7 @@ def _each_link_in_turn(simulate: Simulate) -> Iterator[Claim]:
     planted = set(enumerate(links))
     yield at_most(f"of {len(links)} faulty links, missed", "not tried", len(planted - found), 0)
     yield at_most("false reports", "not tried", len(found - planted), 0)
+    yield _estimates(run)
 
     plan = plan_bounces(topology)
     observed = np.ones(len(plan.hosts), np.float32)
@@ -99,9 +113,10 @@ def _places(switches: Sequence[int], links: Sequence[int]) -> set[tuple[str, int
     return {("switch", each) for each in switches} | {("link", each) for each in links}
 
 
-def _figure_6(_: Simulate) -> Iterator[Claim]:
+def _figure_6() -> Iterator[Claim | Part]:
     plan, random = plan_bounces(_topology(48)), np.random.default_rng(1)
     _trial(plan_bounces(_topology(8)), 0.01, random)  # so that Numba's compiling is not timed
+    errors: dict[str, dict[str, float]] = {"the paper": {}, "ours": {}}
     for share, (missed, false, error) in _FIGURE_6.items():
         trials = [_trial(plan, share, random) for _ in range(_TRIALS)]
         mean = _Trial._make(np.mean(trials, 0).tolist())
@@ -109,9 +124,11 @@ def _figure_6(_: Simulate) -> Iterator[Claim]:
         yield at_most(f"{name}: missed", missed, mean.missed, missed)
         yield at_most(f"{name}: false reports", false, mean.false, false)
         yield at_most(f"{name}: squared error", error, mean.squared_error, 2 * error)
+        errors["the paper"][name], errors["ours"][name] = error, mean.squared_error
         if share == min(_FIGURE_6):
             slowest_s = max(each.cpu_s for each in trials)
             yield at_most(f"{name}: seconds to solve", 14.8, round(slowest_s, 1), 7)
+    yield bars(errors, "squared error", "Of the links' estimated loss, summed.", log=True)
 
 
 STUDIES = (
@@ -126,6 +143,6 @@ STUDIES = (
         "Faulty links and 10 faulty switches at k = 48 (figures 6 and 7)",
         f"Counts are sampled for all 15.9 million paths, as in the paper. Means of {_TRIALS} "
         "trials, where it has 10. A switch that is reported only as its links counts as missed.",
-        _figure_6,
+        lambda simulate: simulate.apart(_figure_6),
     ),
 )

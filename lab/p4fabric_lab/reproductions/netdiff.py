@@ -5,15 +5,18 @@ from collections.abc import Iterator
 
 from p4fabric.verify.big_switch import Verdict, verify
 from p4fabric_lab.inputs.scenario import scenario_from
-from p4fabric_lab.reproductions import Claim, Simulate, Study, at_most
+from p4fabric_lab.report.charts import titled
+from p4fabric_lab.reproductions import Claim, Study, at_most
+from p4fabric_lab.reproductions._figures import curves
+from p4fabric_lab.results.parts import Part
 from p4fabric_lab.snapshots import simulated_snapshot
 
 PAPER = (
     "Dumitrescu, Stoenescu, Popovici, Negreanu and Raiciu, Dataplane equivalence and its "
     "applications, NSDI 2019"
 )
+_K = 10
 _FABRIC = {
-    "topology": {"fat_tree": {"k": 10, "rate": "10Gbps", "delay": "1us"}},
     "duration": "1ms",
     "acl": [{"deny": {"src": "h1", "dst": "h2", "proto": "tcp", "dst_port": 22}}],
 }
@@ -29,13 +32,16 @@ _PLANTED = {
 }
 
 
-def _verify(**more: object) -> tuple[Verdict, float]:
-    snapshot = simulated_snapshot(scenario_from(_FABRIC | more, "netdiff").experiment)
+def _verify(k: int = _K, **more: object) -> tuple[Verdict, float]:
+    topology = {"fat_tree": {"k": k, "rate": "10Gbps", "delay": "1us"}}
+    scenario = scenario_from({**_FABRIC, "topology": topology, **more}, "netdiff")
+    snapshot = simulated_snapshot(scenario.experiment)
     began_s = time.process_time()
     return verify(snapshot), time.process_time() - began_s
 
 
-def _big_switch(_: Simulate) -> Iterator[Claim]:
+def _big_switch() -> Iterator[Claim | Part]:
+    smaller_s = {k: _verify(k)[1] for k in range(4, _K, 2)}
     verdict, cpu_s = _verify()
     yield at_most("violations in a sound fabric", 0, verdict.count, 0)
     yield at_most("seconds to check 125 switches", 240, round(cpu_s, 2), 5)
@@ -48,6 +54,9 @@ def _big_switch(_: Simulate) -> Iterator[Claim]:
         found == _PLANTED,
         "these 3 alone",
     )
+    times_s = {5 * k * k / 4: seconds for k, seconds in (smaller_s | {_K: cpu_s}).items()}
+    axes = titled("switches"), titled("CPU time (s)")
+    yield curves({"p4fabric": times_s}, *axes, "The time to check fat trees, on this machine.")
 
 
 STUDIES = (
@@ -55,6 +64,6 @@ STUDIES = (
         "big-switch",
         "A fat tree of 125 switches acts as one",
         "Sets of packets go through the fabric's own tables. The paper executes any program.",
-        _big_switch,
+        lambda simulate: simulate.apart(_big_switch),
     ),
 )

@@ -2,19 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least
-from p4fabric_lab.reproductions._edge import (
-    CUBIC,
-    LINUX_BPS,
-    SPAN_MS,
-    linux_study,
-    long_flows,
-    median_rtt_us,
-    settled_gbps,
-)
-from p4fabric_lab.reproductions.hpcc.measures import jain_index
-from p4fabric_lab.results.parts import Line
+from p4fabric_lab.reproductions._edge import CUBIC, SPAN_MS, long_flows, median_rtt_us, settled_gbps
+from p4fabric_lab.reproductions._figures import compared
+from p4fabric_lab.reproductions._linux import LINUX_BPS, round_trip_studies
+from p4fabric_lab.reproductions._measures import jain_index
+from p4fabric_lab.results.parts import Part
 
 PAPER = (
     "He, Low Latency Software Rate Limiters for Cloud Networks: chapter 4 of his dissertation "
@@ -38,14 +33,17 @@ def _scenario(kind: str, gbps: int, flows: int = 1) -> ScenarioKeys:
     return long_flows(ends, 2, buffer=_BUFFER, features=features, transport=transport)
 
 
-def _against_plain(kind: str, simulate: Simulate) -> Iterator[Claim | Line]:
-    runs = simulate([_scenario(each, gbps) for gbps in _RATES_GBPS for each in ("plain", kind)])
-    for gbps, plain, ours in zip(_RATES_GBPS, runs[::2], runs[1::2], strict=True):
-        before_us, after_us = median_rtt_us(plain), median_rtt_us(ours)
-        yield Line(f"Median RTT at {gbps} Gb/s: from {before_us:,.0f} to {after_us:.0f} us.")
-        yield at_least(f"median RTT at {gbps} Gb/s, times less", 10, before_us / after_us, 10)
-        percent = 100 * settled_gbps(ours).sum() / gbps
+def _against_plain(kind: str, simulate: Simulate) -> Iterator[Claim | Part]:
+    kinds = "plain", kind
+    runs = simulate.each({case: _scenario(*case) for case in product(kinds, _RATES_GBPS)})
+    rtts_us = {case: median_rtt_us(run) for case, run in runs.items()}
+    for gbps in _RATES_GBPS:
+        gain = rtts_us["plain", gbps] / rtts_us[kind, gbps]
+        yield at_least(f"median RTT at {gbps} Gb/s, times less", 10, gain, 10)
+        percent = 100 * settled_gbps(runs[kind, gbps]).sum() / gbps
         yield at_least(f"goodput, % of {gbps} Gb/s", "as plain HTB's, 95", percent, 95)
+    table = {each: {f"{g} Gb/s": rtts_us[each, g] for g in _RATES_GBPS} for each in kinds}
+    yield from compared(table, "median RTT (us)", "Probes in the limiter's queue.", log=True)
 
 
 def _fairness(simulate: Simulate) -> Iterator[Claim]:
@@ -62,5 +60,5 @@ STUDIES = (
     Study("4.9", "Direct ECE marking, with DCTCP", _SCALED, partial(_against_plain, "dem")),
     Study("4.10", "SPRING, with CUBIC", _SCALED, partial(_against_plain, "spring")),
     Study("4.11", "SPRING's fairness", f"one run of {SPAN_MS} ms.", _fairness),
-    *(linux_study(target, 10 * LINUX_BPS, ("h2",), _ON_LINUX) for target in ("live", "bmv2")),
+    *round_trip_studies(10 * LINUX_BPS, ("h2",), _ON_LINUX),
 )

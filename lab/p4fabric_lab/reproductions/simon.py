@@ -10,7 +10,8 @@ from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.sizes import load_sizes
 from p4fabric_lab.report.queue_estimates import estimates_chart
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_most
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.reproductions._scenarios import cables, flow, numbered, racked
+from p4fabric_lab.results.parts import Chart, Line, Part
 from p4fabric_lab.results.queue_errors import BUSY_BYTES, queue_errors
 
 PAPER = (
@@ -30,14 +31,13 @@ _SWING = f"""
 
 def _topology() -> ScenarioKeys:
     """Figure 2: 32 racks of 8 hosts, 32 switches above them in 4 pods, and 8 above those."""
-    hosts = [f"h{n + 1}" for n in range(_HOSTS)]
-    tors, aggs = ([f"{tier}{n + 1}" for n in range(_PODS * _RADIX)] for tier in ("tor", "agg"))
-    cores = [f"core{n + 1}" for n in range(_RADIX)]
-    pairs = [(host, tors[n // _RADIX]) for n, host in enumerate(hosts)]
+    hosts, cores = numbered("h", _HOSTS), numbered("core", _RADIX)
+    tors, aggs = numbered("tor", _PODS * _RADIX), numbered("agg", _PODS * _RADIX)
+    pairs = racked(hosts, tors)
     for first in range(0, len(tors), _RADIX):
         pairs += product(tors[first : first + _RADIX], aggs[first : first + _RADIX])
     pairs += product(aggs, cores)
-    links = [{"ends": [*ends], "rate": f"{_RATE_BPS}bps", "delay": "1us"} for ends in pairs]
+    links = cables(pairs, f"{_RATE_BPS}bps", "1us")
     return {"hosts": hosts, "switches": tors + aggs + cores, "links": links}
 
 
@@ -48,17 +48,16 @@ def _requests(random: np.random.Generator) -> Iterator[ScenarioKeys]:
     count = round(offered_bytes / sizes.mean_bytes / np.dot(_FAN_OUTS, _FAN_OUT_SHARES))
     for fan_out in random.choice(_FAN_OUTS, count, p=_FAN_OUT_SHARES):
         client, *servers = (f"h{n + 1}" for n in random.choice(_HOSTS, fan_out + 1, False))
-        start = f"{random.integers(_DURATION_MS * 10**6)}ns"
+        start_ns = int(random.integers(_DURATION_MS * 10**6))
         for server, size in zip(servers, sizes.draw(fan_out, random), strict=True):
-            yield {"flow": {"src": server, "dst": client, "size": f"{size}B", "start": start}}
+            yield flow(server, client, size, start_ns)
 
 
-def _scenario(transport: str) -> ScenarioKeys:
+def _scenario() -> ScenarioKeys:
     return {
         "topology": _topology(),
         "duration": f"{_DURATION_MS}ms",
         "buffer": "2MB",  # of which one queue can take half
-        "transport": transport,
         "features": {"simon": {}},
         "record": ["queues"],
         "queue_interval": "20us",
@@ -66,9 +65,9 @@ def _scenario(transport: str) -> ScenarioKeys:
     }
 
 
-def _run(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
-    transports = "dctcp", "reno"
-    for name, run in zip(transports, simulate([*map(_scenario, transports)]), strict=True):
+def _run(simulate: Simulate) -> Iterator[Claim | Part]:
+    transports = {name: {"transport": name} for name in ("dctcp", "reno")}
+    for name, run in simulate.each(transports, _scenario()).items():
         errors = queue_errors(run, f"time_ns >= {_WARM_UP_MS * 10**6}")
         every, zeros, busy, busy_zeros = (
             errors[f"{which}error_bytes"] / 1000 for which in ("", "zeros_", "busy_", "busy_zeros_")

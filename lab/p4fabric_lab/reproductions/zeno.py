@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 from p4fabric_lab.explain.shares import delay_shares, gather_samples
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
+from p4fabric_lab.reproductions._figures import compared
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.flow_choice import KEY
-from p4fabric_lab.results.parts import Line
+from p4fabric_lab.results.parts import Part
 
 PAPER = (
     "Wu, Chen and Phan, Zeno: Diagnosing Performance Problems with Temporal Provenance, NSDI 2019"
 )
 _SEEDS = range(1, 9)
-_PERIOD = "17us"
-_LONGER_PERIODS = {"131 us": {"period": "132us"}, "8.4 ms, the default": {}}
+_PERIODS = {"16 us": {"period": "17us"}, "131 us": {"period": "132us"}, "8.4 ms, the default": {}}
+_SCORES = "aggressor first", "error of the delay", "blamed on the wrong flow", "left unseen"
 _VICTIM = "kind <> 'udp' AND src = 'h1' AND dst = 'h16' AND size_bytes = 500000"
 _AGGRESSOR = "kind = 'udp'"
 # How long each flow's packets were on the wire while one of the victim's waited for it.
@@ -77,15 +78,15 @@ def _mean_percents(simulate: Simulate, telemetry: dict[str, str]) -> list[float]
     return [100 * sum(each) / len(each) for each in zip(*scores, strict=True)]
 
 
-def _aggressor(simulate: Simulate) -> Iterator[Claim | Line]:
-    first, error, wrong, unseen = _mean_percents(simulate, {"period": _PERIOD})
+def _aggressor(simulate: Simulate) -> Iterator[Claim | Part]:
+    percents = {name: _mean_percents(simulate, each) for name, each in _PERIODS.items()}
+    first, error, wrong, unseen = percents["16 us"]
     yield at_least("runs with the aggressor first (%)", 100, first, 100)
     yield at_most("error of the delay (%)", "none", error, 5)
     yield at_most("delay blamed on the wrong flow (%)", "none", wrong, 5)
     yield at_most("delay left unseen (%)", "none", unseen, 5)
-    for name, telemetry in _LONGER_PERIODS.items():
-        figures = ", ".join(f"{each:.1f}" for each in _mean_percents(simulate, telemetry))
-        yield Line(f"With a period of {name}, they are {figures}.")
+    table = {name: dict(zip(_SCORES, each, strict=True)) for name, each in percents.items()}
+    yield from compared(table, "% by INT's period", "What longer periods between reports cost.")
 
 
 STUDIES = (

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from p4fabric_lab.report.charts import bar_chart, titled
 from p4fabric_lab.report.shares import rate_chart, rates
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
-from p4fabric_lab.reproductions.afq.schemes import IDEAL, RENO, SCHEMES, afq, run_each
-from p4fabric_lab.reproductions.hpcc.measures import goodput_gbps, jain_index
-from p4fabric_lab.results.parts import Chart, Line, Tone
-from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_packages, obstacle
+from p4fabric_lab.reproductions._figures import compared
+from p4fabric_lab.reproductions._linux import NOT_IN_PAPER, overloads
+from p4fabric_lab.reproductions._measures import goodput_gbps, jain_index
+from p4fabric_lab.reproductions.afq.schemes import IDEAL, RENO, SCHEMES, afq
+from p4fabric_lab.results.parts import Chart, Part
 
 _REQUEST_BYTES, _SENDERS = 1_500_000, 100
 _FLOWS, _STEP_NS, _SAMPLE_NS = 4, 5_000_000, 250_000
@@ -25,7 +25,7 @@ def _star(hosts: int) -> ScenarioKeys:
 
 def _incast(simulate: Simulate) -> Iterator[Claim]:
     incast = {"senders": _SENDERS, "size": f"{_REQUEST_BYTES // _SENDERS}B"}
-    runs = run_each(simulate, {**_star(_SENDERS + 1), "traffic": [{"incast": incast}]}, SCHEMES)
+    runs = simulate.each(SCHEMES, {**_star(_SENDERS + 1), "traffic": [{"incast": incast}]})
     sql = "SELECT max(fct_ns) AS ns, (SELECT count(*) FROM true_losses) AS drops FROM flows"
     ours, ideal, dctcp = (runs[name].row(sql) for name in ("AFQ", IDEAL, "DCTCP"))
     yield at_most("time of the request, AFQ / ideal", "close", ours["ns"] / ideal["ns"], 1.1)
@@ -33,7 +33,7 @@ def _incast(simulate: Simulate) -> Iterator[Claim]:
     yield at_most("drops with AFQ", "fewer than DCTCP's", ours["drops"], dctcp["drops"])
 
 
-def _convergence(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _convergence(simulate: Simulate) -> Iterator[Claim | Part]:
     span_ns = _FLOWS * _STEP_NS
     flows = [
         {"flow": {"src": f"h{n + 2}", "dst": "h1", "size": "1GB", "start": f"{n * _STEP_NS}ns"}}
@@ -48,7 +48,7 @@ def _convergence(simulate: Simulate) -> Iterator[Claim | Chart]:
     }
     schemes = {"drop-tail": SCHEMES["TCP"], "AFQ": {**afq(), "transport": RENO}}
     indexes = {}
-    for name, run in run_each(simulate, shared, schemes).items():
+    for name, run in simulate.each(schemes, shared).items():
         goodputs = goodput_gbps(run, _SAMPLE_NS, span_ns)
         indexes[name] = jain_index(goodputs[:, -_STEP_NS // _SAMPLE_NS :])
         yield Chart(rate_chart(rates(run, _SAMPLE_NS, span_ns)), f"TCP's flows under {name}.")
@@ -57,25 +57,19 @@ def _convergence(simulate: Simulate) -> Iterator[Claim | Chart]:
     yield at_most(metric("drop-tail"), "uneven", indexes["drop-tail"], 0.95)
 
 
-def _on_bmv2(_: Simulate) -> Iterator[Claim | Chart | Line]:
-    indexes: dict[str, float | None] = {"FIFO": None, "AFQ": None}
-    if reason := obstacle("bmv2") or missing_packages(SHELL_PACKAGES):
-        yield Line(f"This cannot be measured here: the bmv2 target {reason}.", "warning")
-    else:
-        from p4fabric_lab.targets.emulation.contest import goodputs_bps  # which loads Mininet
+def _on_bmv2(_: Simulate) -> Iterator[Claim | Part]:
+    from p4fabric_lab.targets.emulation.contest import goodputs_bps  # which loads Mininet
 
-        rows = []
-        for name in indexes:
-            features: ScenarioKeys = {"scheduler": {}} if name == "AFQ" else {}
-            got, health = goodputs_bps("bmv2", features, _CONTEST_S)
-            indexes[name] = jain_index(np.array([[bps] for bps in got.values()]))
-            rows += [{"name": name, "x": sender, "y": bps / 1e6} for sender, bps in got.items()]
-            listed = ", ".join(f"{sender} {bps / 1e6:.2f}" for sender, bps in got.items())
-            tone: Tone = "warning" if health.overloaded else "plain"
-            yield Line(f"{name}, in Mb/s: {listed}. {health.verdict}", tone)
-        yield Chart(bar_chart(rows, {}, titled("goodput (Mb/s)")), "iperf3 through stock BMv2.")
-    yield at_most("Jain's index, FIFO", "not in the paper", indexes["FIFO"], 0.8)
-    yield at_least("Jain's index, AFQ", "not in the paper", indexes["AFQ"], 0.95)
+    schemes: dict[str, ScenarioKeys] = {"FIFO": {}, "AFQ": {"scheduler": {}}}
+    mbps, healths = {}, {}
+    for name, features in schemes.items():
+        got, healths[name] = goodputs_bps("bmv2", features, _CONTEST_S)
+        mbps[name] = {sender: bps / 1e6 for sender, bps in got.items()}
+    fifo, ours = (jain_index(np.array([[*each.values()]]).T) for each in mbps.values())
+    yield at_most("Jain's index, FIFO", NOT_IN_PAPER, fifo, 0.8)
+    yield at_least("Jain's index, AFQ", NOT_IN_PAPER, ours, 0.95)
+    yield from overloads(healths)
+    yield from compared(mbps, "goodput (Mb/s)", "iperf3 through stock BMv2.")
 
 
 STUDIES = (
@@ -86,5 +80,6 @@ STUDIES = (
         "iperf3's flows on stock BMv2",
         f"a port of 10 Mb/s, for {_CONTEST_S} real seconds.",
         _on_bmv2,
+        target="bmv2",
     ),
 )

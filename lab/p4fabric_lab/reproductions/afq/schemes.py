@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from p4fabric_lab.reproductions import ScenarioKeys, Simulate
-from p4fabric_lab.results.database import Database
+from p4fabric_lab.reproductions import ScenarioKeys
 
 CLUSTER = {"topology": "graphs/afq-288.yaml", "buffer": "18MB"}  # a leaf's 36 ports of 512 KB
 # The hosts' load at which the spine links are full: they have half of the hosts' capacity, and
@@ -30,10 +29,3 @@ SCHEMES: Mapping[str, ScenarioKeys] = {
     "AFQ": {**afq(), "record": ["ranks"]},
     IDEAL: {"transport": {**_PACKET_PAIR, "ecn": _EIGHT_ROUNDS}, "queue_model": "ideal_fq"},
 }
-
-
-def run_each(
-    simulate: Simulate, shared: ScenarioKeys, schemes: Mapping[str, ScenarioKeys]
-) -> dict[str, Database]:
-    runs = simulate([{**shared, **keys} for keys in schemes.values()])
-    return dict(zip(schemes, runs, strict=True))

@@ -8,7 +8,10 @@ from pathlib import Path
 from p4fabric.blocks.arithmetic import LogTables
 from p4fabric.blocks.cardinality import ONE_KEY
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_most
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.reproductions._measures import number
+from p4fabric_lab.reproductions._scenarios import cables
+from p4fabric_lab.results.database import Database
+from p4fabric_lab.results.parts import Part
 
 _TRIALS = Path(__file__).with_name("trials")
 _WINDOWS = {100: 500, 1000: 500, 10_000: 200, 50_000: 100}  # by the keys in each
@@ -33,10 +36,7 @@ def _scenario(packets: Mapping[str, int]) -> ScenarioKeys:
         "topology": {
             "hosts": [host for host, _ in ends],
             "switches": list(packets),
-            "links": [
-                {"ends": list(each), "rate": "1Tbps", "delay": "1us"}
-                for each in (*ends, *pairwise(packets))
-            ],
+            "links": cables([*ends, *pairwise(packets)], "1Tbps", "1us"),
         },
         "program": str(_TRIALS / "trials.json"),
         "apps": [str(_TRIALS / "app.py")],
@@ -54,27 +54,25 @@ def _scenario(packets: Mapping[str, int]) -> ScenarioKeys:
     }
 
 
-def _error_percent(answer: str, truth: str, switch: str) -> str:
-    return (
-        f"SELECT 100 * avg(abs({answer} / ({truth}) - 1)) AS error FROM trials "
-        f"WHERE switch = '{switch}'"
-    )
+def _error_percent(run: Database, answer: str, truth: str, switch: str) -> float:
+    error = f"100 * avg(abs({answer} / ({truth}) - 1))"
+    return number(run, f"SELECT {error} FROM trials WHERE switch = '{switch}'")
 
 
-def _cardinality(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _cardinality(simulate: Simulate) -> Iterator[Claim | Part]:
     packets = {f"keys-{keys}": keys * windows + 1 for keys, windows in _WINDOWS.items()}
     (run,) = simulate([_scenario(packets)])
     for keys in _WINDOWS:
-        error = run.row(_error_percent("answer", str(keys * ONE_KEY), f"keys-{keys}"))["error"]
+        error = _error_percent(run, "answer", str(keys * ONE_KEY), f"keys-{keys}")
         yield at_most(f"{keys:,} keys: mean error with 1 KiB of buckets, %", 5, error, 5)
 
 
-def _arithmetic(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _arithmetic(simulate: Simulate) -> Iterator[Claim | Part]:
     names = {case: f"logs-{case[0]}-{sizes[0]}" for case, sizes in _TABLE_3_4.items()}
     (run,) = simulate([_scenario(dict.fromkeys(names.values(), _OPERANDS))])
     operations = {"a product": ("answer", "a * b"), "a quotient": ("quotient", "dividend / b")}
     for ((bits, percent), name), operation in product(names.items(), operations):
-        error = run.row(_error_percent(*operations[operation], name))["error"]
+        error = _error_percent(run, *operations[operation], name)
         leading_bits, exps, logs = _TABLE_3_4[bits, percent]
         entries = LogTables(leading_bits, bits).product_entries("x")
         sizes = Counter(each.table for each in entries if each.match)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least
+from p4fabric_lab.reproductions._measures import percent_less, percentile
 from p4fabric_lab.reproductions.building_blocks.conga import UNEVEN, mean_ms, two_racks
-from p4fabric_lab.results.parts import Line
+from p4fabric_lab.results.parts import Line, Part
 
 _FLOWS, _POD_HOSTS, _OTHER_HOSTS = 600, 4, 12
 _POD_WITH_THREE_UPLINKS: ScenarioKeys = {
@@ -23,17 +24,16 @@ _POD_WITH_THREE_UPLINKS: ScenarioKeys = {
         for n in range(_FLOWS)
     ],
 }
-_LAST_MS = "SELECT max(coalesce(fct_ns, 'inf'::DOUBLE)) / 1e6 AS last FROM flows"
 
 
 def _under(scenario: ScenarioKeys, *balancers: object) -> list[ScenarioKeys]:
     return [{**scenario, "features": {"load_balancer": each}} for each in balancers]
 
 
-def _flowlets(simulate: Simulate) -> Iterator[Claim | Line]:
+def _flowlets(simulate: Simulate) -> Iterator[Claim | Part]:
     scenarios = _under(two_racks(*UNEVEN), "ecmp", "flowlet", {"kind": "flowlet", "weighted": True})
     ecmp_ms, plain_ms, weighted_ms = map(mean_ms, simulate(scenarios))
-    less = 100 * (1 - plain_ms / ecmp_ms)
+    less = percent_less(plain_ms, ecmp_ms)
     yield at_least("mean completion time, % below ECMP", "not measured", less, 10)
     yield Line(
         f"ECMP takes {ecmp_ms:.2f} ms, flowlets {plain_ms:.2f} ms, "
@@ -41,11 +41,11 @@ def _flowlets(simulate: Simulate) -> Iterator[Claim | Line]:
     )
 
 
-def _wcmp(simulate: Simulate) -> Iterator[Claim | Line]:
+def _wcmp(simulate: Simulate) -> Iterator[Claim | Part]:
     runs = simulate(_under(_POD_WITH_THREE_UPLINKS, "ecmp", "wcmp"))
-    ecmp_ms, wcmp_ms = (float(run.row(_LAST_MS)["last"]) for run in runs)
+    ecmp_ms, wcmp_ms = (percentile(run, "fct_ns / 1e6", 100, "true") for run in runs)
     # The one link left to agg1 carries a third of the flows, in place of half.
-    less = 100 * (1 - wcmp_ms / ecmp_ms)
+    less = percent_less(wcmp_ms, ecmp_ms)
     yield at_least("time for all flows, % below ECMP", "33, by arithmetic", less, 25)
     yield Line(f"ECMP takes {ecmp_ms:.2f} ms, and WCMP {wcmp_ms:.2f} ms.")
 

@@ -5,10 +5,12 @@ from itertools import product
 from pathlib import Path
 
 from p4fabric_lab.inputs.sizes import BUILT_IN
-from p4fabric_lab.report.charts import bar_chart, titled
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_most
+from p4fabric_lab.reproductions._figures import compared
+from p4fabric_lab.reproductions._measures import mean, percent_less
+from p4fabric_lab.reproductions._scenarios import numbered
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.results.parts import Part
 
 _EXACT = Path(__file__).with_name("exact_conga")
 _SYSTEMS: dict[str, ScenarioKeys] = {
@@ -33,7 +35,7 @@ def two_racks(load: float, last_link_gbps: int) -> ScenarioKeys:
     racks = [
         [f"h{leaf * _HOSTS_PER_LEAF + n + 1}" for n in range(_HOSTS_PER_LEAF)] for leaf in (0, 1)
     ]
-    leaves, spines = ["leaf1", "leaf2"], [f"spine{n + 1}" for n in range(_SPINES)]
+    leaves, spines = ["leaf1", "leaf2"], numbered("spine", _SPINES)
     gbps = {(host, leaf): 10 for leaf, rack in zip(leaves, racks, strict=True) for host in rack}
     gbps |= dict.fromkeys(product(leaves, spines), _UPLINK_GBPS)
     gbps[leaves[-1], spines[-1]] = last_link_gbps
@@ -61,22 +63,23 @@ def two_racks(load: float, last_link_gbps: int) -> ScenarioKeys:
 
 
 def mean_ms(run: Database) -> float:
-    sql = "SELECT avg(coalesce(completion_ns, 'inf'::DOUBLE)) / 1e6 AS mean FROM groups"
-    return float(run.row(sql)["mean"])
+    return mean(run, "completion_ns / 1e6", table="groups")
 
 
-def _run(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
-    points = list(product(_SYSTEMS, _CASES))
-    runs = simulate([{**two_racks(*_CASES[case]), **_SYSTEMS[system]} for system, case in points])
-    means_ms = dict(zip(points, map(mean_ms, runs), strict=True))
+def _run(simulate: Simulate) -> Iterator[Claim | Part]:
+    runs = simulate.each(
+        {
+            (s, case): {**two_racks(*_CASES[case]), **_SYSTEMS[s]}
+            for s in _SYSTEMS
+            for case in _CASES
+        }
+    )
+    means_ms = {s: {case: mean_ms(runs[s, case]) for case in _CASES} for s in _SYSTEMS}
     for case in _CASES:
-        excess = abs(means_ms["approximate", case] / means_ms["exact", case] - 1)
+        excess = abs(percent_less(means_ms["approximate"][case], means_ms["exact"][case]))
         metric = f"{case}: mean completion time's difference from exact CONGA, %"
-        yield at_most(metric, "close", 100 * excess, _TOLERANCE_PERCENT)
-        means = ", ".join(f"{system} {means_ms[system, case]:.2f} ms" for system in _SYSTEMS)
-        yield Line(f"{case}: {means}.")
-    rows = [{"name": system, "x": case, "y": mean} for (system, case), mean in means_ms.items()]
-    yield Chart(bar_chart(rows, titled(""), titled("mean (ms)")), "Completion times.")
+        yield at_most(metric, "close", excess, _TOLERANCE_PERCENT)
+    yield from compared(means_ms, "mean (ms)", "Completion times.")
 
 
 STUDY = Study(

@@ -5,10 +5,11 @@ from itertools import product
 from pathlib import Path
 
 from p4fabric.feedback import KINDS
-from p4fabric_lab.report.charts import bar_chart, titled
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_most
+from p4fabric_lab.reproductions._figures import bars, grid
+from p4fabric_lab.reproductions._measures import mean
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.results.parts import Part
 
 _EXACT = Path(__file__).with_name("exact_feedback")
 _LEAVES, _HOSTS_PER_LEAF, _UPLINK_GBPS = 4, 40, 10
@@ -45,28 +46,25 @@ def _scenario(core_load: float, system: str) -> ScenarioKeys:
 
 
 def _mean_ms(run: Database, least_bytes: int = 0, end_bytes: int = 2**62) -> float:
-    sql = (
-        "SELECT avg(coalesce(fct_ns, 'inf'::DOUBLE)) / 1e6 AS mean FROM flows "
-        f"WHERE size_bytes >= {least_bytes} AND size_bytes < {end_bytes}"
-    )
-    return float(run.row(sql)["mean"])
+    return mean(run, "fct_ns / 1e6", f"size_bytes >= {least_bytes} AND size_bytes < {end_bytes}")
 
 
-def _run(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
-    points = list(product(_CORE_LOADS, _SYSTEMS))
-    runs = dict(zip(points, simulate([_scenario(*point) for point in points]), strict=True))
+def _run(simulate: Simulate) -> Iterator[Claim | Part]:
+    runs = simulate.each({point: _scenario(*point) for point in product(_CORE_LOADS, _SYSTEMS)})
     for load, name in product(_CORE_LOADS, map(str.upper, KINDS)):
         excess = abs(_mean_ms(runs[load, name]) / _mean_ms(runs[load, f"exact {name}"]) - 1)
         metric = f"{load:.0%} load: mean completion time's difference from exact {name}, %"
         yield at_most(metric, "close", 100 * excess, _TOLERANCE_PERCENT)
-    for load, (size, bounds) in product(_CORE_LOADS, _SIZES.items()):
-        means = (f"{system} {_mean_ms(runs[load, system], *bounds):.3g}" for system in _SYSTEMS)
-        yield Line(f"{load:.0%} load, {size} flows, in ms: {', '.join(means)}.")
-    rows = [
-        {"name": system, "x": f"{load:.0%} load", "y": _mean_ms(run)}
-        for (load, system), run in runs.items()
-    ]
-    yield Chart(bar_chart(rows, titled(""), titled("mean (ms)")), "Completion times.")
+    overall = {s: {f"{n:.0%} load": _mean_ms(runs[n, s]) for n in _CORE_LOADS} for s in _SYSTEMS}
+    yield bars(overall, "mean (ms)", "Completion times.")
+    by_size = {
+        system: {
+            f"{load:.0%}, {size}": _mean_ms(runs[load, system], *bounds)
+            for load, (size, bounds) in product(_CORE_LOADS, _SIZES.items())
+        }
+        for system in _SYSTEMS
+    }
+    yield grid(by_size, "mean (ms), by load and size")
 
 
 STUDY = Study(

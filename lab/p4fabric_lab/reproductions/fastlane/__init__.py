@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least
+from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, nearly_reaches
+from p4fabric_lab.reproductions._figures import compared, grid
+from p4fabric_lab.reproductions._measures import FOR_EVER, count, number, percent_less
 from p4fabric_lab.reproductions._oversubscribed import CORE_LINKS, EDGE_PORTS, HOSTS, PODS, fat_tree
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Line
+from p4fabric_lab.results.parts import Line, Part
 
 PAPER = (
     "Zats, Iyer, Ananthanarayanan, Agarwal, Katz, Stoica and Vahdat, FastLane: Making Short Flows "
@@ -20,7 +22,6 @@ _RATE_BPS, _PORT_KB = 10**10, 128
 _SIZES_KB, _BURSTS_KB, _LONG_BYTES = (2, 4, 8, 16, 32), (32, 64, 96, 128, 160), 10**6
 _CROSSING_SHARE = (len(HOSTS) - len(HOSTS) // PODS) / (len(HOSTS) - 1)  # of flows, for the core
 _WARM_UP_MS, _DRAIN_MS = 5, 30
-_NEAR = 0.9  # a reduction holds from this share of the paper's
 
 _TCP, _HASHING, _SCATTER = "TCP", "FastLane with flow hashing", "FastLane with packet scatter"
 _NOTICES = {"fastlane": {"buffer": "3.2KB"}}
@@ -78,7 +79,7 @@ def _scenario(load: _Load, system: str) -> ScenarioKeys:
 
 def _times(run: Database, load: _Load, system: str, size_bytes: int) -> dict[str, float]:
     """From a request's start. What did not finish counts in full against all but TCP."""
-    unfinished = f"{load.end_ms * 10**6} - start_ns" if system == _TCP else "'inf'::DOUBLE"
+    unfinished = f"{load.end_ms * 10**6} - start_ns" if system == _TCP else FOR_EVER
     sql = f"""
         WITH responses AS (
             SELECT asked.start_ns, reply.start_ns + reply.fct_ns - asked.start_ns AS done_ns
@@ -93,34 +94,32 @@ def _times(run: Database, load: _Load, system: str, size_bytes: int) -> dict[str
 
 def _compare(
     load: _Load, paper_percent: float, paper_long_percent: float | None, simulate: Simulate
-) -> Iterator[Claim | Line]:
-    runs = dict(zip(_FEATURES, simulate([_scenario(load, s) for s in _FEATURES]), strict=True))
+) -> Iterator[Claim | Part]:
+    runs = simulate.each({system: _scenario(load, system) for system in _FEATURES})
+    short = {
+        system: {f"{kb} KB": _times(run, load, system, 1000 * kb) for kb in _SIZES_KB}
+        for system, run in runs.items()
+    }
+    tails = {system: {size: t["tail"] for size, t in short[system].items()} for system in runs}
+    least = f"{_SIZES_KB[0]} KB"
+    metric = "{} flows, % less than TCP with packet scatter".format
+    gain = percent_less(tails[_SCATTER][least], tails[_TCP][least])
+    yield nearly_reaches(metric(f"99.9th percentile of {least}"), paper_percent, gain)
+    yield from compared(tails, "99.9th percentile (ms)", "Completion times of short flows.")
+    counts = {
+        "flows": {size: t["flows"] for size, t in short[_TCP].items()},
+        "longer than a time-out (%)": {size: 100 * t["slow"] for size, t in short[_TCP].items()},
+    }
+    yield grid(counts, "under TCP")
 
-    def times(size_bytes: int) -> dict[str, dict[str, float]]:
-        return {system: _times(run, load, system, size_bytes) for system, run in runs.items()}
-
-    for size_kb in _SIZES_KB:
-        short = times(1000 * size_kb)
-        if size_kb == _SIZES_KB[0]:
-            gain = 100 * (1 - short[_SCATTER]["tail"] / short[_TCP]["tail"])
-            metric = f"99.9th percentile of {size_kb} KB flows, % less than TCP with packet scatter"
-            yield at_least(metric, paper_percent, gain, _NEAR * paper_percent)
-        tails = ", ".join(f"{system} {each['tail']:.3f} ms" for system, each in short.items())
-        yield Line(
-            f"99.9th percentile of {short[_TCP]['flows']:,.0f} flows of {size_kb} KB: {tails}. "
-            f"Under TCP, {short[_TCP]['slow']:.2%} took longer than a time-out."
-        )
-    long = times(_LONG_BYTES)
-    means = ", ".join(f"{system} {each['mean']:.2f} ms" for system, each in long.items())
-    yield Line(f"Mean of 1 MB flows: {means}.")
+    long = {system: _times(run, load, system, _LONG_BYTES)["mean"] for system, run in runs.items()}
+    yield Line(f"Mean of 1 MB flows: {', '.join(f'{s} {ms:.2f} ms' for s, ms in long.items())}.")
     if paper_long_percent:
-        gain = 100 * (1 - long[_SCATTER]["mean"] / long[_TCP]["mean"])
-        metric = "mean of 1 MB flows, % less than TCP with packet scatter"
-        yield at_least(metric, paper_long_percent, gain, _NEAR * paper_long_percent)
-    lost = runs[_SCATTER].row("SELECT count(*) AS n FROM true_losses")["n"]
-    sql = "SELECT coalesce(sum(packets), 0) AS n FROM drops WHERE reason = 'notice_cap'"
-    capped = runs[_SCATTER].row(sql)["n"]
-    yield Line(f"With packet scatter, the caps stopped the notices of {capped} of {lost} drops.")
+        gain = percent_less(long[_SCATTER], long[_TCP])
+        yield nearly_reaches(metric("mean of 1 MB"), paper_long_percent, gain)
+    sql = "SELECT coalesce(sum(packets), 0) FROM drops WHERE reason = 'notice_cap'"
+    capped, lost = number(runs[_SCATTER], sql), count(runs[_SCATTER], "true_losses")
+    yield Line(f"With packet scatter, the caps stopped the notices of {capped:g} of {lost} drops.")
 
 
 def _study(name: str, load: _Load, percent: float, long_percent: float | None = None) -> Study:

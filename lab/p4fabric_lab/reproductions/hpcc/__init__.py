@@ -1,7 +1,6 @@
 """HPCC's evaluation. Figures are numbered as in the chapter of Yuliang Li's thesis on it.
 
-Where the paper has words and no number, the criterion is our reading of them. Where it has
-a number, HPCC's must be within 10% and a rival's within 20%.
+Where the paper has words and no number, the criterion is our reading of them.
 """
 
 from p4fabric_lab.reproductions.hpcc import design_choices, fat_tree, testbed

@@ -6,16 +6,16 @@ import numpy as np
 
 from p4fabric_lab.report.comparisons import queue_comparison, queue_distribution
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most, near
-from p4fabric_lab.reproductions.hpcc.measures import (
-    TOLERANCE,
+from p4fabric_lab.reproductions._figures import over_time
+from p4fabric_lab.reproductions._measures import (
     Series,
     goodput_gbps,
     jain_index,
-    over_time,
     queue_kb,
     samples_until_drained,
 )
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.reproductions.hpcc.tolerance import TOLERANCE
+from p4fabric_lab.results.parts import Chart, Line, Part
 
 _RECEIVER = "h17"
 _SAMPLE_NS = 1000
@@ -34,11 +34,10 @@ def _incast(settings: Mapping[str, object], span_ns: int) -> ScenarioKeys:
     }
 
 
-def _reactions(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _reactions(simulate: Simulate) -> Iterator[Claim | Part]:
     reactions = {"HPCC": "both", "per-ACK": "per_ack", "per-RTT": "per_rtt"}
     span_ns, interval_ns = 400_000, 5000
-    scenarios = [_incast({"react": react}, span_ns) for react in reactions.values()]
-    runs = dict(zip(reactions, simulate(scenarios), strict=True))
+    runs = simulate.each({name: _incast({"react": r}, span_ns) for name, r in reactions.items()})
     totals = {name: goodput_gbps(r, interval_ns, span_ns).sum(axis=0) for name, r in runs.items()}
     queues = {name: queue_kb(run, _RECEIVER) for name, run in runs.items()}
     # The first interval is mostly over before a packet can arrive.
@@ -53,7 +52,7 @@ def _reactions(simulate: Simulate) -> Iterator[Claim | Chart]:
     yield over_time(queues, _SAMPLE_NS, "queue (KB)", "The queue to the receiver.")
 
 
-def _shares(settled: Mapping[int, Series]) -> Iterator[Claim | Line]:
+def _shares(settled: Mapping[int, Series]) -> Iterator[Claim | Part]:
     """From each flow's goodput in the second half of a run, by W_AI."""
     indexes = {step: jain_index(rates) for step, rates in settled.items()}
     for step, rates in settled.items():
@@ -74,10 +73,9 @@ def _shares(settled: Mapping[int, Series]) -> Iterator[Claim | Line]:
     )
 
 
-def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _additive_increase(simulate: Simulate) -> Iterator[Claim | Part]:
     steps_bytes, span_ns, interval_ns = (25, 50, 100, 150, 300), 10**7, 10**5
-    scenarios = [_incast({"additive_increase": f"{step}B"}, span_ns) for step in steps_bytes]
-    runs = dict(zip(steps_bytes, simulate(scenarios), strict=True))
+    runs = simulate.each({b: _incast({"additive_increase": f"{b}B"}, span_ns) for b in steps_bytes})
     for step, run in runs.items():
         metric = f"W_AI {step} B: p95 queue (KB)"
         ours = float(np.percentile(queue_kb(run, _RECEIVER), 95))
@@ -92,7 +90,7 @@ def _additive_increase(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     rates = {step: goodput_gbps(run, interval_ns, span_ns) for step, run in runs.items()}
     yield from _shares({step: rate[:, rate.shape[1] // 2 :] for step, rate in rates.items()})
     for step in (25, _LARGEST_STEP_BYTES):
-        lines = {f"flow {number}": flow for number, flow in enumerate(rates[step], 1)}
+        lines = {f"flow {n}": rate for n, rate in enumerate(rates[step], 1)}
         yield over_time(lines, interval_ns, "goodput (Gb/s)", f"Each flow, with W_AI of {step} B.")
     shared = f"peer = '{_RECEIVER}'"
     queues = {f"{step} B": queue_distribution(run, shared) for step, run in runs.items()}

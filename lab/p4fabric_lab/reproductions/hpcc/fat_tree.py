@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-from p4fabric_lab.report.charts import bar_chart, slowdown_by_size, titled
+from p4fabric_lab.report.charts import slowdown_by_size
 from p4fabric_lab.report.comparisons import slowdown_comparison
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most, near
-from p4fabric_lab.reproductions.hpcc.measures import TOLERANCE, latency_us, slowdown
+from p4fabric_lab.reproductions._figures import bars
+from p4fabric_lab.reproductions._measures import latency_us, number, slowdown
+from p4fabric_lab.reproductions.hpcc.tolerance import TOLERANCE
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.results.parts import Chart, Line, Part
 
 _ARRIVALS = "2 ms"
 _BASE_RTT_US = 12
@@ -39,16 +41,11 @@ def _with_pfc(name: str) -> ScenarioKeys:
 
 def _run(simulate: Simulate, schemes: Mapping[str, ScenarioKeys]) -> dict[str, dict[str, Database]]:
     """By workload, then by scheme."""
-    runs = iter(
-        simulate(
-            [
-                {"topology": "graphs/hpcc-320.yaml", "traffic": traffic, **keys}
-                for traffic in _WORKLOADS.values()
-                for keys in schemes.values()
-            ]
-        )
-    )
-    return {workload: {name: next(runs) for name in schemes} for workload in _WORKLOADS}
+    fabric = {"topology": "graphs/hpcc-320.yaml"}
+    return {
+        workload: simulate.each(schemes, {**fabric, "traffic": traffic})
+        for workload, traffic in _WORKLOADS.items()
+    }
 
 
 def _by_size(workload: str, runs: Mapping[str, Database]) -> Chart:
@@ -57,12 +54,7 @@ def _by_size(workload: str, runs: Mapping[str, Database]) -> Chart:
     return Chart(slowdown_comparison(by_size, 95), f"Hadoop flows at {workload}.")
 
 
-def _bars(values: Mapping[str, float], quantity: str, caption: str) -> Chart:
-    rows = [{"name": quantity, "x": name, "y": value} for name, value in values.items()]
-    return Chart(bar_chart(rows, {}, titled(quantity), showlegend=False, height=260), caption)
-
-
-def _rivals(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _rivals(simulate: Simulate) -> Iterator[Claim | Part]:
     results = _run(simulate, {name: _with_pfc(name) for name in _TRANSPORTS})
     for workload, runs in results.items():
         short = {name: slowdown(run, 95, _SHORT) for name, run in runs.items()}
@@ -83,7 +75,7 @@ def _rivals(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
             f"At {workload}, without the base RTT, DCTCP's latency is {waits:.1f} times HPCC's."
         )
         yield _by_size(workload, runs)
-        yield _bars(latencies, "p95 latency (us)", f"Flows of one packet at {workload}.")
+        yield bars({workload: latencies}, "p95 latency (us)", f"Flows of one packet at {workload}.")
 
     long = {name: slowdown(run, 95, "size_bytes > 2e6") for name, run in results[_HEAVY].items()}
     ratio = long["HPCC"] / long["DCTCP"]
@@ -91,9 +83,9 @@ def _rivals(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     yield from _pauses(results[_MIX])
 
 
-def _pauses(runs: Mapping[str, Database]) -> Iterator[Claim | Chart]:
-    sql = "SELECT coalesce(sum(duration_ns), 0) / 1e6 AS ms FROM pauses"
-    paused_ms = {name: run.row(sql)["ms"] for name, run in runs.items()}
+def _pauses(runs: Mapping[str, Database]) -> Iterator[Claim | Part]:
+    sql = "SELECT coalesce(sum(duration_ns), 0) / 1e6 FROM pauses"
+    paused_ms = {name: number(run, sql) for name, run in runs.items()}
     metric = f"{_MIX}: ports paused, {{}} (ms)".format
     yield at_most(metric("HPCC"), 0, paused_ms["HPCC"], 0)
     for name in ("DCQCN", "TIMELY"):
@@ -102,10 +94,12 @@ def _pauses(runs: Mapping[str, Database]) -> Iterator[Claim | Chart]:
         yield at_most(
             metric(windowed), "almost 0", paused_ms[windowed], round(paused_ms[name] / 10, 2)
         )
-    yield _bars(paused_ms, "time paused (ms)", f"PFC pauses at {_MIX}, summed over the ports.")
+    yield bars(
+        {_MIX: paused_ms}, "time paused (ms)", f"PFC pauses at {_MIX}, summed over the ports."
+    )
 
 
-def _flow_control(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _flow_control(simulate: Simulate) -> Iterator[Claim | Part]:
     schemes = {}
     for name in ("HPCC", "DCQCN"):
         schemes[f"{name}-PFC"] = _with_pfc(name)

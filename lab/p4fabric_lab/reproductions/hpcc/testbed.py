@@ -11,37 +11,34 @@ from p4fabric_lab.report.comparisons import (
     slowdown_comparison,
 )
 from p4fabric_lab.reproductions import Claim, Simulate, Study, at_least, at_most, near
-from p4fabric_lab.reproductions.hpcc.measures import (
-    TOLERANCE,
+from p4fabric_lab.reproductions._figures import over_time
+from p4fabric_lab.reproductions._measures import (
     Series,
     goodput_gbps,
     jain_index,
     latency_us,
-    over_time,
+    percentile,
     queue_kb,
     samples_until_drained,
     slowdown,
 )
+from p4fabric_lab.reproductions._scenarios import cables, flow, numbered, racked
+from p4fabric_lab.reproductions.hpcc.tolerance import TOLERANCE
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.results.parts import Chart, Line, Part
 
 _TRANSPORTS = {
     "HPCC": {"kind": "hpcc", "max_stage": 5, "additive_increase": "80B", "base_rtt": "9us"},
     "DCQCN": "dcqcn",
 }
-_RACKS, _RACK_HOSTS = 4, 8
-_HOSTS = [f"h{number}" for number in range(1, _RACKS * _RACK_HOSTS + 1)]
-_TORS = [f"tor{number}" for number in range(1, _RACKS + 1)]
+_HOSTS, _TORS = numbered("h", 32), numbered("tor", 4)
 # The delays give the testbed's round trips: 5.4 us within a rack, and 8.5 us between racks.
 _TESTBED = {
     "hosts": _HOSTS,
     "switches": [*_TORS, "agg"],
     "links": [
-        *(
-            {"ends": [host, _TORS[index // _RACK_HOSTS]], "rate": "25Gbps", "delay": "1170ns"}
-            for index, host in enumerate(_HOSTS)
-        ),
-        *({"ends": [tor, "agg"], "rate": "100Gbps", "delay": "730ns"} for tor in _TORS),
+        *cables(racked(_HOSTS, _TORS), "25Gbps", "1170ns"),
+        *cables([(tor, "agg") for tor in _TORS], "100Gbps", "730ns"),
     ],
 }
 _RACK = {"star": {"hosts": 9, "rate": "25Gbps", "delay": "1170ns"}}
@@ -53,8 +50,7 @@ _HARDWARE = "The paper measured hardware; its authors' simulator is near ours, w
 
 
 def _flow(sender: int, size_bytes: int, start_ns: int = 0) -> object:
-    ends = {"src": f"h{sender}", "dst": _RECEIVER}
-    return {"flow": ends | {"size": f"{size_bytes}B", "start": f"{start_ns}ns"}}
+    return flow(f"h{sender}", _RECEIVER, size_bytes, start_ns)
 
 
 def _in_a_rack(
@@ -68,11 +64,10 @@ def _in_a_rack(
         "record": ["queues", "throughput"],
         "queue_interval": f"{interval_ns}ns",
     }
-    runs = simulate([scenario | {"transport": each} for each in _TRANSPORTS.values()])
-    return dict(zip(_TRANSPORTS, runs, strict=True))
+    return simulate.each({name: {"transport": t} for name, t in _TRANSPORTS.items()}, scenario)
 
 
-def _long_and_short(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _long_and_short(simulate: Simulate) -> Iterator[Claim | Part]:
     joins_ns, span_ns, interval_ns = _MS // 2, 10 * _MS, 20_000
     traffic = [_flow(1, _ENDLESS_BYTES), _flow(2, 10**6, joins_ns)]
     recovery_us: dict[str, float] = {}
@@ -97,7 +92,7 @@ def _long_and_short(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     yield over_time(lines, interval_ns, "goodput (Gb/s)", "A flow of 1 MB joins a long one.")
 
 
-def _incast(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _incast(simulate: Simulate) -> Iterator[Claim | Part]:
     joins_ns, interval_ns = _MS // 5, 2000
     traffic = [_flow(n, _ENDLESS_BYTES, 0 if n == 1 else joins_ns) for n in range(1, 9)]
     runs = _in_a_rack(simulate, traffic, 2 * _MS, interval_ns)
@@ -109,7 +104,7 @@ def _incast(simulate: Simulate) -> Iterator[Claim | Chart]:
     yield over_time(queues, interval_ns, "queue (KB)", "Seven senders join a long flow.")
 
 
-def _elephants_and_mice(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _elephants_and_mice(simulate: Simulate) -> Iterator[Claim | Part]:
     settled_ns, span_ns, interval_ns = 50 * _MS, 100 * _MS, 100_000
     mice = [_flow(3, 1000, start) for start in range(settled_ns, span_ns - _MS, interval_ns)]
     elephants = [_flow(1, _ENDLESS_BYTES), _flow(2, _ENDLESS_BYTES)]
@@ -123,7 +118,7 @@ def _elephants_and_mice(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
     yield Chart(queue_comparison(queues), "The queue that two elephants leave for the mice.")
 
 
-def _fair_shares(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _fair_shares(simulate: Simulate) -> Iterator[Claim | Part]:
     flows, period_ns = 4, 50 * _MS
     # Each flow is as long as its fair shares add up to, so that they leave as they came.
     sharers = [*range(1, flows + 1), *range(flows - 1, 0, -1)]
@@ -139,25 +134,22 @@ def _fair_shares(simulate: Simulate) -> Iterator[Claim | Chart]:
             first = (flows - 1) * period_ns // _MS
             index = jain_index(rates[:, first : first + period_ns // _MS * 4 // 5])
             yield at_least("HPCC: Jain's index of four flows, each ms", "fair", index, 0.99)
-        lines = {f"flow {number}": rate for number, rate in enumerate(rates, 1)}
+        lines = {f"flow {n}": rate for n, rate in enumerate(rates, 1)}
         yield over_time(lines, _MS, "goodput (Gb/s)", f"{name}: four flows join and leave.")
 
 
-def _web_search(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _web_search(simulate: Simulate) -> Iterator[Claim | Part]:
     paper_slowdowns = {30: {"HPCC": 2.38, "DCQCN": 11.2}, 50: {"HPCC": 2.70, "DCQCN": 53.9}}
     paper_queues_kb = {"HPCC": {95: 19.7, 99: 22.9}, "DCQCN": {95: 1100.0, 99: 2100.0}}
-    cases = [(load, name) for load in paper_slowdowns for name in _TRANSPORTS]
-    scenarios = [
-        {
-            "topology": _TESTBED,
-            "pfc": True,
-            "transport": _TRANSPORTS[name],
-            "record": ["queues"],
+    scenarios = {
+        (load, name): {
+            "transport": transport,
             "traffic": [{"poisson": {"sizes": "web_search", "load": f"{load}%", "stop": "200ms"}}],
         }
-        for load, name in cases
-    ]
-    runs = dict(zip(cases, simulate(scenarios), strict=True))
+        for load in paper_slowdowns
+        for name, transport in _TRANSPORTS.items()
+    }
+    runs = simulate.each(scenarios, {"topology": _TESTBED, "pfc": True, "record": ["queues"]})
     arriving = f"time_ns < {200 * _MS}"
     for load, papers in paper_slowdowns.items():
         for name, paper in papers.items():
@@ -168,11 +160,10 @@ def _web_search(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
         queues = {name: queue_distribution(runs[load, name], arriving) for name in papers}
         yield Chart(slowdown_comparison(by_size, 99), f"Web search at {load}% load.")
         yield Chart(queue_comparison(queues), f"The queues of all switch ports at {load}% load.")
-    for name, by_percentile in paper_queues_kb.items():
-        for percentile, paper in by_percentile.items():
-            sql = f"SELECT quantile_disc(bytes, {percentile / 100}) / 1000 AS kb FROM queues"
-            ours = runs[50, name].row(f"{sql} WHERE {arriving}")["kb"]
-            yield near(f"{name}, 50%: p{percentile} queue (KB)", paper, ours, TOLERANCE[name])
+    for name, by_rank in paper_queues_kb.items():
+        for rank, paper in by_rank.items():
+            ours = percentile(runs[50, name], "bytes / 1000", rank, arriving, "queues")
+            yield near(f"{name}, 50%: p{rank} queue (KB)", paper, ours, TOLERANCE[name])
     yield Line(_HARDWARE)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from p4fabric.acl import FIELD_BITS, AclRule
 from p4fabric.acl_table import AclTable, Headers
 from p4fabric.loss.corruption import suspect_rules
-from p4fabric_lab.reproductions import Claim, Simulate, Study, at_most
+from p4fabric_lab.reproductions import Claim, Study, at_most
 
 _RULES = (50_000, 200_000)
 _TRIALS = 100
@@ -46,7 +46,7 @@ def _flip(acl: AclTable, random: Random) -> tuple[int, Headers]:
     return index, flows[broken.denies(flows) & ~acl.denies(flows)]
 
 
-def _run(_: Simulate) -> Iterator[Claim]:
+def _run() -> Iterator[Claim]:
     random = Random(1)
     rules = [_rule(random) for _ in range(max(_RULES))]
     for size in _RULES:
@@ -67,5 +67,5 @@ STUDY = Study(
     "Finding the ACL rule with a flipped bit (section 5.7.4)",
     f"{_TRIALS} flips that lose packets. The rules are drawn at random, not from ClassBench, and "
     "go to the library without a switch, whose table holds 1,024.",
-    _run,
+    lambda simulate: simulate.apart(_run),
 )

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from p4fabric_lab.report.charts import bar_chart, titled
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
+from p4fabric_lab.reproductions._figures import bars
+from p4fabric_lab.reproductions._measures import number
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart
+from p4fabric_lab.results.parts import Part
 from p4fabric_lab.results.score import score_causes, score_losses
 
 _DURATION_MS = 60
@@ -22,7 +23,7 @@ _BLACK_HOLES = (("edge17", "h66"), ("agg26", "h100"), ("core9", "h107"))
 _FAULTS = "kind IN ('random', 'blackhole', 'loop', 'unknown')"
 
 
-def scenario(*, faults: bool) -> ScenarioKeys:
+def _scenario(*, faults: bool) -> ScenarioKeys:
     query_load = _QUERIES_PER_S * _QUERY_SENDERS * _RESPONSE_BYTES * 8 / _HOSTS_BPS
     at = f"{_DURATION_MS // 3}ms"
     broken = [
@@ -49,17 +50,17 @@ def scenario(*, faults: bool) -> ScenarioKeys:
     }
 
 
-def _run(simulate: Simulate) -> Iterator[Claim | Chart]:
-    broken, sound = simulate([scenario(faults=True), scenario(faults=False)])
+def _run(simulate: Simulate) -> Iterator[Claim | Part]:
+    broken, sound = simulate([_scenario(faults=True), _scenario(faults=False)])
     score = score_losses(broken)
-    (sent,) = broken.row("SELECT sum(sent_packets) AS packets FROM flows").values()
+    sent = number(broken, "SELECT sum(sent_packets) FROM flows")
     yield at_least("packets lost, % of data packets", 0.1, 100 * score.true_losses / sent, 0.1)
     yield at_least(
         "lost packets identified, %", 99.99, 100 * score.matched / score.true_losses, 99.99
     )
     yield at_most("packets falsely reported", "none", score.spurious, 0)
 
-    bars = []
+    scores: dict[str, dict[str, float]] = {"precision": {}, "recall": {}}
     papers: dict[str, float | str] = {"congestion": "not given", "random": 90.3, "blackhole": 73.1}
     least_recalls = {"congestion": 95, "random": 95, "blackhole": 90}
     causes = {row["cause"]: row for row in score_causes(broken)}
@@ -70,7 +71,7 @@ def _run(simulate: Simulate) -> Iterator[Claim | Chart]:
         yield at_least(
             f"{cause}: recall of {row['truly']:,}, %", papers[cause], recall, least_recall
         )
-        bars += [("precision", cause, precision), ("recall", cause, recall)]
+        scores["precision"][cause], scores["recall"][cause] = precision, recall
 
     injected = {*map(frozenset, _GRAY_LINKS), *(frozenset([name]) for name, _ in _BLACK_HOLES)}
     found = _faults_found(broken)
@@ -79,8 +80,7 @@ def _run(simulate: Simulate) -> Iterator[Claim | Chart]:
     lost = score_losses(sound).true_losses
     metric = f"findings of a fault among {lost:,} losses to congestion alone"
     yield at_most(metric, "few", len(_faults_found(sound)), 0)
-    rows = [{"name": name, "x": cause, "y": y} for name, cause, y in sorted(bars)]
-    yield Chart(bar_chart(rows, titled("cause"), titled("%")), "Figure 5.9: root causes.")
+    yield bars(scores, "%", "Figure 5.9: root causes.")
 
 
 def _faults_found(database: Database) -> list[frozenset[str]]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from p4fabric_lab.report.charts import loss_chart
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_most
-from p4fabric_lab.results.parts import Chart
+from p4fabric_lab.reproductions._measures import number
+from p4fabric_lab.results.parts import Chart, Part
 
 _FAULT_MS, _DURATION_MS = 21, 60  # just after a batch has begun
 _FAULTS = {
@@ -26,10 +27,9 @@ def _scenario(fault: object) -> ScenarioKeys:
     }
 
 
-def _run(simulate: Simulate) -> Iterator[Claim | Chart]:
-    runs = simulate([_scenario(fault) for fault in _FAULTS.values()])
-    for name, run in zip(_FAULTS, runs, strict=True):
-        (lasted_ms,) = run.row(f"SELECT max(time_ns) / 1e6 - {_FAULT_MS} FROM true_losses").values()
+def _run(simulate: Simulate) -> Iterator[Claim | Part]:
+    for name, run in simulate.each({name: _scenario(f) for name, f in _FAULTS.items()}).items():
+        lasted_ms = number(run, f"SELECT max(time_ns) / 1e6 - {_FAULT_MS} FROM true_losses")
         paper = 250 if name == "black hole" else "not given"
         yield at_most(f"{name}: from the fault to the last loss, ms", paper, lasted_ms, 20)
         yield Chart(loss_chart(run, "true_losses", _DURATION_MS * 10**6), f"Losses to {name}.")

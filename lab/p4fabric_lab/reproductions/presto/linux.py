@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from p4fabric_lab.reproductions import Claim, Simulate, Study, at_least, at_most
-from p4fabric_lab.results.parts import Line
-from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_packages, obstacle
+from p4fabric_lab.reproductions import Claim, Simulate, at_most
+from p4fabric_lab.reproductions._linux import intact_file, on_each_target, overloads
+from p4fabric_lab.results.parts import Line, Part
 
 if TYPE_CHECKING:
     from p4fabric_lab.targets.emulation.linux_tcp import Trial
@@ -34,22 +34,20 @@ def copy_file(target: str, file_bytes: int, *, reorder_buffer: bool = True) -> "
     return try_linux_tcp(target, keys, ["h1"], "h2", seconds=_IPERF_S, file_bytes=file_bytes)
 
 
-def linux_study(target: str) -> Study:
-    def run(_: Simulate) -> Iterator[Claim | Line]:
-        intact = errors = share = None
-        if reason := obstacle(target) or missing_packages(SHELL_PACKAGES):
-            yield Line(f"This cannot be measured here: the {target} target {reason}.", "warning")
-        else:
-            held, bare = (copy_file(target, _FILE_BYTES, reorder_buffer=on) for on in (True, False))
-            intact, errors = int(held.file_is_intact), held.checksum_errors
-            share = 100 * held.out_of_order_packets / max(1, bare.out_of_order_packets)
-            yield Line(
-                f"The receiver's kernel got {held.out_of_order_packets:,} packets out of order "
-                f"with the buffer, and {bare.out_of_order_packets:,} without. {held.health.verdict}"
-            )
-        yield at_least("files of 10 MB that arrive intact, of 1", "not in the paper", intact, 1)
-        yield at_most("checksum errors", "not in the paper", errors, 0)
-        yield at_most("% of reordering that gets past the buffer", "none", share, 10)
+def _run(target: str, _: Simulate) -> Iterator[Claim | Part]:
+    held, bare = (copy_file(target, _FILE_BYTES, reorder_buffer=on) for on in (True, False))
+    yield from intact_file(held, _FILE_BYTES)
+    share = 100 * held.out_of_order_packets / max(1, bare.out_of_order_packets)
+    yield at_most("% of reordering that gets past the buffer", "none", share, 10)
+    yield Line(
+        f"The receiver's kernel got {held.out_of_order_packets:,} packets out of order "
+        f"with the buffer, and {bare.out_of_order_packets:,} without."
+    )
+    yield from overloads({"With the buffer": held.health, "Without the buffer": bare.health})
 
-    scaled = "two hosts at 15 Mb/s, in real time. One of their two paths is 5 ms longer."
-    return Study(target, f"A file by Linux's CUBIC, on {target}", scaled, run)
+
+STUDIES = on_each_target(
+    "A file by Linux's CUBIC",
+    "two hosts at 15 Mb/s, in real time. One of their two paths is 5 ms longer.",
+    _run,
+)

@@ -5,13 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from p4fabric_lab.report.charts import bar_chart, line_chart, titled
+from p4fabric_lab.report.charts import line_chart, titled
 from p4fabric_lab.reproductions import Claim, Simulate, Study, at_least, at_most, near
+from p4fabric_lab.reproductions._figures import bars
+from p4fabric_lab.reproductions._measures import count, number
 from p4fabric_lab.reproductions.sundial.baselines import PTP_DTP, RIVALS, STEPS
 from p4fabric_lab.reproductions.sundial.failures import SPACING_NS, Failure, random_failures
 from p4fabric_lab.reproductions.sundial.testbed import INTERVAL_NS, paper_fabric, scenario
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.parts import Chart, Line
+from p4fabric_lab.results.parts import Chart, Line, Part
 from p4fabric_lab.views.clocks import bound_chart
 
 _TICK_DRIFT_NS = 1  # the root looks at its timer every 5 us
@@ -50,7 +52,7 @@ def _within(metric: str, paper_ns: int, ours_ns: int) -> Claim:
     return at_most(metric, paper_ns, ours_ns, paper_ns + _TICK_DRIFT_NS)
 
 
-def _at_rest(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _at_rest(simulate: Simulate) -> Iterator[Claim | Part]:
     run = _run(simulate)
     nodes = run.rows(f"""
         SELECT depth, max(bound_ns) AS peak_ns FROM clocks JOIN clock_plans USING (node)
@@ -75,7 +77,7 @@ def _at_rest(simulate: Simulate) -> Iterator[Claim | Chart]:
     yield Chart(chart, "Figure 3.18, for the peak of each device's sawtooth.")
 
 
-def _through_failures(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
+def _through_failures(simulate: Simulate) -> Iterator[Claim | Part]:
     run, failures = _run(simulate), _failures()
     starts = ", ".join(f"({each.at_ns}, '{each.kind}')" for each in failures)
     peaks_ns = {
@@ -96,7 +98,7 @@ def _through_failures(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
         "SELECT count(*), count(*) FILTER (abs(true_offset_ns) > bound_ns) FROM clocks"
     ).values()
     yield at_most(f"true offsets past the bound, of {samples:,}", "none", past, 0)
-    (unbounded,) = run.row("SELECT count(*) FROM gaps WHERE table_name = 'clocks'").values()
+    unbounded = count(run, "gaps", "table_name = 'clocks'")
     yield at_most("times that a device had no bound", "none", unbounded, 0)
     ours_ns = float(PTP_DTP.bound_ns(5, PTP_DTP.silence_ns()))
     yield near("PTP+DTP through a link failure, ns", 40_000, ours_ns, 0.01)
@@ -113,20 +115,17 @@ def _through_failures(simulate: Simulate) -> Iterator[Claim | Chart | Line]:
 
 
 def _comparison(link_failure_ns: int, run: Database) -> Chart:
-    (steady_ns,) = run.row(
-        f"SELECT max(bound_ns) FROM clocks WHERE time_ns < {SPACING_NS}"
-    ).values()
+    steady_ns = number(run, f"SELECT max(bound_ns) FROM clocks WHERE time_ns < {SPACING_NS}")
     bounds_ns = {
         name: scheme.bound_ns(5, [scheme.interval_ns, scheme.silence_ns()]).tolist()
         for name, scheme in (RIVALS | STEPS).items()
     } | {"Sundial": [steady_ns, link_failure_ns]}
-    rows = [
-        {"name": when, "x": name, "y": both[index]}
+    table = {
+        when: {name: both[index] for name, both in bounds_ns.items()}
         for index, when in enumerate(("at rest", "through a link failure"))
-        for name, both in bounds_ns.items()
-    ]
-    chart = bar_chart(rows, titled(""), titled("greatest bound (ns)", type="log"))
-    return Chart(chart, "The peaks of figures 3.19 and 3.21: what each of Sundial's ideas gains.")
+    }
+    caption = "The peaks of figures 3.19 and 3.21: what each of Sundial's ideas gains."
+    return bars(table, "greatest bound (ns)", caption, log=True)
 
 
 STUDIES = (

@@ -6,6 +6,8 @@ from itertools import pairwise
 from p4fabric.clocks.timing import INTERVALS_PER_MEASUREMENT, MESSAGE_BYTES
 from p4fabric_lab.report.charts import TIME_TITLE, line_chart, titled
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_most
+from p4fabric_lab.reproductions._figures import curves
+from p4fabric_lab.reproductions._measures import number
 from p4fabric_lab.reproductions.sundial.baselines import MAX_DRIFT
 from p4fabric_lab.reproductions.sundial.testbed import (
     INTERVAL_NS,
@@ -15,7 +17,7 @@ from p4fabric_lab.reproductions.sundial.testbed import (
     scenario,
 )
 from p4fabric_lab.results.database import Database, Row
-from p4fabric_lab.results.parts import Chart
+from p4fabric_lab.results.parts import Chart, Part
 
 _INTERVALS_NS = (18_000, 45_000, INTERVAL_NS, 180_000, 450_000, 900_000)
 _PODS = 3
@@ -42,14 +44,12 @@ def _scenario(interval_ns: int, parent: str | None) -> ScenarioKeys:
     return scenario(paper_fabric(_PODS), interval_ns, _END_NS, faults)
 
 
-def _peak_ns(run: Database, since_ns: int, until_ns: int) -> int:
+def _peak_ns(run: Database, since_ns: int, until_ns: int) -> float:
     """The root's own hosts are left out, as they fail with it."""
-    return int(
-        run.row(f"""
-            SELECT max(bound_ns) AS ns FROM clocks WHERE time_ns BETWEEN {since_ns} AND {until_ns}
-            AND node NOT IN (SELECT node FROM clock_plans WHERE parent = '{ROOT}' AND node ^@ 'h')
-        """)["ns"]
-    )
+    sql = f"""
+        SELECT max(bound_ns) FROM clocks WHERE time_ns BETWEEN {since_ns} AND {until_ns}
+        AND node NOT IN (SELECT node FROM clock_plans WHERE parent = '{ROOT}' AND node ^@ 'h')"""
+    return number(run, sql)
 
 
 def _link_share(run: Database) -> float:
@@ -83,34 +83,25 @@ def _sawtooth(run: Database) -> Chart:
     return Chart(line_chart(rows, titled(TIME_TITLE), titled("ns")), caption)
 
 
-def _run(simulate: Simulate) -> Iterator[Claim | Chart]:
+def _run(simulate: Simulate) -> Iterator[Claim | Part]:
     (planned,) = simulate([_scenario(INTERVAL_NS, None)])
     parent = planned.row(f"SELECT parent FROM clock_plans WHERE node = '{_TOR}'")["parent"]
-    runs = dict(
-        zip(_INTERVALS_NS, simulate([_scenario(ns, parent) for ns in _INTERVALS_NS]), strict=True)
-    )
-    bounds: list[Row] = []
+    runs = simulate.each({ns: _scenario(ns, parent) for ns in _INTERVALS_NS})
+    bounds = {}
     for phase, (since_ns, until_ns, intervals) in _PHASES.items():
-        errors = []
-        for interval_ns, run in runs.items():
-            peak_ns = _peak_ns(run, since_ns, until_ns)
-            errors.append(abs(peak_ns / (_BASE_NS + MAX_DRIFT * intervals * interval_ns) - 1))
-            bounds.append({"name": phase, "x": interval_ns / 1000, "y": peak_ns})
-        metric = f"{phase}: greatest departure from equation 3.1, %"
-        yield at_most(metric, "none", 100 * max(errors), 10)
+        peaks = {ns: _peak_ns(run, since_ns, until_ns) for ns, run in runs.items()}
+        error = max(abs(peaks[ns] / (_BASE_NS + MAX_DRIFT * intervals * ns) - 1) for ns in runs)
+        yield at_most(f"{phase}: greatest departure from equation 3.1, %", "none", 100 * error, 10)
+        bounds[phase] = {ns / 1000: peak_ns for ns, peak_ns in peaks.items()}
     shares = {interval_ns: _link_share(run) for interval_ns, run in runs.items()}
     yield at_most("share of a 100 Gb/s link at 90 us, %", "< 0.01", 100 * shares[INTERVAL_NS], 0.01)
     xaxis = titled("interval (us)", type="log")
     yaxis = titled("greatest bound (ns)", type="log")
-    yield Chart(
-        line_chart(bounds, xaxis, yaxis, "lines+markers"), "The bound against the interval."
-    )
-    rates = [
-        {"name": "a link in the tree", "x": interval_ns / 1000, "y": share * RATE_BPS / 1e6}
-        for interval_ns, share in shares.items()
-    ]
-    yield Chart(
-        line_chart(rates, xaxis, titled("Mb/s", type="log"), "lines+markers"),
+    yield curves(bounds, xaxis, yaxis, "The bound against the interval.")
+    yield curves(
+        {"a link in the tree": {ns / 1000: share * RATE_BPS / 1e6 for ns, share in shares.items()}},
+        xaxis,
+        titled("Mb/s", type="log"),
         "The bandwidth against the interval: the measured rate of messages times their size on "
         "the wire, plus the frames that measure delay.",
     )

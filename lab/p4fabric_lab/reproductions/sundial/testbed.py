@@ -5,6 +5,7 @@ from itertools import combinations, product
 from typing import Any
 
 from p4fabric_lab.reproductions import ScenarioKeys
+from p4fabric_lab.reproductions._scenarios import cables, numbered
 
 INTERVAL_NS = 90_000
 RATE_BPS = 100 * 10**9
@@ -20,12 +21,11 @@ def paper_fabric(pods: int = PAPER_PODS) -> dict[str, Any]:
     The root's pod has no domain, as no backup root could outlive it. Its aggregation switches are
     linked to each other, so that the backup root has a short second way to the root.
     """
-    spines = [f"spine{n}" for n in range(1, _SPINES + 1)]
+    spines = numbered("spine", _SPINES)
     switches, hosts, links, domains = [*spines], [], [], {}
     for pod in range(1, pods + 1):
-        aggs = [f"agg{pod}_{n}" for n in range(1, _AGGS + 1)]
-        tors = [f"tor{pod}_{n}" for n in range(1, _TORS + 1)]
-        servers = [f"h{pod}_{n}" for n in range(1, _HOSTS + 1)]
+        aggs, tors = numbered(f"agg{pod}_", _AGGS), numbered(f"tor{pod}_", _TORS)
+        servers = numbered(f"h{pod}_", _HOSTS)
         switches += aggs + tors
         hosts += servers
         links += [*product(aggs, spines), *product(tors, aggs)]
@@ -34,8 +34,8 @@ def paper_fabric(pods: int = PAPER_PODS) -> dict[str, Any]:
             links += combinations(aggs, 2)
         else:
             domains[f"pod{pod}"] = aggs + tors
-    cables = [{"ends": list(ends), "rate": f"{RATE_BPS}bps", "delay": "200ns"} for ends in links]
-    return {"hosts": hosts, "switches": switches, "links": cables, "domains": domains}
+    cabled = cables(links, f"{RATE_BPS}bps", "200ns")
+    return {"hosts": hosts, "switches": switches, "links": cabled, "domains": domains}
 
 
 def scenario(

@@ -1,0 +1,1 @@
+"""Runs the studies of `reproductions`, and shows what they found."""
