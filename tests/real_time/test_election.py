@@ -13,11 +13,11 @@ from unittest.mock import AsyncMock
 import pytest
 from finsy.proto import p4r
 
-from p4fabric import election as election_module
+from p4fabric.channels import election as election_module
+from p4fabric.channels.elected_channel import Endpoint, Tls
+from p4fabric.channels.election import Election
+from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.connection import SwitchUnreachableError
-from p4fabric.elected_channel import Endpoint, Tls
-from p4fabric.election import Election
-from p4fabric.grpc_channel import GrpcChannel
 from p4fabric.pipeline import fabric_pipeline
 from unit.controller.fakes import eventually
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from finsy.proto import p4r
 
+from p4fabric.channels.elected_channel import Endpoint
 from p4fabric.connection import Capabilities, Channel, Connection, RequestRefusedError
-from p4fabric.elected_channel import Endpoint
-from p4fabric.packet_out_driver import PacketOutDriver
+from p4fabric.drivers.packet_out import PacketOutDriver
 from p4fabric.pipeline import Pipeline
 from p4fabric.tofino.bf_runtime import BfRuntime, Change, Fields
 from p4fabric.tofino.bundle import Manifest

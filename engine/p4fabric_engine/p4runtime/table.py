@@ -94,8 +94,7 @@ class ClientTable:
         are_new = len(keys) == len(rows) and table.entries.keys().isdisjoint(keys)
         if not are_new or len(table.entries) + len(rows) > self.schema.size:
             return False
-        for key, call in rows:
-            table.insert(*key, call)
+        table.insert_all(rows)
         return True
 
     def find(self, message: p4r.TableEntry) -> TableEntry:

@@ -151,8 +151,6 @@ class Program:
         self.registers = self.named("register_arrays")
         self.counters = _indexed(self.named("counter_arrays"))
         self.meters = _indexed(self.named("meter_arrays"))
-        arrays = [*self.registers, *self.counters, *self.meters]
-        self.array_index = {name: index for index, name in enumerate(arrays)}
 
     def named(self, section: str) -> dict[str, Json]:
         return {each["name"]: each for each in self.source.get(section, ())}

@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 
 from p4fabric.app import App
-from p4fabric.elected_channel import Endpoint, Tls
+from p4fabric.channels.elected_channel import Endpoint, Tls
 from p4fabric.pipeline import Pipeline
 from p4fabric.tofino.driver import Tofino
 from p4fabric.topology import Topology

@@ -12,8 +12,8 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from p4fabric.app import Fabric, first_of
+from p4fabric.channels.election import Election
 from p4fabric.decoding import RealTimeDecoder
-from p4fabric.election import Election
 from p4fabric.topology import Topology
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.programs import describe

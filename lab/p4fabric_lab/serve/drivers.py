@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from p4fabric.connection import Capabilities, Channel, Connection
 from p4fabric.controller import Controller
-from p4fabric.packet_out_driver import PacketOutDriver
+from p4fabric.drivers.packet_out import PacketOutDriver
 from p4fabric.tofino.driver import connect_tofino
 from p4fabric_lab.commands.switch.shaping import default_buffer_bytes
 from p4fabric_lab.serve.config import Config
@@ -57,7 +57,9 @@ def _connect(config: Config, name: str, channel: Channel, stack: AsyncExitStack)
     )
     queues = None
     if switch.interfaces:
-        from p4fabric.htb import Htb  # whose netlink library takes a fifth of the time to start
+        from p4fabric.drivers.htb import (
+            Htb,  # whose netlink library takes a fifth of the time to start
+        )
 
         ports = fabric.topology.ports[name]
         queues = Htb(switch.interfaces, {number: port.rate_bps for number, port in ports.items()})

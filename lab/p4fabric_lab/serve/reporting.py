@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from p4fabric.channels.elected_channel import ElectedChannel
 from p4fabric.decoding import COUNTS, RealTimeDecoder
-from p4fabric.elected_channel import ElectedChannel
 from p4fabric.switch import Switch
 from p4fabric_lab.monitoring.status import Measure, SwitchState, SwitchStatus
 

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from p4fabric.connection import QueueLayout
-from p4fabric.htb import Htb
+from p4fabric.drivers.htb import Htb
 from support.namespace import add_veth, private_network
 
 pytestmark = pytest.mark.skipif(not shutil.which("tc"), reason="needs tc")

@@ -14,7 +14,7 @@ import grpc
 from finsy.proto import p4r_grpc
 
 from p4fabric.connection import Capabilities
-from p4fabric.htb import Htb
+from p4fabric.drivers.htb import Htb
 from p4fabric.topology import Port
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.errors import RunError

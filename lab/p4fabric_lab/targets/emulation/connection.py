@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from finsy.proto import p4r
 
+from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.connection import (
     Backlogs,
     Capabilities,
@@ -12,7 +13,6 @@ from p4fabric.connection import (
     QueueShaping,
     SwitchUnreachableError,
 )
-from p4fabric.grpc_channel import GrpcChannel
 
 _ELECTION_ID = 1
 # A first run compiles while switches wait for their answers to be heard.

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from p4fabric.app import all_but_stragglers
-from p4fabric.elected_channel import (
+from p4fabric.channels.elected_channel import (
     NUMBER_BITS,
     Ballot,
     ElectedChannel,

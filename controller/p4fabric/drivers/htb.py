@@ -17,8 +17,8 @@ from zlib import crc32
 
 from pyroute2 import AsyncIPRoute
 
-from p4fabric.class_backlogs import class_backlogs
 from p4fabric.connection import QueueAbilities, QueueLayout, RequestRefusedError
+from p4fabric.drivers.class_backlogs import class_backlogs
 
 PRIORITIES = 8
 _SHAPER, _PORT, _FIRST_GROUP = 0x1, 0x2, 0x3  # handles of qdiscs

@@ -1,0 +1,1 @@
+"""`Channel`s over gRPC, and the election of a primary among controllers that share switches."""
