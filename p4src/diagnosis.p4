@@ -5,9 +5,8 @@
 
 #include "headers.p4"
 
-// Local MAC addresses that begin so name an upstream meter, or a probe.
+// Local MAC addresses that begin so name an upstream meter.
 const bit<24> METER_MACS = 0x02FAB1;
-const bit<24> PROBE_MACS = 0x02FAB2;
 
 // The meters leave out what the ACL drops, which would hide a corrupted rule. So each denial is
 // checked against a second copy of the rules.
@@ -79,33 +78,6 @@ control BlackBoxExit(in headers_t hdr, inout metadata_t meta) {
         meta.meter_port = meta.ingress_port;
         if (hdr.loss_tag.isValid() && hdr.ethernet.src[47:24] == METER_MACS) {
             meters.apply();
-        }
-    }
-}
-
-// A probe tries a link or a switch that traffic has been taken off. It meets the ACL and the
-// routes like any packet, but then goes where this table says, and no sketch records it.
-control Probes(in headers_t hdr, in metadata_t meta, out bool is_probe, out port_t next_port) {
-    action steer(port_t port) {
-        is_probe = true;
-        next_port = port;
-    }
-
-    table ways {
-        key = {
-            meta.ingress_port: exact @name("port");
-            hdr.ethernet.dst: exact @name("mac");
-        }
-        actions = { steer; NoAction; }
-        const default_action = NoAction;
-        size = 1024;
-    }
-
-    apply {
-        is_probe = false;
-        next_port = 0;
-        if (hdr.ethernet.dst[47:24] == PROBE_MACS) {
-            ways.apply();
         }
     }
 }

@@ -1,6 +1,7 @@
 // Blink (Holterbach et al., NSDI 2019): when most of the TCP flows to a prefix through one next hop
 // keep retransmitting, its traffic moves to the other equal-cost next hops. The flows that moved
-// are the probes of those backups. docs/blink.md lists where this departs from the paper.
+// are the probes of those backups. Congestion can stall flows just so, and the controller then
+// acquits the next hop. docs/blink.md lists where this departs from the paper.
 
 #ifndef BLINK_P4
 #define BLINK_P4
@@ -14,6 +15,7 @@ typedef bit<32> hops_t;  // a bit for each
 
 const bit<32> CELLS_PER_PATH = 64;
 const bin_t EVICTION_BINS = 25;
+const bin_t ACQUITTAL_BINS = 256;  // how far back one reaches, which bounds it if clocks restart
 const bit<8> TCP_FIN_OR_RST = 0x05;
 
 enum bit<2> FlowState {
@@ -51,6 +53,9 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
     hops_t avoided = 0;
     hops_t confirmed = 0;  // the backups on which a flow has restarted
     bin_t since = 0;  // when `avoided` last changed
+
+    hops_t acquitted = 0;
+    bin_t acquitted_until = 0;
 
     bin_t now = 0;
     hop_t taken = 0;
@@ -104,6 +109,18 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
         size = BLINK_PATHS;
     }
 
+    action acquit(hops_t hops, bin_t until) {
+        acquitted = hops;
+        acquitted_until = until;
+    }
+
+    table acquittals {
+        key = { prefix: exact @name("prefix"); }
+        actions = { acquit; NoAction; }
+        const default_action = NoAction;
+        size = BLINK_PATHS;
+    }
+
     action load_verdicts() {
         now = ((bit<96>)meta.clock * (bit<96>)bins_per_tick)[79:48];
         bit<96> held;
@@ -113,10 +130,15 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
         since = held[31:0];
     }
 
-    action conclude(BlinkEvent event, hop_t hop, bit<12> stalled, bit<12> active) {
+    action store_verdicts() {
         verdicts.write((bit<32>)prefix, avoided ++ confirmed ++ since);
+    }
+
+    action conclude(BlinkEvent event, hop_t hop, bit<12> stalled, bit<12> active) {
+        store_verdicts();
         meta.blink = { (bit<8>)event, (bit<16>)prefix, (bit<8>)hop, (bit<16>)stalled,
-                       (bit<16>)active, usable & ~avoided, now };
+                       (bit<16>)active, usable & ~avoided, now,
+                       hdr.ipv4.src, hdr.ipv4.dst, meta.ports };
     }
 
     // Flows are shared evenly among the other next hops. One that is out passes its share on.
@@ -138,6 +160,14 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
             return;
         }
         load_verdicts();
+        acquittals.apply();
+        if (avoided & acquitted != 0 && acquitted_until - since < ACQUITTAL_BINS) {
+            avoided = avoided & ~acquitted;
+            confirmed = avoided == 0 ? 0 : confirmed;
+            since = now;
+            store_verdicts();
+        }
+        hops_t immune = acquitted_until - now < ACQUITTAL_BINS ? acquitted : 0;
         bit<32> key;
         flow_crc.apply(0, hdr.ipv4.src, hdr.ipv4.dst, meta.ports, (bit<32>)hdr.ipv4.proto, key);
         key = key * 0x9E3779B1;  // a CRC is linear, and would crowd consecutive ports in few cells
@@ -178,7 +208,8 @@ control Blink(in headers_t hdr, inout metadata_t meta) {
                 } else if (advance == 0 || advance[31:31] == 1) {
                     state = is_probe ? FlowState.PROBING : FlowState.STALLED;
                     // What was lost before the last return is no news.
-                    bool is_news = avoided & its_hop == 0 && (avoided != 0 || idle <= now - since);
+                    bool is_news = (avoided | immune) & its_hop == 0
+                        && (avoided != 0 || idle <= now - since);
                     if (was_stalled && is_news && stalled > active >> 1
                             && (is_probe || stalled >= least_stalled)) {
                         avoided = avoided | its_hop;

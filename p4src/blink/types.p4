@@ -17,6 +17,10 @@ struct blink_report_t {
     bit<16> active_flows;
     bit<32> hops_left;  // a bit for each
     bit<32> bin;  // as a target may hold back a digest that repeats the last
+    // Of the flow that decided it.
+    bit<32> src;
+    bit<32> dst;
+    bit<32> ports;
 }
 
 #endif

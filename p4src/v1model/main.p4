@@ -30,6 +30,7 @@
 #include "../blink/blink.p4"
 #endif
 #include "../diagnosis.p4"
+#include "../probes.p4"
 #include "../edge/edge.p4"
 #include "../faults.p4"
 #ifdef WITH_PROBING
@@ -73,6 +74,7 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
 #endif
     Faults() faults;
     Probes() probes;
+    ProbeExit() probe_exit;
 #ifdef WITH_PROBING
     Probing() probing;
 #endif
@@ -109,9 +111,8 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         bool is_notice = false;
         scheduler_entry.apply(hdr, meta, schedules, calendar);
         if (!(schedules && meta.scheduling.is_own)) {
-            bool is_probe;
-            port_t probe_port;
-            probes.apply(hdr, meta, is_probe, probe_port);
+            probe_t probe;
+            probes.apply(hdr, meta, probe);
             bool is_hosts_probe = false;
 #ifdef WITH_PROBING
             probing.apply(hdr, meta, is_hosts_probe);
@@ -122,14 +123,13 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
             forwarding.apply(hdr, meta);
 #ifdef WITH_BLINK
             // What a probe tells holds only for the path that the routes give it.
-            if (!is_hosts_probe) {
+            if (!is_hosts_probe && !probe.is_probe) {
                 blink.apply(hdr, meta);
             }
 #endif
             faults.apply(hdr, meta);
-            if (is_probe) {
-                meta.egress_port = probe_port;
-                meta.urgent = true;
+            if (probe.is_probe) {
+                probe_exit.apply(hdr, meta, probe);
             } else if (is_notice) {
                 // No host sent it, so telemetry leaves it out.
                 notice_gate.apply(meta);

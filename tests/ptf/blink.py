@@ -14,6 +14,7 @@ from p4fabric_lab.testing.packets import H1_IP, H3_IP, ethernet, ip
 
 # With so long a time-out, the whole of a test falls within one window.
 SETTINGS = {"blink": {"timeout": "60s", "least_flows": 4}}
+ROUTED_PROBE = "02:fa:b2:00:00:01"
 FIRST, SECOND, THIRD = 2**32 - 150, 2**32 - 50, 50  # segments of 100 bytes, across the wrap
 
 
@@ -52,21 +53,25 @@ class BlinkTest(FabricTest):
         for first in range(0, len(segments), 8):  # or BMv2 would miss some
             frames = [ethernet() / ip(dst=H3_IP) / each for each in segments[first : first + 8]]
             for port, outputs in self.exchange(H1, *frames).items():
-                taken |= {Ether(frame).sport: port for frame in outputs}
+                frames = [Ether(frame) for frame in outputs]
+                taken |= {each.sport: port for each in frames if each.dst != ROUTED_PROBE}
         self.assertEqual(len(taken), len(segments))
         return taken
 
     def assert_through(self, port, taken):
         self.assertEqual({*taken.values()}, {port})
 
-    def events(self, count):
+    def awaited(self, table, count):
         async def read():
-            return self.controller.tables()["reroutes"].to_pylist()
+            return self.controller.tables()[table].to_pylist()
 
         deadline_s = time.monotonic() + PATIENCE_S
         while len(self.call(read())) < count and time.monotonic() < deadline_s:
             time.sleep(0.01)
-        return [(row["event"], row["next_hop"]) for row in self.rows("reroutes")]
+        return self.call(read())
+
+    def events(self, count):
+        return [(row["event"], row["next_hop"]) for row in self.awaited("reroutes", count)]
 
 
 class ASecondWaveMovesAllOfThePrefixOffThatNextHop(BlinkTest):
@@ -77,7 +82,7 @@ class ASecondWaveMovesAllOfThePrefixOffThatNextHop(BlinkTest):
         self.assert_through(SPINE2, self.send(stuck, THIRD))
         self.assert_through(SPINE2, self.deliver([UDP(sport=n, dport=9) for n in range(16)]))
         self.assertEqual(self.events(2), [("reroute", "spine1"), ("backup_works", "spine2")])
-        (finding,) = self.rows("findings")
+        (finding,) = self.awaited("findings", 1)
         self.assertEqual((finding["kind"], finding["place"]), ("reroute", "leaf1->spine1"))
         self.assertIn("7 of 7 watched TCP flows from leaf1 to h3", finding["detail"])
 
@@ -123,4 +128,5 @@ class WhenTheBackupFailsTooTrafficGoesAsRouted(BlinkTest):
         self.assert_through(SPINE2, self.send(others, FIRST))
         expected = [("reroute", "spine1"), ("backup_failed", "spine2")]
         self.assertEqual(self.events(2), expected)
-        self.assertEqual([row["kind"] for row in self.rows("findings")], ["reroute", "no_backup"])
+        kinds = [row["kind"] for row in self.awaited("findings", 2)]
+        self.assertEqual(kinds, ["reroute", "no_backup"])

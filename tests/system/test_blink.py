@@ -1,5 +1,6 @@
 """Blink on `sim`, against the simulator's losses, and under `verify`."""
 
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -86,6 +87,41 @@ def test_random_loss_moves_nothing():
     tables = run(*noise)
     assert len(tables["true_losses"]) > 100
     assert events(tables) == []
+
+
+INCAST = {
+    "topology": {
+        "leaf_spine": {
+            **{"leaves": 4, "spines": 3, "hosts_per_leaf": 32},
+            **{"rate": "10Gbps", "delay": "5us"},
+        }
+    },
+    "traffic": [{"incast": {"senders": 90, "size": "300KB", "dst": "h33"}}],
+    "buffer": "300KB",
+    "duration": "200ms",
+}
+
+
+def test_a_next_hop_whose_flows_an_incast_starves_is_taken_back_and_not_blamed():
+    tables = run(**INCAST)
+    assert {kind for kind, _ in findings(tables)} == {"stalled_flows"}
+    counts = Counter(event for event, _ in events(tables))
+    assert counts["acquitted"] == counts["reroute"] + counts["backup_failed"] > 0
+
+
+def test_an_acquitted_next_hop_carries_traffic_again_and_is_given_up_when_it_does_fail():
+    """Were it still avoided, the black hole would swallow nothing."""
+    sound = run(**INCAST)["reroutes"].to_pylist()
+    switch, spine = next((row["switch"], row["next_hop"]) for row in sound)
+    tables = run(hole(spine, dst="h33", at="8ms"), **INCAST)
+    blamed = {place for kind, place in findings(tables) if kind != "stalled_flows"}
+    assert f"{switch}->{spine}" in blamed
+    assert {place.split("->")[1] for place in blamed} == {spine}
+
+
+def test_lost_acks_blame_no_next_hop():
+    tables = run(hole("leaf1", dst="h1", until="15ms"))
+    assert findings(tables) == [("stalled_flows", "leaf1")]
 
 
 def test_a_loop_that_defeats_every_backup_is_one_finding_for_each_next_hop():

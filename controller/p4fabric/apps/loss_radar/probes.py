@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import struct
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -11,26 +10,15 @@ from p4fabric.entries import entry
 from p4fabric.inbox import PacketQueue
 from p4fabric.loss.incidents import Flow
 from p4fabric.p4runtime import PacketIn
-from p4fabric.probing.datagrams import ipv4_header
+from p4fabric.probing.frames import PROBE_BYTES, TIMEOUT_LATENCIES, probe_frame
+from p4fabric.probing.frames import PROBE_MAC as PROBE_MAC
 from p4fabric.switch import Switch
 from p4fabric.topology import CPU_PORT, Port
 
-PROBE_MAC = 0x02FAB2 << 24  # as in p4src/diagnosis.p4
-
-_FRAME_BYTES = 1000  # a link's errors come by the bit, so a probe is as long as data
 _SIGNATURE = b"p4fabric probe"
 _ROUND_BYTES = 8
 _MOST_AT_ONCE = 32
 _BUFFER_SHARE = 0.25  # so that no probe meets a full queue
-_TIMEOUT_LATENCIES = 100
-
-
-def probe_frame(flow: Flow, trailer: bytes) -> bytes:
-    src, dst, proto, src_port, dst_port = flow
-    ethernet = PROBE_MAC.to_bytes(6) + bytes(6) + b"\x08\x00"
-    length = _FRAME_BYTES - len(ethernet)
-    start = ethernet + ipv4_header(src, dst, proto, length) + struct.pack("!HH", src_port, dst_port)
-    return start.ljust(_FRAME_BYTES - len(trailer), b"\x55") + trailer
 
 
 def _is_probe(packet: PacketIn) -> bool:
@@ -51,7 +39,7 @@ class Prober:
 
     async def link_carries(self, link: Port, flow: Flow, probes: int) -> bool:
         way = [(link.node, CPU_PORT, link.number), (link.peer, link.peer_number, CPU_PORT)]
-        window_ns = link.delay_ns + _MOST_AT_ONCE * _FRAME_BYTES * 8 * 10**9 // link.rate_bps
+        window_ns = link.delay_ns + _MOST_AT_ONCE * PROBE_BYTES * 8 * 10**9 // link.rate_bps
         return await self._all_return(way, flow, probes, window_ns)
 
     async def _all_return(
@@ -60,8 +48,8 @@ class Prober:
         """`way` has each switch, with the ports by which probes enter and leave it."""
         switches = [self._fabric.switches[name] for name, _, _ in way]
         target = switches[0].capabilities
-        wait_ns = 2 * window_ns + _TIMEOUT_LATENCIES * target.control_latency_ns
-        room = int(_BUFFER_SHARE * target.buffer_bytes / _FRAME_BYTES)
+        wait_ns = 2 * window_ns + TIMEOUT_LATENCIES * target.control_latency_ns
+        room = int(_BUFFER_SHARE * target.buffer_bytes / PROBE_BYTES)
         window = min(max(room, 1), _MOST_AT_ONCE)
         async with self._turn:
             for switch, (_, entering, leaving) in zip(switches, way, strict=True):

@@ -1,14 +1,14 @@
-"""Tells each switch's Blink what to watch and which backups it has, and records what it does."""
+"""Tells each switch's Blink what to watch and which backups it has."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
 from functools import partial
-from ipaddress import IPv4Network
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from p4fabric.app import App, Fabric, first_of
+from p4fabric.apps.blink.probes import RouteProber, probe_entries
+from p4fabric.apps.blink.verdicts import REROUTES, WINDOW_BINS, Verdicts
 from p4fabric.blink.prefixes import WatchedPrefix
 from p4fabric.entries import Entry, Match, default_entry, entry
 from p4fabric.features.blink import BlinkSettings
@@ -19,35 +19,16 @@ from p4fabric.topology import Port, Topology
 
 # The paper's window is ten bins of 80 ms, for a time-out of 200 ms, and it holds for minutes.
 _BIN_TIMEOUTS, _HOLD_TIMEOUTS = 0.4, 600
-_LEAST_HOLD_BINS, _MOST_HOLD_BINS = 10, 2**31
-_EVENTS = dict(enumerate(("reroute", "backup_works", "backup_failed", "return"), 1))
-
-
-class _Report(NamedTuple):
-    event: int
-    prefix: int
-    hop: int
-    stalled_flows: int
-    active_flows: int
-    hops_left: int
-    bin: int
+_MOST_HOLD_BINS = 2**31
 
 
 class Blink(App):
-    tables: Mapping[str, pa.Schema] = {
-        "reroutes": pa.schema(
-            [
-                ("time_ns", pa.int64()),
-                *((name, pa.string()) for name in ("switch", "dst", "prefix", "next_hop", "event")),
-                ("stalled_flows", pa.int64()),
-                ("active_flows", pa.int64()),
-            ]
-        )
-    }
+    tables: Mapping[str, pa.Schema] = {"reroutes": REROUTES}
 
     def __init__(self, settings: BlinkSettings, topology: Topology) -> None:
         self._settings, self._watched = settings, settings.watched(topology)
         self._hold_ns = settings.hold or _HOLD_TIMEOUTS * settings.timeout
+        self._bin_ns = _BIN_TIMEOUTS * settings.timeout
         self._leaves = list(leaf_prefixes(topology))
         self._finder = WayFinder(topology, self._leaves)
         self._down: frozenset[Port] = frozenset()  # when it was installed
@@ -57,6 +38,7 @@ class Blink(App):
 
     async def install(self, fabric: Fabric) -> None:
         async def install(switch: Switch) -> None:
+            await switch.install("blink probes", probe_entries(fabric.topology, switch.name))
             if switch.name in self._watched:
                 self._reports[switch.name] = await switch.subscribe("blink_report_t")
                 await self._install_paths(switch)
@@ -67,23 +49,31 @@ class Blink(App):
         await fabric.on_each_switch(install)
 
     async def serve(self, fabric: Fabric) -> None:
-        async def attend(switch: Switch) -> None:
-            if switch.name in self._watched:
-                jobs = self._follow, self._listen, _mark_gaps
-                await first_of(*(job(fabric, switch) for job in jobs))
+        prober = RouteProber(fabric)
 
-        await asyncio.gather(self._replan(fabric), fabric.on_each_switch(attend))
+        async def attend(switch: Switch) -> None:
+            if watched := self._watched.get(switch.name):
+                verdicts = Verdicts(
+                    fabric, switch, watched, prober, bin_ns=self._bin_ns, hold_ns=self._hold_ns
+                )
+                await first_of(
+                    self._follow(fabric, switch),
+                    verdicts.follow(self._reports[switch.name]),
+                    _mark_gaps(fabric, switch),
+                )
+
+        listeners = map(prober.listen, self._leaves)
+        await asyncio.gather(self._replan(fabric), fabric.on_each_switch(attend), *listeners)
 
     def _mode(self, switch: Switch) -> Entry:
-        settings = self._settings
-        bin_ns = settings.timeout * _BIN_TIMEOUTS
+        bin_ns = self._bin_ns
         hold_bins = round(self._hold_ns / bin_ns)
         return default_entry(
             "blink.mode",
             "on",
             bin_rate=min(round(2**48 * switch.capabilities.clock_tick_ns / bin_ns), 2**48 - 1),
-            hold=min(max(hold_bins, _LEAST_HOLD_BINS), _MOST_HOLD_BINS),
-            least_flows=settings.least_flows,
+            hold=min(max(hold_bins, WINDOW_BINS), _MOST_HOLD_BINS),
+            least_flows=self._settings.least_flows,
         )
 
     async def _replan(self, fabric: Fabric) -> None:
@@ -109,27 +99,6 @@ class Blink(App):
         ]
         await switch.install("blink", entries)
 
-    async def _listen(self, fabric: Fabric, switch: Switch) -> None:
-        by_first_path = {each.first_path: each for each in self._watched[switch.name]}
-        found_ns: dict[tuple[int, int, bool], int] = {}
-        while True:
-            report = _Report(*await self._reports[switch.name].get())
-            watched = by_first_path.get(report.prefix)
-            hops = 1 << report.hop | report.hops_left
-            if report.event not in _EVENTS or not watched or hops >> len(watched.next_hops):
-                switch.counts["malformed_digests"] += 1
-                continue
-            _add_row(fabric, watched, report)
-            if _EVENTS[report.event] in ("reroute", "backup_failed"):
-                # While no next hop works, the switch may try them all again and again.
-                incident, now_ns = (
-                    (report.prefix, report.hop, not report.hops_left),
-                    fabric.now_ns(),
-                )
-                if incident not in found_ns or now_ns - found_ns[incident] >= self._hold_ns:
-                    found_ns[incident] = now_ns
-                    _add_finding(fabric, watched, report)
-
 
 async def _mark_gaps(fabric: Fabric, switch: Switch) -> None:
     """A switch reroutes without the controller, but reports each event only once."""
@@ -153,42 +122,3 @@ def _entries(watched: WatchedPrefix, routed_ports: tuple[int, ...]) -> Iterator[
         yield entry("blink.backups", choice, "divert", port=port, hop=hop)
         path: dict[str, Match] = {"port": port, "dst": watched.prefix}
         yield entry("blink.paths", path, "watch", hop=hop, **shared)
-
-
-def _add_row(fabric: Fabric, watched: WatchedPrefix, report: _Report) -> None:
-    event, port = _EVENTS[report.event], watched.next_hops[report.hop]
-    of_hop = {
-        "next_hop": port.peer,
-        "stalled_flows": report.stalled_flows,
-        "active_flows": report.active_flows,
-    }
-    fabric.recorder.add(
-        "reroutes",
-        time_ns=fabric.now_ns(),
-        switch=port.node,
-        dst=watched.name,
-        prefix=str(IPv4Network(tuple(watched.prefix))),
-        event=event,
-        **(dict.fromkeys(of_hop) if event == "return" else of_hop),
-    )
-
-
-def _add_finding(fabric: Fabric, watched: WatchedPrefix, report: _Report) -> None:
-    event, port = _EVENTS[report.event], watched.next_hops[report.hop]
-    left = ", ".join(watched.next_hops[hop].peer for hop in members(report.hops_left))
-    outcome = (
-        f"so {port.node} moved that traffic to {left}"
-        if left
-        else f"and no next hop is left: the fault may be nearer {watched.name}, or on the way back"
-    )
-    fabric.recorder.add(
-        "findings",
-        time_ns=fabric.now_ns(),
-        kind="reroute" if left else "no_backup",
-        place=f"{port.node}->{port.peer}",
-        detail=(
-            f"{report.stalled_flows} of {report.active_flows} watched TCP flows from {port.node} "
-            f"to {watched.name} kept retransmitting through "
-            f"{'the backup ' if event == 'backup_failed' else ''}{port.peer}, {outcome}"
-        ),
-    )
