@@ -6,7 +6,8 @@ from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.native.log import new_log
 from p4fabric_engine.network import link
 from p4fabric_engine.network.link import PS_PER_NS
-from p4fabric_engine.network.network import Member, Network
+from p4fabric_engine.network.network import Network
+from p4fabric_engine.network.roster import Member
 from p4fabric_engine.network.threaded import ThreadedNetwork
 from p4fabric_engine.switch.switch import PfcLimits, Switch, SwitchSettings
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES, QUEUES_PER_PORT
