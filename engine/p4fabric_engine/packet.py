@@ -31,18 +31,17 @@ class Packet(Record):
 
 
 def new_packet_pool(capacity: int) -> Pool:
-    return new_pool(capacity + CACHE_LINE_BYTES)
+    return new_pool(Packet.size(), room_before_bytes=capacity)
 
 
 @kernel
 def new_packet(pool: Pool, length: int, held: int) -> Packet:
-    capacity = pool.slot_bytes - CACHE_LINE_BYTES
-    packet = Packet(take(pool) + capacity)
+    packet = Packet(take(pool))
     packet.phv = NULL
     packet.pool = pool
     packet.length = length
     packet.held = held
-    packet.capacity = capacity
+    packet.capacity = pool.room_before_bytes
     packet.flow = NO_FLOW
     packet.last_port = NO_PORT
     packet.switch_hops = 0
@@ -97,4 +96,4 @@ def free_phv(phv: Phv) -> None:
 def free_packet(packet: Packet) -> None:
     if packet.phv:
         free_phv(packet.phv)
-    give_back(packet.pool, packet.address - packet.capacity)
+    give_back(packet.pool, packet.address)

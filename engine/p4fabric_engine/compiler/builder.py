@@ -57,6 +57,15 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
     def write(self, pointer: Value, value: Value) -> None:
         self.store(value, pointer, align=1)
 
+    def read_whole(self, pointer: Value, size: int) -> Value:
+        """Of aligned bytes, by one instruction that LLVM may not join to another."""
+        return self.load_atomic(pointer, "unordered", size, typ=ir.IntType(8 * size))
+
+    def write_whole(self, pointer: Value, value: Value) -> None:
+        # llvmlite's own `store_atomic` takes only typed pointers.
+        size = value.type.width // 8
+        self._insert(ir.StoreAtomicInstr(self.block, value, pointer, "unordered", size))
+
     def read_pointer(self, pointer: Value) -> Value:
         return self.load(pointer, typ=PTR)
 
@@ -112,11 +121,6 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
 
     def zero(self, to: Value, count: Value | int) -> None:
         self._memory_intrinsic("llvm.memset.p0.i64", to, I8(0), count)
-
-    def prefetch(self, place: Value) -> None:
-        for_writing, keep_close, as_data = (constant(n, 32) for n in (1, 3, 1))
-        arguments = [place, for_writing, keep_close, as_data]
-        self._call_external("llvm.prefetch.p0", ir.VoidType(), arguments)
 
     def _memory_intrinsic(self, name: str, to: Value, what: Value, count: Value | int) -> None:
         size = constant(count) if isinstance(count, int) else count

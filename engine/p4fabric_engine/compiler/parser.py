@@ -95,8 +95,7 @@ class ParserWriter:
             self._fail_if(b.icmp_unsigned(">", count, constant(most)), "HeaderTooShort")
             header.clear()
             header.varbit_bytes.write(varbit_bytes)
-        for place, wire, size in header.wire_pieces(self._peek(count, most)):
-            b.move(place, wire, size)
+        header.extract(self._peek(count, most))
         header.mark_valid()
         self._advance(count)
 

@@ -1,8 +1,9 @@
-"""Updates of a large register that wait for the next packet, while their cell is fetched.
+"""Updates of a large register that wait in a log, and are then made all at once.
 
-A sketch's cells are seldom in the cache, and to wait for one takes as long as the rest of a hop.
-An action that only folds values into a register tells the packet nothing, so it can save those
-values and run later. It runs before anything else touches that register, so no result changes.
+A sketch's cells are seldom in the cache, and to wait for one takes longer than the rest of a hop.
+In a tight loop, the processor waits for many together. An action that only folds values into a
+register tells the packet nothing, so it can log those values and run later. It runs before
+anything else touches that register, so no result changes.
 """
 
 from collections import Counter
@@ -11,26 +12,25 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from p4fabric_engine.compiler.builder import Value, constant
-from p4fabric_engine.compiler.expressions import index_of
 from p4fabric_engine.compiler.stage import Stage
 from p4fabric_engine.compiler.statements import run_primitives
 from p4fabric_engine.compiler.storage import NativeField
-from p4fabric_engine.program.arrays import POSTPONED_BYTES, array_layout
+from p4fabric_engine.program.arrays import LOG_BYTES, array_layout
 from p4fabric_engine.program.model import ActionSpec, FieldName, Json, Program
 from p4fabric_engine.program.phv import STANDARD_METADATA, mentioned_fields
-from p4fabric_engine.program.records import Pipeline, cell_bytes
+from p4fabric_engine.program.records import cell_bytes
 
-_LARGE_REGISTER_BYTES = 1 << 18
 _PLAIN_OPERANDS = {"field", "hexstr", "bool", "expression", "register_array"}
 
 
 @dataclass(frozen=True)
 class Update:
-    """A flag lies first in the register's slot, and each input at its offset."""
+    """Each input lies at its offset in a row of the register's log."""
 
     register: str
     primitives: Json
     inputs: Mapping[FieldName, int]
+    row_bytes: int
 
 
 def run_or_postpone(stage: Stage, action: ActionSpec, arguments: list[Value]) -> None:
@@ -49,38 +49,34 @@ def settle_all(stage: Stage) -> None:
 
 
 def _postpone(stage: Stage, update: Update) -> None:
-    b, operations = stage.b, [primitive["op"] for primitive in update.primitives]
-    first_read = operations.index("register_read")
-    run_primitives(stage, update.primitives[:first_read])
-    index = index_of(stage, update.primitives[first_read]["parameters"][2])
-    size = cell_bytes(stage.program.registers[update.register]["bitwidth"])
-    cell = b.element(stage.array(update.register), index, size)
-    b.prefetch(cell)
-    b.prefetch(b.at(cell, size - 1))
-    _settle(stage, update)
-    for name, saved in _saved_inputs(stage, update).items():
+    b, count = stage.b, _row_count(stage, update)
+    row = b.read(count, 64)
+    for name, saved in _saved_inputs(stage, update, row).items():
         saved.write(stage.field(*name).read())
-    b.write(_slot(stage, update), constant(1, 8))
+    b.write(count, b.add(row, constant(1)))
+    last_row = constant(LOG_BYTES // update.row_bytes - 1)
+    with b.if_then(b.icmp_unsigned("==", row, last_row), likely=False):
+        _settle(stage, update)
 
 
 def _settle(stage: Stage, update: Update) -> None:
-    b, slot = stage.b, _slot(stage, update)
-    with b.if_then(b.is_set(b.read(slot, 8))):
-        stage.stand_ins = _saved_inputs(stage, update)
+    b, count = stage.b, _row_count(stage, update)
+    with b.each_index(b.read(count, 64)) as row:
+        stage.stand_ins = _saved_inputs(stage, update, row)
         run_primitives(stage, update.primitives)
         stage.stand_ins = {}
-        b.write(slot, constant(0, 8))
+    b.write(count, constant(0))
 
 
-def _slot(stage: Stage, update: Update) -> Value:
-    arrays = stage.b.get(stage.pipeline, Pipeline, "arrays")
-    return stage.b.at(arrays, array_layout(stage.program).postponed[update.register])
+def _row_count(stage: Stage, update: Update) -> Value:
+    return stage.in_arrays(array_layout(stage.program).log_counts[update.register])
 
 
-def _saved_inputs(stage: Stage, update: Update) -> dict[FieldName, NativeField]:
-    slot, saved = _slot(stage, update), {}
+def _saved_inputs(stage: Stage, update: Update, row: Value) -> dict[FieldName, NativeField]:
+    log = stage.in_arrays(array_layout(stage.program).logs[update.register])
+    start, saved = stage.b.element(log, row, update.row_bytes), {}
     for name, offset in update.inputs.items():
-        spec, place = stage.program.field(*name), stage.b.at(slot, offset)
+        spec, place = stage.program.field(*name), stage.b.at(start, offset)
         saved[name] = NativeField(stage.b, place, cell_bytes(spec.width), spec.width, spec.signed)
     return saved
 
@@ -100,14 +96,13 @@ def _as_update(program: Program, primitives: Json, mentions: Counter[FieldName])
     if operations != ["register_read", "register_write"]:
         return None
     register, *others = _registers(primitives)
-    array = program.registers[register]
-    if others or array["size"] * cell_bytes(array["bitwidth"]) < _LARGE_REGISTER_BYTES:
+    if others or register not in array_layout(program).logs:
         return None
     if any(operand["type"] not in _PLAIN_OPERANDS for operand in _operands(primitives)):
         return None
     inputs: dict[FieldName, int] = {}
     written: set[FieldName] = set()
-    end = 1
+    end = 0
     for target, *sources in (primitive["parameters"] for primitive in primitives):
         for name in mentioned_fields(sources, {}):
             if name not in written and name not in inputs:
@@ -122,8 +117,8 @@ def _as_update(program: Program, primitives: Json, mentions: Counter[FieldName])
         and mentions[name] == own_mentions[name]
         for name in written
     )
-    fits = end <= POSTPONED_BYTES
-    return Update(register, primitives, inputs) if leaves_no_trace and fits else None
+    fits = 0 < end <= LOG_BYTES
+    return Update(register, primitives, inputs, end) if leaves_no_trace and fits else None
 
 
 def _registers(node: Json) -> set[str]:

@@ -68,8 +68,10 @@ class Stage:
 
     def array(self, name: str) -> Value:
         """The first element of a register, counter or meter array."""
-        arrays = self.b.get(self.pipeline, Pipeline, "arrays")
-        return self.b.at(arrays, array_layout(self.program).offsets[name])
+        return self.in_arrays(array_layout(self.program).offsets[name])
+
+    def in_arrays(self, offset: int) -> Value:
+        return self.b.at(self.b.get(self.pipeline, Pipeline, "arrays"), offset)
 
     def packet_value(self, name: str) -> Value:
         return self.b.get(self.packet, Packet, name)

@@ -14,7 +14,7 @@ from p4fabric_engine.compiler.parser import ParserWriter
 from p4fabric_engine.compiler.postponing import settle_all
 from p4fabric_engine.compiler.stage import Stage
 from p4fabric_engine.compiler.statements import run_primitives
-from p4fabric_engine.compiler.storage import FieldRef, write_wire_bits
+from p4fabric_engine.compiler.storage import FieldRef
 from p4fabric_engine.packet import Packet
 from p4fabric_engine.program.model import Program, byte_count, unsupported
 from p4fabric_engine.program.phv import phv_layout
@@ -94,7 +94,7 @@ def _return_digest(stage: Stage) -> None:
             for element in digest["elements"]:
                 width = stage.program.element_bits(element)
                 value = b.resize(number(stage, element).low_bits(width), 8 * byte_count(width))
-                write_wire_bits(b, buffer, 8 * size, value)
+                b.write(b.at(buffer, size), b.swap_bytes(value))
                 size += byte_count(width)
             b.ret(constant(size))
     b.ret(constant(0))
@@ -121,8 +121,7 @@ def _write_deparser(stage: Stage) -> None:
                     held = b.add(b.load(so_far, typ=I64), header.wire_bytes())
                     with b.if_then(b.icmp_unsigned(">", held, capacity), likely=False):
                         b.ret(constant(0))
-                    for place, wire, size in header.wire_pieces(stage.first_byte(held)):
-                        b.move(wire, place, size)
+                    header.emit(stage.first_byte(held))
                     b.store(held, so_far)
     held = b.load(so_far, typ=I64)
     b.put(stage.packet, Packet, "held", held)

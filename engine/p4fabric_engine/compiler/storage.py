@@ -1,6 +1,6 @@
 """Reading and writing the headers and fields of the packet in hand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -27,15 +27,16 @@ def read_wire_bits(b: Builder, start: Value, offset_bits: int, width: int) -> Va
     return b.bits_of(covering, span - offset_bits % 8 - width, width)
 
 
-def write_wire_bits(b: Builder, start: Value, offset_bits: int, value: Value) -> None:
-    width = value.type.width
-    span = 8 * byte_count(offset_bits % 8 + width)
-    place, shift = b.at(start, offset_bits // 8), span - offset_bits % 8 - width
-    covering = b.shl(b.resize(value, span), constant(shift, span))
-    if span != width:
-        others = constant(~((1 << width) - 1 << shift), span)
-        covering = b.or_(covering, b.and_(b.swap_bytes(b.read(place, span)), others))
-    b.write(place, b.swap_bytes(covering))
+def _chunks(header: HeaderType) -> Iterator[tuple[int, int]]:
+    """The start and size of each part of a header that is only ever written whole.
+
+    A processor stalls on a load that spans several recent stores.
+    """
+    start = 0
+    for size in (8, 4, 2, 1):
+        while start + size <= header.max_bytes:
+            yield start, size
+            start += size
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,17 @@ class WireField:
         return b.lshr(value, b.resize(b.least(unused, constant(self.width - 1)), self.width))
 
     def write(self, value: Value) -> None:
+        b, first, end = self.header.b, self.spec.offset_bits, self.spec.offset_bits + self.width
         self.header.touch()
-        write_wire_bits(self.header.b, self.header.start, self.spec.offset_bits, value)
+        for start, size in _chunks(self.header.type):
+            bits, place = 8 * size, b.at(self.header.start, start)
+            low, high = max(first, 8 * start), min(end, 8 * start + bits)
+            if low < high:
+                shift = 8 * start + bits - high
+                part = b.resize(b.bits_of(value, end - high, high - low), bits)
+                others = constant(~((1 << high - low) - 1 << shift), bits)
+                kept = b.and_(b.read_whole(place, size), b.swap_bytes(others))
+                b.write_whole(place, b.or_(kept, b.swap_bytes(b.shl(part, constant(shift, bits)))))
 
     def fill_varbit(self, source: Value, count: Value) -> None:
         b = self.header.b
@@ -139,11 +149,29 @@ class HeaderRef:
     def clear(self) -> None:
         self.b.zero(self.start, self.shape.offset(self.member + 1) - self.shape.offset(self.member))
 
-    def wire_pieces(self, wire: Value) -> list[tuple[Value, Value, Value | int]]:
+    def extract(self, wire: Value) -> None:
+        b = self.b
+        if self.type.varbit:
+            for place, source, size in self._around_varbit(self.type.varbit, wire):
+                b.move(place, source, size)
+        else:
+            for start, count in _chunks(self.type):
+                b.write_whole(b.at(self.start, start), b.read(b.at(wire, start), 8 * count))
+
+    def emit(self, wire: Value) -> None:
+        b = self.b
+        if self.type.varbit:
+            for place, target, size in self._around_varbit(self.type.varbit, wire):
+                b.move(target, place, size)
+        else:
+            for start, count in _chunks(self.type):
+                b.write(b.at(wire, start), b.read_whole(b.at(self.start, start), count))
+
+    def _around_varbit(
+        self, varbit: FieldSpec, wire: Value
+    ) -> list[tuple[Value, Value, Value | int]]:
         """The header's runs of bytes, each as (place here, place on the wire, count)."""
-        b, varbit = self.b, self.type.varbit
-        if not varbit:
-            return [(self.start, wire, self.type.max_bytes)]
+        b = self.b
         before, after = varbit.offset_bits // 8, (varbit.offset_bits + varbit.width) // 8
         head = b.add(constant(before), self.varbit_bytes.read())
         tail = self.type.max_bytes - after

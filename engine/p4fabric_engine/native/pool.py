@@ -21,14 +21,20 @@ class Pool(Record):
     free: Chain
     in_use: int
     slot_bytes: int
+    room_before_bytes: int  # how far into a slot the address that stands for it is
     chunks: Chain
     starts_zeroed: bool
 
 
-def new_pool(slot_bytes: int, *, starts_zeroed: bool = False) -> Pool:
+def new_pool(slot_bytes: int, *, room_before_bytes: int = 0, starts_zeroed: bool = False) -> Pool:
+    room_before_bytes += -room_before_bytes % CACHE_LINE_BYTES
     # An odd number of cache lines spreads the slots over all of the cache's sets.
-    lines = -(-slot_bytes // CACHE_LINE_BYTES) | 1
-    owner = Pool.allocate(slot_bytes=lines * CACHE_LINE_BYTES, starts_zeroed=starts_zeroed)
+    lines = -(-(room_before_bytes + slot_bytes) // CACHE_LINE_BYTES) | 1
+    owner = Pool.allocate(
+        slot_bytes=lines * CACHE_LINE_BYTES,
+        room_before_bytes=room_before_bytes,
+        starts_zeroed=starts_zeroed,
+    )
     pool = Pool(owner.address, owner)
     weakref.finalize(pool, _free_chunks, owner).atexit = False
     return pool
@@ -49,8 +55,9 @@ def _grow(pool: Pool) -> None:
         zero_bytes(chunk.address, size)
     chunk.next = pool.chunks
     pool.chunks = chunk
+    first = chunk.address + CACHE_LINE_BYTES + pool.room_before_bytes
     for index in range(_SLOTS_PER_CHUNK - 1, -1, -1):
-        slot = Chain(chunk.address + CACHE_LINE_BYTES + index * pool.slot_bytes)
+        slot = Chain(first + index * pool.slot_bytes)
         slot.next = pool.free
         pool.free = slot
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from p4fabric_engine.native.kernels import kernel
 from p4fabric_engine.native.layout import I32, Inline
+from p4fabric_engine.native.machine import prefetch
 from p4fabric_engine.native.random import Generator, random_fraction
 from p4fabric_engine.native.records import NULL, Record
 from p4fabric_engine.network.agenda import NEVER_PS, Agenda, schedule
@@ -59,6 +60,7 @@ def take_arrival(port: Port) -> Packet:
     schedule(port.agenda, port.arrival_source, packet.next_arrival_ps)
     if packet.next:
         warm(packet.next)
+        prefetch(packet.next.address - packet.held)  # its headers are likely to be as long
     return packet
 
 

@@ -4,10 +4,11 @@ from functools import lru_cache
 
 from p4fabric_engine.native.layout import CACHE_LINE_BYTES
 from p4fabric_engine.program.model import Program, unsupported
-from p4fabric_engine.program.records import Counter, Meter, cell_bytes
+from p4fabric_engine.program.records import WORD_BYTES, Counter, Meter, cell_bytes
 
-# What each register has for an update that has not been made yet.
-POSTPONED_BYTES = CACHE_LINE_BYTES
+# A register this large has a log, for the updates that have not been made yet.
+_LARGE_REGISTER_BYTES = 1 << 18
+LOG_BYTES = 1 << 15
 # These registers have no cells: to read one is to ask the traffic manager.
 PORT_DEPTHS, QUEUE_DEPTHS = "traffic_manager_port_depths", "traffic_manager_queue_depths"
 _DEPTH_CELLS = {PORT_DEPTHS: 512, QUEUE_DEPTHS: 512 * 32}
@@ -26,13 +27,20 @@ class ArrayLayout:
             **{name: each["size"] * Counter.size() for name, each in program.counters.items()},
             **{name: each["size"] * Meter.size() for name, each in program.meters.items()},
         }
-        self.postponed = {name: index * POSTPONED_BYTES for index, name in enumerate(registers)}
-        self.size = len(registers) * POSTPONED_BYTES
-        self.offsets: dict[str, int] = {}
-        for name in sorted(sizes, key=sizes.__getitem__):
-            self.offsets[name] = self.size
-            # An odd number of cache lines keeps like cells of like arrays in different sets.
-            self.size += (-(-sizes[name] // CACHE_LINE_BYTES) | 1) * CACHE_LINE_BYTES
+        large = [name for name in registers if sizes[name] >= _LARGE_REGISTER_BYTES]
+        self.size = 0
+        first_count = self._take(WORD_BYTES * len(large))
+        self.log_counts = {name: first_count + WORD_BYTES * n for n, name in enumerate(large)}
+        self.offsets = {
+            name: self._take(sizes[name]) for name in sorted(sizes, key=sizes.__getitem__)
+        }
+        self.logs = {name: self._take(LOG_BYTES) for name in large}
+
+    def _take(self, size: int) -> int:
+        # An odd number of cache lines keeps like cells of like arrays in different sets.
+        start = self.size
+        self.size += (-(-size // CACHE_LINE_BYTES) | 1) * CACHE_LINE_BYTES
+        return start
 
 
 array_layout = lru_cache(8)(ArrayLayout)

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from p4fabric_engine.native.layout import dtype_of
 from p4fabric_engine.program.model import FieldName, HeaderType, Json, Program, unsupported
-from p4fabric_engine.program.records import Phv, cell_bytes
+from p4fabric_engine.program.records import WORD_BYTES, Phv, cell_bytes
 
 STANDARD_METADATA = "standard_metadata"
 # What p4c makes of a member of the struct in p4src/v1model/traffic_manager.p4.
@@ -27,7 +27,11 @@ _MAX_SPANS = 64
 
 def slot_bytes(header: HeaderType) -> int:
     """A header's bytes are followed by its valid flag, and then by its varbit's length."""
-    return header.max_bytes + 1 + (VARBIT_LENGTH_BYTES if header.varbit else 0)
+    return _whole_words(header.max_bytes + 1 + (VARBIT_LENGTH_BYTES if header.varbit else 0))
+
+
+def _whole_words(size: int) -> int:
+    return size + -size % WORD_BYTES
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ class PhvLayout:
             if program.is_metadata(name) and not header.varbit
         }
         self._place_metadata()
-        self.headers_offset = self.size
+        self.headers_offset = self.size = _whole_words(self.size)
         self._place_headers()
         self.spans = self._divide()
 
@@ -167,7 +171,7 @@ class PhvLayout:
 
     def _add_stack(self, name: str, elements: list[Place]) -> None:
         stack = self.stacks[name] = Stack(elements[0].shape, elements[0].offset, len(elements))
-        self.size = stack.next_index_offset + STACK_INDEX_BYTES
+        self.size = _whole_words(stack.next_index_offset + STACK_INDEX_BYTES)
 
 
 @lru_cache(maxsize=8)

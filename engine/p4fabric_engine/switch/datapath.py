@@ -5,7 +5,8 @@ that a program which recirculates for ever does not stop the clock.
 """
 
 from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
-from p4fabric_engine.native.machine import call
+from p4fabric_engine.native.layout import CACHE_LINE_BYTES
+from p4fabric_engine.native.machine import call, prefetch
 from p4fabric_engine.native.records import NULL
 from p4fabric_engine.native.watch import note_change
 from p4fabric_engine.network.agenda import first_event
@@ -20,6 +21,7 @@ from p4fabric_engine.packet import (
     free_phv,
     new_phv,
     truncate,
+    warm,
 )
 from p4fabric_engine.program.records import DROP_PORT, Request
 from p4fabric_engine.switch.copies import (
@@ -58,14 +60,20 @@ from p4fabric_engine.switch.traffic_manager import (
     ready_queues,
 )
 
+_BUSY_PORT_LINES = 4  # as far as the end of its first queue
+
 
 @EntryPoint
 def run_switch(world: World, switch: Datapath, until_ps: int) -> None:
     """Handle every event before `until_ps`."""
+    if switch.last_events >= switch.port_count:
+        _warm_ports(switch)
+    switch.last_events = 0
     while True:
         now_ps, source = first_event(switch.agenda)
         if now_ps >= until_ps:
             return
+        switch.last_events += 1
         if source == GENERATOR_SOURCE:
             generate(world, switch, now_ps)
             continue
@@ -91,6 +99,18 @@ def run_switch(world: World, switch: Datapath, until_ps: int) -> None:
             packet = take_waiting(world, switch, port, ready, now_ps)
             _egress(world, switch, port, packet, now_ps, ticks)
             plan_departure(switch, port, now_ps)
+
+
+@kernel
+def _warm_ports(switch: Datapath) -> None:
+    """Other nodes have had the cache. To wait for all of a busy switch at once is quicker."""
+    prefetch(switch.port_by_number.address)
+    for index in range(switch.port_count):
+        for line in range(_BUSY_PORT_LINES):
+            prefetch(switch.ports[index].address + line * CACHE_LINE_BYTES)
+    for index in range(switch.port_count):
+        if switch.ports[index].link.first_arriving:
+            warm(switch.ports[index].link.first_arriving)
 
 
 @kernel

@@ -118,6 +118,8 @@ class LoadedProgram:
             and isinstance(table.default.action, ActionCall)
         }
         self._link()
+        for table in self._tables.values():
+            table.share()
 
     def decode_digest(self, digest_list: int, content: bytes) -> tuple[str, tuple[int, ...]] | None:
         """A digest's name and values, unless it is from a program that this one replaced."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from p4fabric_engine.native.layout import U8, Inline, Ref
+from p4fabric_engine.native.layout import I32, U8, Inline, Ref
 from p4fabric_engine.native.log import Log
 from p4fabric_engine.native.records import Array, Record
 from p4fabric_engine.native.watch import Watch
@@ -82,6 +82,8 @@ class Datapath(Record):
     queue_count: int
     lossless_queues: int  # a bit for each; 0 without PFC
     buffer: Annotated[Buffer, Inline()]
+    last_events: I32  # how many its last window had
+    port_count: I32
     ports: Array[SwitchPort]
     port_by_number: Array[Ref[SwitchPort]]
     # Stands for every port that does not exist, and brings back what is recirculated.

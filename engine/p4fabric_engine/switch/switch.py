@@ -86,6 +86,7 @@ class Switch:
         datapath, count = self.datapath, len(numbers) + 1
         self._agenda = new_agenda(datapath.agenda, FIRST_PORT_SOURCE + 2 * count)
         self._ports = datapath.ports = Array.allocate(SwitchPort, count)
+        datapath.port_count = len(numbers)
         columns = self._ports.values
         columns["number"] = [*numbers, 0]
         columns["link"]["agenda"] = datapath.agenda.address

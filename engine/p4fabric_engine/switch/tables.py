@@ -182,6 +182,10 @@ class Table:
             del self._mask_users[entry.mask], self._top_ranks[entry.mask]
             self._list_masks()
 
+    def share(self) -> None:
+        if self.spec.keys:
+            self._slots.share()
+
     def _list_masks(self) -> None:
         ranked = sorted(((rank, mask) for mask, rank in self._top_ranks.items()), reverse=True)
         rows = (as_words(rank, 64) + as_words(mask, self.spec.key_bits) for rank, mask in ranked)

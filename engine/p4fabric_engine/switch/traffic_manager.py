@@ -7,10 +7,10 @@ congested port cannot starve the others. A packet leaves the buffer as its trans
 from typing import Annotated
 
 from p4fabric_engine.native.kernels import kernel
-from p4fabric_engine.native.layout import U32, Inline
-from p4fabric_engine.native.machine import call, leading_zeros
+from p4fabric_engine.native.layout import CACHE_LINE_BYTES, U32, Inline
+from p4fabric_engine.native.machine import call, leading_zeros, prefetch
 from p4fabric_engine.native.records import NULL, Array, Record
-from p4fabric_engine.packet import Packet
+from p4fabric_engine.packet import Packet, warm
 from p4fabric_engine.switch import port_scheduler
 from p4fabric_engine.switch.port_scheduler import PortScheduler, charge, choose_queue
 
@@ -112,6 +112,15 @@ def enqueue(buffer: Buffer, port: PortQueues, packet: Packet, now_ps: int) -> No
 
 
 @kernel
+def _warm_head(packet: Packet) -> None:
+    """Start loading what the next two departures need. This packet's record came one ago."""
+    prefetch(packet.phv.address)
+    prefetch(packet.phv.address + CACHE_LINE_BYTES)
+    if packet.next:
+        warm(packet.next)
+
+
+@kernel
 def dequeue(buffer: Buffer, port: PortQueues, among: int, now_ps: int) -> Packet:
     """`among` has a bit for each queue to choose from. They must hold packets."""
     scheduler = port.scheduler
@@ -124,6 +133,8 @@ def dequeue(buffer: Buffer, port: PortQueues, among: int, now_ps: int) -> Packet
         queue.kept_packets -= 1
     else:
         packet, queue.first = queue.first, queue.first.next
+        if queue.first:
+            _warm_head(queue.first)
     if scheduler and (scheduler.shaped | scheduler.shared) >> priority & 1:
         charge(scheduler, priority, packet.length, now_ps)
     if not queue.first and not queue.kept_packets:
