@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
+from p4fabric_engine.cache import cached, source_digest
 from p4fabric_engine.native.layout import dtype_of
 from p4fabric_engine.program.model import FieldName, HeaderType, Json, Program, unsupported
 from p4fabric_engine.program.records import WORD_BYTES, Phv, cell_bytes
@@ -177,6 +178,12 @@ class PhvLayout:
 @lru_cache(maxsize=8)
 def phv_layout(program: Program) -> PhvLayout:
     return PhvLayout(program)
+
+
+def phv_bytes(program: Program) -> int:
+    """From the disk, as a run whose code is cached has no other need of the layout."""
+    inputs = source_digest(__name__), program.digest
+    return int(cached(inputs, lambda: b"%d" % phv_layout(program).size))
 
 
 def _carried_fields(program: Program) -> set[FieldName]:

@@ -4,18 +4,10 @@ from p4fabric_engine.native.kernels import cold_kernel, kernel
 from p4fabric_engine.native.machine import call, move_bytes
 from p4fabric_engine.network.link import expect
 from p4fabric_engine.network.world import DropReason, World, drop
-from p4fabric_engine.packet import (
-    Packet,
-    copy_packet,
-    free_phv,
-    new_phv,
-)
+from p4fabric_engine.packet import Packet, copy_packet, free_phv, new_phv
 from p4fabric_engine.program.records import CLONE_REQUESTED
 from p4fabric_engine.switch.queueing import direct, read_clock, wait
-from p4fabric_engine.switch.records import (
-    Datapath,
-    Replicas,
-)
+from p4fabric_engine.switch.records import Datapath, Replicas
 
 # The values of `instance_type`.
 NORMAL, INGRESS_CLONE, EGRESS_CLONE, RECIRCULATED, REPLICATED, RESUBMITTED = 0, 1, 2, 4, 5, 6

@@ -55,10 +55,7 @@ from p4fabric_engine.switch.records import (
     Datapath,
     SwitchPort,
 )
-from p4fabric_engine.switch.traffic_manager import (
-    must_queue,
-    ready_queues,
-)
+from p4fabric_engine.switch.traffic_manager import must_queue, ready_queues
 
 _BUSY_PORT_LINES = 4  # as far as the end of its first queue
 

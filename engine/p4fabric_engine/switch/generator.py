@@ -5,16 +5,8 @@ from p4fabric_engine.native.machine import move_bytes
 from p4fabric_engine.network.agenda import NEVER_PS, schedule
 from p4fabric_engine.network.link import expect
 from p4fabric_engine.network.world import World
-from p4fabric_engine.packet import (
-    first_byte,
-    new_packet,
-)
-from p4fabric_engine.switch.records import (
-    GENERATOR_SOURCE,
-    GENERATOR_STREAMS,
-    Datapath,
-    SwitchPort,
-)
+from p4fabric_engine.packet import first_byte, new_packet
+from p4fabric_engine.switch.records import GENERATOR_SOURCE, GENERATOR_STREAMS, Datapath, SwitchPort
 
 
 @cold_kernel

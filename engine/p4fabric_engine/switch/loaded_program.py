@@ -13,7 +13,7 @@ from p4fabric_engine.native.pool import Pool, new_pool
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.program.arrays import array_layout
 from p4fabric_engine.program.model import Program, byte_count
-from p4fabric_engine.program.phv import phv_layout
+from p4fabric_engine.program.phv import phv_bytes
 from p4fabric_engine.program.records import Counter, Lookup, Meter, Pipeline, cell_bytes
 from p4fabric_engine.program.slots import slot_layout
 from p4fabric_engine.switch.calls import ActionCall
@@ -85,7 +85,7 @@ class LoadedProgram:
     def take_phvs_from(self, pools: PhvPools) -> None:
         """Before any packet comes."""
         self._phvs = pools.get(self.program) or new_pool(
-            phv_layout(self.program).size, starts_zeroed=True
+            phv_bytes(self.program), starts_zeroed=True
         )
         self.record.phvs = pools[self.program] = self._phvs
 

@@ -5,23 +5,11 @@ from p4fabric_engine.native.records import NULL
 from p4fabric_engine.network.agenda import NEVER_PS, schedule
 from p4fabric_engine.network.oscillator import next_timestamp
 from p4fabric_engine.network.world import DropReason, World, drop
-from p4fabric_engine.packet import (
-    Packet,
-    free_packet,
-)
+from p4fabric_engine.packet import Packet, free_packet
 from p4fabric_engine.switch import pfc
 from p4fabric_engine.switch.port_scheduler import first_eligible_ps
-from p4fabric_engine.switch.records import (
-    PORT_NUMBERS,
-    Datapath,
-    SwitchPort,
-)
-from p4fabric_engine.switch.traffic_manager import (
-    dequeue,
-    enqueue,
-    has_room,
-    ready_queues,
-)
+from p4fabric_engine.switch.records import PORT_NUMBERS, Datapath, SwitchPort
+from p4fabric_engine.switch.traffic_manager import dequeue, enqueue, has_room, ready_queues
 
 
 @kernel
