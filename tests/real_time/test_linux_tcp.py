@@ -1,8 +1,7 @@
 """Linux's own TCP through the features that rewrite, reorder or reroute it."""
 
 from p4fabric_lab.reproductions.presto.linux import copy_file
-from p4fabric_lab.targets.emulation.linux_tcp import try_linux_tcp
-from p4fabric_lab.targets.emulation.outage import Streams, measure_outage
+from p4fabric_lab.targets.emulation.linux_tcp import Streams, measure_outage, try_linux_tcp
 from support.emulation import needing, on_both_targets
 from support.radar_runs import leaf_spine
 

@@ -27,7 +27,8 @@ from p4fabric_engine.network.agenda import NEVER_PS, REAL_TIME_COARSENESS
 from p4fabric_engine.network.capture import FrameRecord
 from p4fabric_engine.network.event_loop import run_until
 from p4fabric_engine.network.link import PS_PER_NS, PS_PER_S, Port
-from p4fabric_engine.network.network import Network, agenda_of
+from p4fabric_engine.network.network import Network
+from p4fabric_engine.network.roster import agenda_of
 from p4fabric_engine.reordering.buffer import ReorderBuffer
 from p4fabric_engine.switch.switch import Switch
 

@@ -127,7 +127,6 @@ def _advance(loop: RealTime, until_ps: int) -> int:
 def _sleep(loop: RealTime, wait_ns: int) -> None:
     loop.sleep.nanoseconds = wait_ns - _LEAST_SLEEP_NS
     if loop.is_flooded:
-        loop.sleep.nanoseconds = min(loop.sleep.nanoseconds, _GATHERING_NS)
         linux.ppoll(0, 0, loop.sleep.address, 0)
         return
     if linux.ppoll(loop.polled.address, loop.socket_count + 1, loop.sleep.address, 0) <= 0:
@@ -145,7 +144,10 @@ def keep_up(loop: RealTime) -> None:
     """Until it is told to stop, or the clock runs out."""
     while not loop.stopping and loop.reached_ps < NEVER_PS - 2 * PS_PER_S:
         _lock(loop)
+        gathered_ns = _clock_ns(loop, linux.CLOCK_MONOTONIC) + _GATHERING_NS
         wait_ns = _catch_up(loop)
+        if loop.is_flooded:  # they have been gathering during this pass, too
+            wait_ns = min(wait_ns, gathered_ns - _clock_ns(loop, linux.CLOCK_MONOTONIC))
         linux.pthread_mutex_unlock(loop.mutex.address)
         if wait_ns > _LEAST_SLEEP_NS:
             _sleep(loop, wait_ns)

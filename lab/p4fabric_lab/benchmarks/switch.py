@@ -34,7 +34,7 @@ def measure(request: Request) -> Iterator[Benchmark]:
         for target in EMULATED_TARGETS:
             phases.stage(f"Starting {target}")
             packets_per_s, tcp_bps = call_isolated(
-                "p4fabric_lab.targets.emulation.speed:measure", phases, target, experiment
+                "p4fabric_lab.benchmarks._switch_speed:measure", phases, target, experiment
             )
             measures[f"{target}_loss_free_packets_per_s"] = round(packets_per_s)
             measures[f"{target}_tcp_bps"] = round(tcp_bps)

@@ -10,8 +10,7 @@ from p4fabric.entries import entry
 from p4fabric.inbox import PacketQueue
 from p4fabric.loss.incidents import Flow
 from p4fabric.p4runtime import PacketIn
-from p4fabric.probing.frames import PROBE_BYTES, TIMEOUT_LATENCIES, probe_frame
-from p4fabric.probing.frames import PROBE_MAC as PROBE_MAC
+from p4fabric.probing.frames import PROBE_BYTES, PROBE_MAC, TIMEOUT_LATENCIES, probe_frame
 from p4fabric.switch import Switch
 from p4fabric.topology import CPU_PORT, Port
 

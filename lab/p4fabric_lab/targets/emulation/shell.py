@@ -16,14 +16,9 @@ from p4fabric_lab.inputs.nodes import find_host, find_port
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.targets import Progress
-from p4fabric_lab.targets.blame import blaming_users_files
-from p4fabric_lab.targets.clock import Clock
-from p4fabric_lab.targets.course import capture_links
-from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
-from p4fabric_lab.targets.emulation.health import assess, drops_table, mark_doubtful
-from p4fabric_lab.targets.emulation.iperf import measure_tcp
-from p4fabric_lab.targets.emulation.session import FABRICS, Background, in_background
-from p4fabric_lab.targets.faults import Injector
+from p4fabric_lab.targets.emulation.background import Background, in_background
+from p4fabric_lab.targets.emulation.fabrics import new_fabric
+from p4fabric_lab.targets.emulation.linux_tcp.iperf import measure_tcp
 from p4fabric_lab.targets.reordering import buffer_tables
 
 _IPERF_S = 3
@@ -36,15 +31,13 @@ _WELCOME = (
 
 def run(progress: Progress, target: str, experiment: Experiment) -> None:
     progress.stage("Building the network")
-    fabric = FABRICS[target](experiment, linux_hosts=True)
-    with in_background(fabric, progress) as background:
-        prompt = Prompt(fabric, background)
+    with in_background(new_fabric(target, experiment, linux_hosts=True), progress) as background:
+        prompt = Prompt(background)
         if experiment.runs_fabric:
             prompt.report_cabling()
         prompt.converse()
         progress.stage("Collecting the last epoch")
-        with blaming_users_files(experiment):
-            background.wait_for(background.controller.finish())
+        background.finish()
         prompt.do_findings("")
         prompt.do_emulator("")
 
@@ -54,22 +47,14 @@ class Prompt(CLI):
 
     identchars = f"{CLI.identchars}.-"
 
-    def __init__(self, fabric: EmulatedFabric, background: Background) -> None:
-        self._fabric, self._background = fabric, background
-        self._clock, self._injector = background.call(self._start)
+    def __init__(self, background: Background) -> None:
+        self._fabric, self._background = background.fabric, background
+        self._clock, self._injector = background.start()
         lg.handlers[0].setStream(sys.stdout)
         # Mininet passes its input on to a running command, which would eat a script's next lines.
         silence = os.fdopen(os.pipe()[0])
-        super().__init__(fabric.testbed.net, stdin=sys.stdin if sys.stdin.isatty() else silence)
-
-    def _start(self) -> tuple[Clock, Injector]:
-        fabric, experiment = self._fabric, self._fabric.experiment
-        with fabric.network.paused(stop_clock=True):
-            clock = Clock(fabric.network)
-            if experiment.pcap_folder:
-                capture_links(fabric, clock, experiment.pcap_folder)
-            self._background.controller.start()
-            return clock, Injector(experiment.faults, fabric, clock)
+        stdin = sys.stdin if sys.stdin.isatty() else silence
+        super().__init__(self._fabric.testbed.net, stdin=stdin)
 
     @classmethod
     def initReadline(cls) -> None:  # noqa: N802
@@ -80,7 +65,7 @@ class Prompt(CLI):
         """Mininet calls this from its constructor. The prompt opens with `converse`."""
 
     def report_cabling(self) -> None:
-        findings = self._background.call(self._background.controller.tables)["findings"]
+        findings = self._background.tables()["findings"]
         faults = [row["detail"] for row in findings.to_pylist() if row["kind"] == "cabling"]
         for detail in faults:
             print_line(f"Link discovery: {detail}", "yellow")
@@ -151,7 +136,7 @@ class Prompt(CLI):
     def do_query(self, line: str) -> None:
         """Run SQL on the controller's tables so far, such as losses and flow_counts.
         Usage: query SQL"""
-        tables = self._background.call(self._background.controller.tables)
+        tables = self._background.tables()
         database = Database({**tables, **buffer_tables(self._fabric.buffers)})
         if not line:
             raise BadInputError(f"usage: query SQL; the tables are {', '.join(database.names)}")
@@ -163,9 +148,7 @@ class Prompt(CLI):
 
     def do_findings(self, _line: str) -> None:
         """List what the controller has reported so far."""
-        findings = self._background.call(self._background.controller.tables)["findings"]
-        drops = drops_table(self._background.call(self._fabric.emulator_drops))
-        findings = mark_doubtful(findings, drops)
+        findings = self._background.tables()["findings"]
         rows = [
             (format_time(row["time_ns"]), row["kind"], row["place"], row["detail"] or "")
             for row in findings.to_pylist()
@@ -177,5 +160,5 @@ class Prompt(CLI):
 
     def do_emulator(self, _line: str) -> None:
         """Say whether the emulator has kept up, or has lost packets itself."""
-        health = self._background.call(lambda: assess(self._fabric, self._fabric.emulator_drops()))
+        health = self._background.health()
         print_line(health.verdict, "yellow" if health.overloaded else "green")

@@ -15,8 +15,10 @@ from p4fabric_engine.switch.backlogs import backlogs
 from p4fabric_engine.switch.switch import Switch
 from p4fabric_engine.switch.traffic_manager import CELL_BYTES
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.targets.emulation.connection import EmulatedConnection, FixedFunctions
-from p4fabric_lab.targets.emulation.fabric import LATE_REAL_NS, EmulatedFabric
+from p4fabric_lab.targets.clock import Clock
+from p4fabric_lab.targets.emulation.fabrics.base import LATE_REAL_NS, EmulatedFabric
+from p4fabric_lab.targets.emulation.fabrics.connection import EmulatedConnection, FixedFunctions
+from p4fabric_lab.targets.emulation.truth.witness import EmulatorWitness
 from p4fabric_lab.targets.engine_queues import EngineQueues
 from p4fabric_lab.targets.sim.fabric import CLOCK_TICK_NS, build_switches
 
@@ -102,6 +104,9 @@ class LiveFabric(EmulatedFabric):
             timestamp_error_ns=self.from_real_ns(LATE_REAL_NS),
         )
         return FixedFunctions(capabilities, generate, write, restart, read_backlogs, queues, queues)
+
+    def call_witness(self, clock: Clock) -> EmulatorWitness:
+        return EmulatorWitness(self, clock)
 
     def specialise(self) -> None:
         with self.network.paused(stop_clock=True):

@@ -1,5 +1,6 @@
 """The truth about an emulation, from the frames that the engine dropped or passed on."""
 
+from collections import Counter
 from functools import cached_property
 from typing import Any
 
@@ -7,26 +8,23 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from p4fabric.topology import switch_ports
+from p4fabric.topology import Port, switch_ports
 from p4fabric_engine.hosts.traffic import Traffic
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.network.world import DropReason
 from p4fabric_lab.limits import MAX_HPCC_PATH_SWITCHES, MAX_QUEUE_ROWS
-from p4fabric_lab.paths import Integers
 from p4fabric_lab.targets import EmulatorHealth
 from p4fabric_lab.targets.clock import Clock
-from p4fabric_lab.targets.emulation.bmv2_fabric import Bmv2Fabric
-from p4fabric_lab.targets.emulation.fabric import EmulatedFabric
-from p4fabric_lab.targets.emulation.frames import host_frames, identify
-from p4fabric_lab.targets.emulation.health import assess, drops_table
-from p4fabric_lab.targets.emulation.journeys import Journeys
-from p4fabric_lab.targets.emulation.testbed import FABRIC_MTU
+from p4fabric_lab.targets.emulation.fabrics.base import EmulatedFabric
+from p4fabric_lab.targets.emulation.fabrics.testbed import FABRIC_MTU
+from p4fabric_lab.targets.emulation.truth.frames import host_frames, identify
+from p4fabric_lab.targets.emulation.truth.health import assess, drops_table
+from p4fabric_lab.targets.emulation.truth.journeys import Journeys
 from p4fabric_lab.targets.queues import queues_table
 from p4fabric_lab.targets.reordering import buffer_tables
 from p4fabric_lab.targets.truth import directed_links, true_losses_table
 
 _GATHERING_PERIOD_REAL_NS = 100_000_000
-_REFUSING_PACKETS = 4  # a scheduler drops long before its port is full
 
 _Columns = tuple[NDArray[Any], ...]
 
@@ -36,11 +34,12 @@ def _joined(batches: list[_Columns]) -> _Columns:
 
 
 class EmulatorWitness:
-    """Every frame is traced only if queues are recorded, or the switches are BMv2."""
+    """The engine's switches say what they drop, so frames are traced only to record queues."""
+
+    traces_all = False
 
     def __init__(self, fabric: EmulatedFabric, clock: Clock) -> None:
         self._fabric, self._experiment, self._clock = fabric, fabric.experiment, clock
-        self._bmv2 = fabric if isinstance(fabric, Bmv2Fabric) else None
         self._links = directed_links(fabric.topology)
         self._numbers = {link: number for number, link in enumerate(self._links)}
         self._link_of_port = np.zeros(len(fabric.network.ports), np.int32)
@@ -50,7 +49,7 @@ class EmulatorWitness:
             self._link_of_port[host.port.id] = self._numbers[fabric.topology.uplink(name)]
         for link, port in fabric.senders.items():
             self._link_of_port[port.id] = self._numbers[link]
-            if self._bmv2 or self._experiment.queue_sample_ns:
+            if self.traces_all or self._experiment.queue_sample_ns:
                 fabric.network.trace(port)
         self._delays_ps = np.array([port.delay_ps for port in fabric.network.ports])
         self._ps_per_byte = np.array([port.ps_per_byte for port in fabric.network.ports])
@@ -63,10 +62,7 @@ class EmulatorWitness:
 
     @property
     def switch_hops(self) -> int:
-        if not self._bmv2:
-            return self._fabric.network.world.switch_hops
-        to_switch = np.array([link.peer not in self._fabric.hosts for link in self._links])
-        return sum(int(to_switch[packets["link"]].sum()) for packets, *_ in self._traced)
+        return self._fabric.network.world.switch_hops
 
     async def await_last_packet(self) -> None:
         """Until none has been seen for as long as one takes to cross the fabric."""
@@ -113,14 +109,7 @@ class EmulatorWitness:
 
     def tables(self, traffic: Traffic) -> dict[str, pa.Table]:
         drops = self._fabric.emulator_drops()
-        lost, reasons = _joined(self._lost)
-        if self._bmv2:
-            doubtful = [self._numbers[link] for link in drops]
-            has_scheduler = self._experiment.features.scheduler is not None
-            full_packets = _REFUSING_PACKETS if has_scheduler else self._bmv2.queue_packets
-            gone, met_full = self._journeys.vanished(lost, full_packets, doubtful)
-            causes = np.where(met_full, DropReason.QUEUE, DropReason.INGRESS)
-            lost, reasons = np.concatenate([lost, gone]), np.concatenate([reasons, causes])
+        lost, reasons = self._losses(drops)
         order = np.argsort(lost["time_ns"], kind="stable")
         return {
             "true_losses": true_losses_table(self._experiment, lost[order], reasons[order]),
@@ -128,6 +117,11 @@ class EmulatorWitness:
             **self._queues(),
             **buffer_tables(self._fabric.buffers),
         }
+
+    def _losses(self, drops: Counter[Port]) -> tuple[NDArray[np.void], NDArray[np.integer]]:
+        """Each packet, and its `DropReason`. `drops` are the emulator's own."""
+        lost, reasons = _joined(self._lost)
+        return lost, reasons
 
     def _queues(self) -> dict[str, pa.Table]:
         if not (period_ns := self._experiment.queue_sample_ns):
@@ -140,16 +134,4 @@ class EmulatorWitness:
         return {"queues": queues_table(self._fabric.topology, period_ns, np.stack(backlogs, 1))}
 
     def health(self) -> EmulatorHealth:
-        return assess(self._fabric, self._fabric.emulator_drops(), self._switch_lags_ns())
-
-    def _switch_lags_ns(self) -> Integers | None:
-        if not (bmv2 := self._bmv2):
-            return None
-        return np.concatenate(
-            [
-                self._journeys.excess_stays_ns(
-                    number, 1e9 / bmv2.real_packets_per_s(link) / self._experiment.slowdown
-                )
-                for link, number in self._numbers.items()
-            ]
-        )
+        return assess(self._fabric)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from p4fabric.apps.loss_radar.probes import PROBE_MAC
 from p4fabric.inband.reports import INT_PORT
 from p4fabric.probing.datagrams import IP_IN_IP, PROBE_PORT
+from p4fabric.probing.frames import PROBE_MAC
 from p4fabric_engine.hosts.frames import DROP_NOTICE
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.packet import NO_PORT
@@ -35,7 +35,7 @@ def host_frames(frames: NDArray[np.void]) -> NDArray[np.void]:
     notice of a drop.
     """
     is_ipv4 = np.isin(_number(frames, _ETHERNET_BYTES - 2, 2), (_IPV4, _LOSS_TAG))
-    is_real = (_number(frames, 0, 6) != PROBE_MAC) & (frames["port"] != NO_PORT)
+    is_real = (_number(frames, 0, 3) != PROBE_MAC >> 24) & (frames["port"] != NO_PORT)
     is_notice = (_number(frames, _ETHERNET_BYTES + 1, 1) == DROP_NOTICE) & (
         frames["length"] == _NOTICE_BYTES
     )

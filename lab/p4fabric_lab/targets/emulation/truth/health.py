@@ -11,7 +11,7 @@ from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
 from p4fabric_lab.targets import EmulatorHealth
-from p4fabric_lab.targets.emulation.fabric import LATE_REAL_NS, EmulatedFabric
+from p4fabric_lab.targets.emulation.fabrics.base import LATE_REAL_NS, EmulatedFabric
 
 _TOLERATED_LATE_SHARE = 0.05
 _NAMED_LINKS = 3
@@ -61,11 +61,9 @@ def round_trip_caveat(experiment: Experiment, lag_ns: int) -> str:
     )
 
 
-def assess(
-    fabric: EmulatedFabric, drops: Counter[Port], switch_lags_ns: Integers | None = None
-) -> EmulatorHealth:
+def assess(fabric: EmulatedFabric, switch_lags_ns: Integers | None = None) -> EmulatorHealth:
     """`switch_lags_ns` has how late each packet left a switch that is not the engine's."""
-    slowdown = fabric.experiment.slowdown
+    slowdown, drops = fabric.experiment.slowdown, fabric.emulator_drops()
     counts = [interface.counts() for interface, _ in fabric.interfaces]
     late_share = sum(c.late for c in counts) / max(1, sum(c.sent for c in counts))
     lag_ns = max(c.max_lag_ps for c in counts) // PS_PER_NS

@@ -14,9 +14,11 @@ from p4fabric_engine.network import link
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.switch.switch import Switch
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.targets.emulation.connection import EmulatedConnection
-from p4fabric_lab.targets.emulation.slowed_time import SlowedLoop
-from p4fabric_lab.targets.emulation.testbed import Testbed
+from p4fabric_lab.targets.clock import Clock
+from p4fabric_lab.targets.course import Witness
+from p4fabric_lab.targets.emulation.fabrics.connection import EmulatedConnection
+from p4fabric_lab.targets.emulation.fabrics.slowed_time import SlowedLoop
+from p4fabric_lab.targets.emulation.fabrics.testbed import Testbed
 from p4fabric_lab.targets.reordering import build_buffers
 from p4fabric_lab.targets.sim.fabric import build_hosts
 
@@ -43,7 +45,7 @@ class EmulatedFabric(ABC):
     queue_unit_bytes: int
 
     def __init__(
-        self, experiment: Experiment, switches: Sequence[Switch], *, linux_hosts: bool
+        self, experiment: Experiment, switches: Sequence[Switch] = (), *, linux_hosts: bool
     ) -> None:
         self.experiment, self.linux_hosts = experiment, linux_hosts
         self.topology = topology = experiment.topology
@@ -96,6 +98,9 @@ class EmulatedFabric(ABC):
 
     @abstractmethod
     def specialise(self) -> None: ...
+
+    @abstractmethod
+    def call_witness(self, clock: Clock) -> Witness: ...
 
     def new_loop(self) -> asyncio.AbstractEventLoop:
         return SlowedLoop(self.network, self.experiment.slowdown)

@@ -1,4 +1,4 @@
-"""Linux's own TCP through an emulated fabric: its round trips under load, and what arrives."""
+"""Bulk transfers to one host: their shares, their round trips, and what arrives."""
 
 import random
 import re
@@ -7,21 +7,17 @@ import statistics
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from p4fabric_lab.errors import RunError
-from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.inputs.scenario import scenario_from
-from p4fabric_lab.progress import Unwatched
-from p4fabric_lab.targets import EmulatorHealth, Progress
-from p4fabric_lab.targets.emulation.health import assess
-from p4fabric_lab.targets.emulation.iperf import measure_together
-from p4fabric_lab.targets.emulation.isolation import call_isolated
-from p4fabric_lab.targets.emulation.session import FABRICS, in_background
-from p4fabric_lab.targets.emulation.testbed import Testbed
+from p4fabric_lab.targets import EmulatorHealth
+from p4fabric_lab.targets.emulation.background import Background
+from p4fabric_lab.targets.emulation.fabrics.testbed import Testbed
+from p4fabric_lab.targets.emulation.linux_tcp.iperf import measure_together
+from p4fabric_lab.targets.emulation.linux_tcp.trial import PATIENCE_S, run_trial
 
 _FILE_PORT = 5298
-_PATIENCE_S = 30
 _PINGS_PER_S = 20
 
 
@@ -46,36 +42,49 @@ def try_linux_tcp(
     file_bytes: int,
 ) -> Trial:
     """Each sender runs CUBIC for `seconds`. Then the first sends a file of random bytes."""
-    experiment = scenario_from({**scenario, "duration": f"{seconds}s"}, "iperf3").experiment
-    arguments = target, experiment, senders, receiver, seconds, file_bytes
-    trial: Trial = call_isolated(f"{__name__}:run", Unwatched(), *arguments)
-    return trial
+    trial = partial(_load_and_copy, senders, receiver, seconds, file_bytes)
+    return run_trial(target, {**scenario, "duration": f"{seconds}s"}, trial)
 
 
-def run(
-    progress: Progress,
+def compete(
     target: str,
-    experiment: Experiment,
-    senders: Sequence[str],
+    scenario: Mapping[str, object],
+    senders: Mapping[str, Sequence[str]],
     receiver: str,
+    *,
     seconds: int,
-    file_bytes: int,
+) -> tuple[list[float], EmulatorHealth]:
+    """The goodput of each sender, in bits a second. Each comes with its options for iperf3."""
+    trial = partial(_compete, senders, receiver, seconds)
+    return run_trial(target, {**scenario, "duration": f"{seconds}s"}, trial)
+
+
+def _compete(
+    senders: Mapping[str, Sequence[str]], receiver: str, seconds: int, background: Background
+) -> tuple[list[float], EmulatorHealth]:
+    background.start()
+    transfers = measure_together(background.fabric.testbed.net, senders, receiver, seconds)
+    health = background.health()
+    background.finish()
+    return [transfer.received_bps for transfer in transfers], health
+
+
+def _load_and_copy(
+    senders: Sequence[str], receiver: str, seconds: int, file_bytes: int, background: Background
 ) -> Trial:
-    fabric = FABRICS[target](experiment, linux_hosts=True)
-    testbed, net = fabric.testbed, fabric.testbed.net
+    testbed, net = background.fabric.testbed, background.fabric.testbed.net
     ping = ["ping", "-i", str(1 / _PINGS_PER_S), "-w", str(seconds), net[receiver].IP()]
-    with in_background(fabric, progress) as background:
-        background.call(background.controller.start)
-        with net[senders[0]].popen(ping) as pinger:
-            clients = [(net[name], ("--congestion", "cubic")) for name in senders]
-            transfers = measure_together(clients, net[receiver], seconds)
-            rtts_ms = [float(ms) for ms in re.findall(rb"time=([\d.]+)", pinger.communicate()[0])]
-        if not rtts_ms:
-            raise RunError(f"no ping of {receiver} from {senders[0]} was answered")
-        sent = random.Random(experiment.seed).randbytes(file_bytes)
-        received = _copy(testbed, senders[0], receiver, sent)
-        health = background.call(lambda: assess(fabric, fabric.emulator_drops()))
-        background.wait_for(background.controller.finish())
+    background.start()
+    with net[senders[0]].popen(ping) as pinger:
+        clients = dict.fromkeys(senders, ("--congestion", "cubic"))
+        transfers = measure_together(net, clients, receiver, seconds)
+        rtts_ms = [float(ms) for ms in re.findall(rb"time=([\d.]+)", pinger.communicate()[0])]
+    if not rtts_ms:
+        raise RunError(f"no ping of {receiver} from {senders[0]} was answered")
+    sent = random.Random(background.fabric.experiment.seed).randbytes(file_bytes)
+    received = _copy(testbed, senders[0], receiver, sent)
+    health = background.health()
+    background.finish()
     counters = {host: _kernel_counters(testbed, host) for host in (*senders, receiver)}
     return Trial(
         [transfer.received_bps for transfer in transfers],
@@ -93,7 +102,7 @@ def _copy(testbed: Testbed, sender: str, receiver: str, content: bytes) -> bytes
 
     def receive() -> bytes:
         with listener.accept()[0] as connection, connection.makefile("rb") as stream:
-            connection.settimeout(_PATIENCE_S)
+            connection.settimeout(PATIENCE_S)
             return stream.read()
 
     with testbed.inside(receiver):
@@ -101,8 +110,8 @@ def _copy(testbed: Testbed, sender: str, receiver: str, content: bytes) -> bytes
     with testbed.inside(sender):
         client = socket.socket()
     with listener, client, ThreadPoolExecutor(1) as thread:
-        listener.settimeout(_PATIENCE_S)
-        client.settimeout(_PATIENCE_S)
+        listener.settimeout(PATIENCE_S)
+        client.settimeout(PATIENCE_S)
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")
         received, rest = thread.submit(receive), memoryview(content)
         try:

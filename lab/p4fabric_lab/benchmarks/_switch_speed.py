@@ -1,22 +1,24 @@
 """How fast a target's switches are, as Linux hosts find them.
 
-The loss-free rate is searched for as in RFC 2544, with 64-byte frames but shorter trials.
+The loss-free rate is searched for as in RFC 2544, with 64-byte frames but shorter trials. As
+a tester's would, its source and sink do as little as they can, since they share the switch's cores.
 """
 
 import math
-import socket
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from p4fabric_lab.benchmarks._frame_source import FrameSource
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets import Progress
-from p4fabric_lab.targets.emulation.bmv2_fabric import Bmv2Fabric
-from p4fabric_lab.targets.emulation.iperf import measure_tcp
-from p4fabric_lab.targets.emulation.live_fabric import LiveFabric
-from p4fabric_lab.targets.emulation.session import in_background
+from p4fabric_lab.targets.emulation.background import in_background
+from p4fabric_lab.targets.emulation.fabrics.bmv2 import Bmv2Fabric
+from p4fabric_lab.targets.emulation.fabrics.live import LiveFabric
+from p4fabric_lab.targets.emulation.linux_tcp.iperf import measure_tcp
 
 _TCP_S = 4
 _TRIAL_S = 1
@@ -27,8 +29,7 @@ _SETTLING_S = 0.1
 _TRIES = 2  # a machine may stall at any rate
 _SLOWEST_PACKETS_PER_S = 2_000
 _PRECISION = 1.05
-_PAYLOAD = bytes(18)
-_DISCARD_PORT = 9
+_SINK_MAC = "02:00:00:00:ff:ff"
 
 
 class _CabledBmv2(Bmv2Fabric):
@@ -44,16 +45,19 @@ class _CabledBmv2(Bmv2Fabric):
 def measure(progress: Progress, target: str, experiment: Experiment) -> tuple[float, float]:
     """Loss-free packets a second, and TCP's bits a second."""
     fabric = (LiveFabric if target == "live" else _CabledBmv2)(experiment, linux_hosts=True)
-    first, *_, last = (fabric.testbed.net[host.name] for host in experiment.topology.hosts)
+    source_host, *_, sink_host = experiment.topology.hosts
+    first, last = fabric.testbed.net[source_host.name], fabric.testbed.net[sink_host.name]
     with fabric.testbed.inside(first.name):
-        sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    with sender, in_background(fabric, progress):
+        source = FrameSource(first.defaultIntf().name, source_host, sink_host)
+    with closing(source), in_background(fabric, progress) as background:
         progress.stage(f"Timing TCP on {target}")
         tcp_bps = measure_tcp(first, last, _TCP_S).received_bps
         progress.stage(f"Finding the loss-free rate of {target}")
-        sender.connect((last.IP(), _DISCARD_PORT))
-        last.cmd("ip address flush dev", last.defaultIntf())  # or it would answer each datagram
-        return highest_rate(partial(_carries, sender, partial(_received_frames, last))), tcp_bps
+        # It then counts each frame and drops it, as one for another host.
+        last.cmd("ip link set dev", last.defaultIntf(), "address", _SINK_MAC)
+        packets_per_s = highest_rate(partial(_carries, source, partial(_received_frames, last)))
+        background.finish()
+    return packets_per_s, tcp_bps
 
 
 def highest_rate(carries: Callable[[float], bool]) -> float:
@@ -71,8 +75,8 @@ def highest_rate(carries: Callable[[float], bool]) -> float:
     return good
 
 
-def _carries(sender: socket.socket, received: Callable[[], int], packets_per_s: float) -> bool:
-    """A rate that the sender itself cannot keep up fails too."""
+def _carries(source: FrameSource, received: Callable[[], int], packets_per_s: float) -> bool:
+    """A rate that the source itself cannot keep up fails too."""
     before = -1
     while before != (before := received()):
         time.sleep(_SETTLING_S)
@@ -80,8 +84,7 @@ def _carries(sender: socket.socket, received: Callable[[], int], packets_per_s: 
     deadline_s = began_s + _TRIAL_S + _GRACE_S
     while sent < wanted and (now_s := time.monotonic()) < deadline_s:
         due = min(wanted, round((now_s - began_s) * packets_per_s))
-        for _ in range(due - sent):
-            sender.send(_PAYLOAD)
+        source.send(due - sent)
         sent = due
         time.sleep(max(0, now_s + _BURST_PERIOD_S - time.monotonic()))
     while time.monotonic() < deadline_s:

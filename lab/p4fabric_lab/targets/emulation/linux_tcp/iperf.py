@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -24,13 +24,13 @@ def measure_tcp(client: Any, server: Any, seconds: int) -> Transfer:
 
 
 def measure_together(
-    clients: Sequence[tuple[Any, Sequence[str]]], server: Any, seconds: int
+    net: Any, clients: Mapping[str, Sequence[str]], server: str, seconds: int
 ) -> list[Transfer]:
-    """Each client comes with its options for iperf3."""
+    """Hosts go by name, and each client comes with its options for iperf3."""
     with ThreadPoolExecutor(len(clients)) as threads:
         transfers = [
-            threads.submit(_measure, client, server, seconds, port, options)
-            for port, (client, options) in enumerate(clients, _PORT)
+            threads.submit(_measure, net[client], net[server], seconds, port, options)
+            for port, (client, options) in enumerate(clients.items(), _PORT)
         ]
         return [transfer.result() for transfer in transfers]
 

@@ -1,0 +1,1 @@
+"""What really happened in an emulation, and how much of it was the emulator's own doing."""
