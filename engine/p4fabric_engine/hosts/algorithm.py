@@ -16,6 +16,7 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from p4fabric_engine.hosts.congestion_control import Ack, Sender
 from p4fabric_engine.native.kernels import EntryPoint
+from p4fabric_engine.native.layout import Layout, RecordKind, Scalar, layout_of
 from p4fabric_engine.native.records import Record
 
 _REQUIRED = ("start", "on_ack")
@@ -106,13 +107,21 @@ def _record(module: ModuleType, name: str, default: type[Record] | None) -> type
     try:
         fields = record.layout().fields
         sample = record.allocate(0, **{k: v for k, v in vars(record).items() if k in fields})
-        for field in fields:
-            getattr(sample, field)
+        _check_plain(sample.layout())
     except (KeyError, NameError, TypeError, ValueError, IndexError):
         raise AlgorithmError(
             f"each field of {name} must be declared as int, float or bool, with a value to match"
         ) from None
     return record
+
+
+def _check_plain(layout: Layout) -> None:
+    """Nothing would check an array's indexes, or give a pointer anything to point to."""
+    for kind in (field.kind for field in layout.fields.values()):
+        if isinstance(kind, RecordKind) and kind.inline:
+            _check_plain(layout_of(kind.name))
+        elif not isinstance(kind, Scalar):
+            raise TypeError(kind)
 
 
 def _explain(message: str, path: str) -> AlgorithmError:

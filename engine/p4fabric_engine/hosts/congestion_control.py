@@ -12,11 +12,15 @@ They steer by the first five fields of `sender`. Loss recovery is not their conc
 """
 
 import math
+import operator
 from typing import Annotated
+
+from numba.extending import overload
 
 from p4fabric_engine.hosts.frames import MAX_HOPS
 from p4fabric_engine.native.kernels import kernel
-from p4fabric_engine.native.layout import Inline
+from p4fabric_engine.native.layout import Inline, kind_of
+from p4fabric_engine.native.lowering import numba_type
 from p4fabric_engine.native.records import Array, Record
 from p4fabric_engine.network.link import PS_PER_S
 
@@ -56,6 +60,16 @@ class Hop(Record):
     ps_per_byte: float
 
 
+class Hops(Record):
+    each: Annotated[Array[Hop], Inline(MAX_HOPS)]
+
+    def __getitem__(self, index: int) -> Hop:
+        """In a loop up to `hop_count`, the compiler leaves nothing of the check."""
+        if not 0 <= index < Ack(self.address - _HOPS_OFFSET).hop_count:
+            raise IndexError("an index of ack.hops must be from 0 to below ack.hop_count")
+        return self.each[index]
+
+
 class Ack(Record):
     acked_bytes: int  # that no earlier one covered
     is_marked: bool  # the packet that caused it had ECN's mark
@@ -66,7 +80,15 @@ class Ack(Record):
     sent_at_bps: float  # the rate that the packet told them of
     span_ps: float  # how long it took at that rate
     hop_count: int  # 0 without stamps, and for the first stamps of a path
-    hops: Annotated[Array[Hop], Inline(MAX_HOPS)]
+    hops: Annotated[Hops, Inline()]
+
+
+_HOPS_OFFSET = Ack.layout().fields["hops"].offset
+
+
+@overload(operator.getitem, strict=False, jit_options={"forceinline": True})
+def _index_hops(self: object, index: object) -> object:
+    return Hops.__getitem__ if self == numba_type(kind_of(Hops)) else None
 
 
 @kernel

@@ -6,6 +6,7 @@ from p4fabric_engine.hosts.frames import CONSTANT_RATE_PORT, TCP_PROTOCOL, UDP_P
 from p4fabric_engine.hosts.probes import next_probe, receive_probe
 from p4fabric_engine.hosts.records import (
     ARRIVAL_SOURCE,
+    NOTHING,
     TIMER_SOURCE,
     Flow,
     Lane,
@@ -157,7 +158,7 @@ def take_turn(world: World, nic: Nic, flow: Flow, now_ps: int) -> Packet:
     packet, pool = Packet(NULL), world.header_packets
     if flow.connection:
         number = sending.choose_packet(nic.shared, flow, now_ps)
-        if number != sending.NOTHING:
+        if number != NOTHING:
             if flow.protocol == TCP_PROTOCOL:
                 packet = tcp.data_packet(pool, nic, flow, number)
             else:

@@ -44,9 +44,6 @@ def _accept_early(shared: SharedByHosts, flow: Flow, packet: int) -> int:
         packet_sets.add(shared.sets, flow.early, packet)
         _deliver(shared, flow, packet)
     if not flow.block_first <= packet <= flow.block_end:
-        flow.block_first = flow.block_end = packet
-        while contains(flow.early, flow.block_first - 1):
-            flow.block_first -= 1
-    while contains(flow.early, flow.block_end):
-        flow.block_end += 1
+        flow.block_first, flow.block_end = packet_sets.run_start(flow.early, packet), packet
+    flow.block_end = packet_sets.run_end(flow.early, flow.block_end)
     return REPORT_GAP

@@ -21,6 +21,8 @@ from p4fabric_engine.packet import Packet
 
 ARRIVAL_SOURCE, TIMER_SOURCE = 0, 1
 UNFINISHED = -1
+# In place of a packet's number.
+NOTHING, HANDSHAKE = -2, -1
 
 
 class Connection(Record):
@@ -35,7 +37,6 @@ class Connection(Record):
     last_sent_ps: int
     timeout_ps: int
     last_length: I32
-    backoff: U8
     silent_timeouts: U8
     retries: U8  # NAKs obeyed since the last progress
     is_established: bool

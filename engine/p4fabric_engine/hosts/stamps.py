@@ -62,7 +62,7 @@ def compare_stamps(
         # The host's own clock tells how often the switch's has wrapped.
         ticks = time - last_time & _TIME_MASK
         ticks = max(ticks, unwrap(ticks, ticks_between_acks, _TIME_MASK))
-        hop = ack.hops[ack.hop_count]
+        hop = ack.hops.each[ack.hop_count]
         ack.hop_count += 1
         hop.elapsed_ps = max(1, ticks) * units.tick_ps
         hop.ps_per_byte = units.ps_per_byte[speed]

@@ -8,10 +8,17 @@ PSH marks the second of a pair of segments. An ACK with no SACK block then tells
 two arrived, in an experimental option (RFC 4727).
 """
 
-from p4fabric_engine.hosts import frames, receiving, sending
+from p4fabric_engine.hosts import frames, receiving, recovery, sending
 from p4fabric_engine.hosts.datagrams import new_datagram
 from p4fabric_engine.hosts.frames import ECN_CAPABLE, PORTS_OFFSET, TCP_PORT, TCP_PROTOCOL, unwrap
-from p4fabric_engine.hosts.records import Flow, Nic, SharedByHosts, flow_numbered, payload_of
+from p4fabric_engine.hosts.records import (
+    HANDSHAKE,
+    Flow,
+    Nic,
+    SharedByHosts,
+    flow_numbered,
+    payload_of,
+)
 from p4fabric_engine.native.kernels import cold_kernel, kernel
 from p4fabric_engine.native.machine import (
     leading_zeros,
@@ -127,7 +134,7 @@ def _write_checksum(flow: Flow, packet: Packet) -> None:
 @kernel
 def data_packet(pool: Pool, nic: Nic, flow: Flow, number: int) -> Packet:
     shared = nic.shared
-    if number == sending.HANDSHAKE:
+    if number == HANDSHAKE:
         flags = _SYN | (_ECE | _CWR if shared.data_service & ECN_CAPABLE else 0)
         sequence, payload_bytes = flow.number, 0
     else:
@@ -211,10 +218,10 @@ def repeat_ack(pool: Pool, nic: Nic, flow: Flow, notice: Packet) -> Packet:
 
 @cold_kernel
 def receive_notice(shared: SharedByHosts, flow: Flow, notice: Packet, now_ps: int) -> None:
-    frame, number = first_byte(notice), sending.HANDSHAKE
+    frame, number = first_byte(notice), HANDSHAKE
     if not read8(frame + _FLAGS_OFFSET) & _SYN:
         number = _packet_at(shared, flow, frame + _SEQUENCE_OFFSET, flow.connection.acked_packets)
-    sending.note_drop(shared, flow.connection, number, now_ps)
+    recovery.note_drop(shared, flow.connection, number, now_ps)
 
 
 @cold_kernel
@@ -226,7 +233,7 @@ def receive_ack(shared: SharedByHosts, flow: Flow, packet: Packet, now_ps: int) 
         # A SYN's window has no scale, so the most that it can state is taken for no limit.
         if window < _FULL_WINDOW and not flow.connection.is_established:
             sender.receive_window_bytes = window
-        sending.establish(shared, flow)
+        sending.establish(shared, flow, now_ps)
         return
     shared.ack.is_marked = flags & _ECE != 0
     acked = _packet_at(shared, flow, frame + _ACK_OFFSET, flow.connection.acked_packets)

@@ -101,5 +101,5 @@ class Transport:
         # A word to spare keeps the two ends of a ring apart.
         words = shared.span_packets // 64 + 2 if shared.loss_threshold else 1
         shared.sets.ring_words = 1 << (words - 1).bit_length()
-        rings = shared.sets.rings = new_pool(8 * shared.sets.ring_words)
+        rings = shared.sets.rings = new_pool(8 * shared.sets.ring_words, starts_zeroed=True)
         return rings

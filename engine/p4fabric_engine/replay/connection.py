@@ -7,10 +7,10 @@ a turn is told whether to time out, and is not held back by pacing. The window s
 
 from typing import Annotated
 
-from p4fabric_engine.hosts import frames, nic, roce, sending, tcp
+from p4fabric_engine.hosts import frames, nic, roce, tcp
 from p4fabric_engine.hosts.congestion_control import Sender
 from p4fabric_engine.hosts.frames import IP_OFFSET, MAX_HOPS, UDP_PAYLOAD_OFFSET
-from p4fabric_engine.hosts.records import Connection, Flow, Nic
+from p4fabric_engine.hosts.records import HANDSHAKE, Connection, Flow, Nic
 from p4fabric_engine.hosts.stamps import STAMP_BYTES, TELEMETRY_BYTES
 from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
 from p4fabric_engine.native.layout import I32, U8, U16, Inline
@@ -222,7 +222,7 @@ def _segment_of(stage: Stage, flow: Flow, packet: Packet) -> int:
     if not connection:
         return flow.sent_packets - 1
     if not connection.is_established:
-        return sending.HANDSHAKE
+        return HANDSHAKE
     if flow.protocol == frames.TCP_PROTOCOL:
         return tcp.segment_number(stage.source.shared, flow, packet)
     return frames.unwrap(read32(packet.address - 4), connection.acked_packets, roce.PSN_MASK)

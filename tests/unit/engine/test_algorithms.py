@@ -85,6 +85,29 @@ def test_reno_starts_again_from_one_segment_and_a_second_time_out_keeps_its_thre
     assert [send_window(flow) for _ in range(4)] == [2, 4, 8, 10]
 
 
+def test_a_lost_syn_leaves_one_segment_and_all_of_slow_start():
+    flow = Steered("reno")
+    flow.call("on_loss", True)
+    assert [send_window(flow) for _ in range(4)] == [2, 4, 8, 16]
+
+
+def test_dctcp_halves_a_window_with_marks_and_a_loss_only_once():
+    flow = Steered("dctcp", slow_start=True, initial_window=64)
+    flow.sender.next_byte = 65_000
+    flow.acknowledge(is_marked=True)
+    flow.call("on_loss", False)
+    assert flow.sender.window_bytes == 32_000
+
+
+def test_dctcp_starts_slowly_after_a_time_out_though_its_repeats_are_marked():
+    flow = Steered("dctcp", slow_start=True, initial_window=64)
+    flow.sender.next_byte = 64_000
+    flow.call("on_loss", True)
+    for _ in range(7):
+        flow.acknowledge(is_marked=True)
+    assert flow.sender.window_bytes == 8000
+
+
 def test_dctcp_cuts_once_a_window_by_half_of_alpha():
     flow = Steered("dctcp", slow_start=True, initial_window=64)
     flow.state.marks.alpha, flow.state.marks.round_end_byte = 0.25, 64_000

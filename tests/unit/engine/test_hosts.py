@@ -195,6 +195,39 @@ def test_tcp_repairs_a_burst_of_losses_by_sack_with_no_time_out_and_no_waste(tmp
     assert acks[-1].time < 100e-6
 
 
+def sendings_ms(data, segment):
+    return [float(p.time) * 1000 for p in data[1:] if p[TCP].seq // 1000 == segment]
+
+
+def test_a_doubled_time_out_stays_until_a_packet_sent_once_is_acknowledged(tmp_path):
+    """RFC 6298, 5.5 and the note after it. Only the third copy of segment 0 gets through."""
+    lost = [(MICROSECOND_PS, 2 * MILLISECOND_PS), (3010 * MICROSECOND_PS, 4 * MILLISECOND_PS)]
+    flows = {"sizes": [2000], "algorithm": "reno", "carrier": "tcp"}
+    data, _ = exchange(tmp_path, lost, **flows)
+    assert sendings_ms(data, 0) == pytest.approx([0, 1, 3], abs=0.03)
+    assert sendings_ms(data, 1) == pytest.approx([0, 3, 3 + 4], abs=0.03)
+
+
+def test_the_handshake_s_round_trip_keeps_a_long_path_s_first_data_from_timing_out():
+    hosts = two_hosts()
+    network = Network([], hosts)
+    network.connect(hosts[0].port, hosts[1].port, 4 * 10**6, 300 * MICROSECOND_PS)
+    # The SYN is back in 0.86 ms, which gives a time-out of three times that. Data takes 2.3 ms.
+    traffic = start(hosts, sizes=[750], algorithm="reno", carrier="tcp")
+    network.run_for(20 * MILLISECOND_PS)
+    assert traffic.flows["sent_packets"][0] == traffic.flows["delivered_packets"][0] == 2
+
+
+@pytest.mark.parametrize("lost", [(2, 8), (2, 9), (2, 7, 8, 9)])
+def test_losses_at_the_tail_are_repaired_within_a_recovery_with_no_time_out(tmp_path, lost):
+    """RFC 6675's NextSeg: rule 3 repeats 8 of 10, and rule 4 the last."""
+    middles_ps = [(2000 + 2 * 53) * 1000 + n * 1054 * BYTE_PS for n in lost]
+    spans = [(middle_ps - 100_000, middle_ps + 100_000) for middle_ps in middles_ps]
+    data, acks = exchange(tmp_path, spans, sizes=[10_000], algorithm="reno", carrier="tcp")
+    assert sorted(p[TCP].seq // 1000 for p in data[1:]) == sorted([*range(10), *lost])
+    assert acks[-1].time < 100e-6
+
+
 def test_tcp_doubles_its_time_out(tmp_path):
     lost = [(0, 20 * MILLISECOND_PS)]
     data, _ = exchange(tmp_path, lost, sizes=[1], algorithm="reno", carrier="tcp")

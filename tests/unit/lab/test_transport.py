@@ -68,6 +68,7 @@ def test_settings_reach_the_algorithm_in_its_units_and_defaults_stretch_with_the
         ("state.acks += 1", "return 1", "must return nothing"),
         ("import Record", "import Rekord", "cc.py:1: ImportError"),
         ("acks: int", "acks: list", "each field of State must be declared as int, float or bool"),
+        ("acks: int", "acks: 'State'", "each field of State must be declared as int"),
         ("acks: int", "acks: int = 1", "a flow's State begins as zeros"),
         ("def on_ack", "def on_akc", "expected a plain function `def on_ack(sender, state,"),
         (", ack):", "):", "cc.py:13: expected a plain function"),
@@ -119,6 +120,7 @@ def test_rates_and_windows_below_zero_give_the_least_rate(tmp_path):
     [
         ("assert state.acks < 9, 'too many'", "cc.py:15: AssertionError: too many"),
         ("if sender.acked_bytes == 10**6: raise ValueError", "cc.py:15: ValueError"),
+        ("sender.rate_bps = ack.hops[ack.hop_count].sent_bytes", "cc.py: IndexError: .*hop_count"),
         ("sender.window_bytes = 0.0 / (state.acks * 0)", "cc.py: .* NaN"),
         ("pace_window(sender, 0.0 / (state.acks * 0))", "cc.py: .* NaN"),
     ],

@@ -1,4 +1,7 @@
-"""CUBIC: RFC 9438. It is not paced, and its slow start is Reno's, without HyStart++."""
+"""CUBIC: RFC 9438. It is not paced.
+
+Its slow start is Reno's. HyStart++ waits for 4 ms more of delay, which few fabrics can queue.
+"""
 
 from typing import Annotated
 
@@ -88,7 +91,7 @@ def on_loss(sender: Sender, state: State, parameters: Parameters, is_timeout: bo
         state.plateau_bytes = window_bytes * (1 + parameters.beta) / 2
     else:
         state.plateau_bytes = window_bytes
-    if window_bytes > sender.payload_bytes:  # or it is the same segment, timing out again
+    if reno.is_news(sender, state.reno, is_timeout):
         state.prior_bytes = window_bytes
     state.friendly_bytes = 0
     reno.cut(sender, state.reno, parameters.beta, is_timeout)

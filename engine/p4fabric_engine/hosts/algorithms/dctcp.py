@@ -38,6 +38,8 @@ class State(Record):
     marks: Annotated[Marks, Inline()]
     increase_bytes: float
     cut_end_byte: int  # one cut answers for all that was sent before it
+    uncut_bytes: float  # the window before that cut, if marks caused it
+    has_timed_out: bool  # if a time-out did
 
 
 @kernel
@@ -76,9 +78,11 @@ def start(sender: Sender, state: State, parameters: Parameters) -> None:
 def on_ack(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> None:
     count_marks(sender, state.marks, parameters.g, ack)
     window = state.reno
-    if sender.acked_bytes <= state.cut_end_byte:
+    is_answered = sender.acked_bytes <= state.cut_end_byte
+    if is_answered and not state.has_timed_out:
         return
-    if ack.is_marked:
+    if ack.is_marked and not is_answered:
+        state.uncut_bytes, state.has_timed_out = window.window_bytes, False
         least_bytes = min(window.window_bytes, 2 * sender.payload_bytes * parameters.slow_start)
         window.window_bytes = max(window.window_bytes * (1 - state.marks.alpha / 2), least_bytes)
         window.threshold_bytes, state.cut_end_byte = window.window_bytes, sender.next_byte
@@ -88,6 +92,9 @@ def on_ack(sender: Sender, state: State, parameters: Parameters, ack: Ack) -> No
 
 
 def on_loss(sender: Sender, state: State, parameters: Parameters, is_timeout: bool) -> None:
+    """A window with both marks and a loss is cut once, by half."""
+    if sender.acked_bytes < state.cut_end_byte and not is_timeout:
+        state.reno.window_bytes = max(state.reno.window_bytes, state.uncut_bytes)
     reno.cut(sender, state.reno, 0.5, is_timeout)
-    state.cut_end_byte = 0 if is_timeout else sender.next_byte
+    state.cut_end_byte, state.uncut_bytes, state.has_timed_out = sender.next_byte, 0, is_timeout
     _apply(sender, state, parameters)

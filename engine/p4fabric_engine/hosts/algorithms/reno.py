@@ -1,4 +1,4 @@
-"""NewReno's window: RFC 5681, with RFC 6928's ten segments to start with. It is not paced."""
+"""Reno's window: RFC 5681, with RFC 6928's ten segments to start with. It is not paced."""
 
 from p4fabric_engine.hosts.congestion_control import UNLIMITED_BYTES, Ack, Record, Sender, kernel
 
@@ -13,6 +13,7 @@ class Parameters(Record):
 class State(Record):
     window_bytes: float  # cwnd
     threshold_bytes: float  # ssthresh
+    timed_out_byte: int  # one past where the last time-out was
 
 
 @kernel
@@ -39,10 +40,18 @@ def grow(sender: Sender, state: State, ack: Ack, increase_bytes: float) -> None:
 
 
 @kernel
+def is_news(sender: Sender, state: State, is_timeout: bool) -> bool:
+    """A segment that times out again says no more of the path, and nor, in Linux, does a SYN."""
+    return sender.next_byte > 0 and not (is_timeout and sender.acked_bytes < state.timed_out_byte)
+
+
+@kernel
 def cut(sender: Sender, state: State, kept_share: float, is_timeout: bool) -> None:
-    if state.window_bytes > sender.payload_bytes:  # or it is the same segment, timing out again
+    if is_news(sender, state, is_timeout):
         flight_bytes = min(state.window_bytes, sender.next_byte - sender.acked_bytes)
         state.threshold_bytes = max(flight_bytes * kept_share, 2 * sender.payload_bytes)
+        if is_timeout:
+            state.timed_out_byte = sender.acked_bytes + 1
     least_bytes = sender.payload_bytes if is_timeout else state.threshold_bytes
     state.window_bytes = min(state.window_bytes, least_bytes)
 
