@@ -66,6 +66,15 @@ def test_an_incast_keeps_its_link_full_where_a_round_trip_holds_few_frames(
     assert max(row["fct_ns"] for row in tables.rows("FROM flows")) < 1.15 * wire_ns
 
 
+def test_xcp_sends_nothing_twice_in_an_incast_that_queues_for_many_round_trips():
+    tables = run(
+        topology={"star": {"hosts": 61, "rate": "10Mbps", "delay": "1us"}},
+        transport="xcp",
+        traffic=[{"incast": {"senders": 60, "size": "20KB"}}],
+    )
+    assert {row["sent_packets"] for row in tables.rows("FROM flows")} == {20}
+
+
 def test_xcp_does_not_take_a_stalled_port_for_idle_and_fill_its_buffer():
     """At a thousandth of its rate, the port sends a frame less often than every four intervals."""
     tables = run(

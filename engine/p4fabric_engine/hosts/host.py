@@ -8,7 +8,7 @@ class Host:
     def __init__(self, ip: int, mac: int) -> None:
         self.ip = ip
         self.nic = Nic.allocate(ip=ip, mac=mac)
-        self._agenda = new_agenda(self.nic.agenda, sources=2)
+        new_agenda(self.nic.agenda, sources=2)
         self.port = self.nic.port
         self.port.agenda, self.port.arrival_source = self.nic.agenda, ARRIVAL_SOURCE
 

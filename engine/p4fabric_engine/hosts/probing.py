@@ -12,6 +12,7 @@ from p4fabric_engine.hosts.nic import set_timer
 from p4fabric_engine.hosts.probes import Arrival, Prober, Series, plan_probe
 from p4fabric_engine.hosts.records import Nic
 from p4fabric_engine.native.kernels import EntryPoint
+from p4fabric_engine.native.layout import U8
 from p4fabric_engine.native.log import drain, new_log
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
@@ -24,7 +25,6 @@ class _Campaign:
 
     first_number: int
     order: NDArray[np.int64]
-    datagrams: NDArray[np.uint8]
     series: list[tuple[Prober, int]] = field(default_factory=list)
     arrivals: list[NDArray[np.void]] = field(default_factory=list)
 
@@ -36,7 +36,6 @@ class ProbingHosts:
         self._hosts, self._seed = hosts, seed
         self._campaigns: list[_Campaign] = []
         self._probers: list[Prober] = []
-        self._memory: list[object] = []
 
     def add(
         self,
@@ -51,7 +50,8 @@ class ProbingHosts:
             self._equip()
         order = np.argsort(senders, kind="stable")
         first_number = sum(len(each.order) for each in self._campaigns)
-        campaign = _Campaign(first_number, order, np.ascontiguousarray(datagrams[order]))
+        campaign, sorted_bytes = _Campaign(first_number, order), Array.allocate(U8, datagrams.size)
+        sorted_bytes.values[:] = datagrams[order].ravel()
         bounds = np.searchsorted(senders[order], np.arange(len(self._hosts) + 1)).tolist()
         for host, prober, first, end in zip(
             self._hosts, self._probers, bounds, bounds[1:], strict=False
@@ -60,7 +60,7 @@ class ProbingHosts:
                 continue
             campaign.series.append((prober, prober.series_count))
             series = self._new_series(prober)
-            series.datagrams = campaign.datagrams[first].ctypes.data
+            series.datagrams = sorted_bytes.tail(first * datagrams.shape[1])
             series.datagram_bytes, series.count = datagrams.shape[1], end - first
             series.first_number, series.gap_ps = first_number + first, round_ps / (end - first)
             phase = derive_seed(self._seed, f"probes {first_number} of {host.ip}") / 2**64 + 0.5
@@ -92,15 +92,14 @@ class ProbingHosts:
 
     def _equip(self) -> None:
         for host in self._hosts:
-            log = new_log()
-            host.nic.prober = prober = Prober.allocate(next_ps=NEVER_PS, arrivals=log)
+            host.nic.prober = prober = Prober.allocate(next_ps=NEVER_PS, arrivals=new_log())
             self._probers.append(prober)
-            self._memory.append(log)
 
     def _new_series(self, prober: Prober) -> Series:
         longer: Array[Series] = Array.allocate(Series, prober.series_count + 1)
         ctypes.memmove(longer.address, prober.series.address, prober.series_count * Series.size())
-        self._memory.append(longer)
+        for index in range(prober.series_count):  # so that the copy holds them
+            longer[index].datagrams = prober.series[index].datagrams
         prober.series = longer
         prober.series_count += 1
         return longer[prober.series_count - 1]

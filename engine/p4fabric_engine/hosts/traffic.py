@@ -14,7 +14,6 @@ from p4fabric_engine.hosts.records import UNFINISHED, Flow, Nic, SharedByHosts, 
 from p4fabric_engine.hosts.transport import Transport
 from p4fabric_engine.native.kernels import EntryPoint
 from p4fabric_engine.native.layout import Ref
-from p4fabric_engine.native.pool import CACHE_LINE_BYTES
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import NEVER_PS
@@ -72,9 +71,7 @@ class Traffic:
         self.flows = self._flows.values
         self._plan, self._follows = plan, np.broadcast_to(plan.follows, count) != 0
         shared_by = {
-            shard: SharedByHosts.allocate(
-                CACHE_LINE_BYTES, flows=self._flows, flow_count=count, stop_ps=stop_ps
-            )
+            shard: SharedByHosts.allocate(flows=self._flows, flow_count=count, stop_ps=stop_ps)
             for shard in {0, *map(shard_of, hosts)}
         }
         self._shared = list(shared_by.values())
@@ -83,7 +80,8 @@ class Traffic:
             host.nic.shared = shared_by[shard_of(host)]
         rates_bps = [8 * PS_PER_S / host.port.ps_per_byte for host in hosts if host.port.peer]
         line_bps = max(rates_bps, default=0)
-        self._memory = transport, [transport.configure(each, line_bps) for each in self._shared]
+        for shared in self._shared:
+            transport.configure(shared, line_bps)
         self._describe_flows(hosts, plan, transport)
         self._hand_out(hosts, plan, seed)
         self.flows["src_port"] = np.where(plan.src_port, plan.src_port, self.flows["src_port"])
@@ -156,19 +154,18 @@ class Traffic:
     def _hand_out(self, hosts: Sequence[Host], plan: FlowPlan, seed: int) -> None:
         order = np.lexsort((plan.start_ps, plan.src))
         bounds = np.searchsorted(plan.src[order], np.arange(len(hosts) + 1)).tolist()
-        self._waiting = Array.allocate(Ref[Flow], len(order))
-        self._turns = Array.allocate(Turn, len(order))
+        waiting, turns = Array.allocate(Ref[Flow], len(order)), Array.allocate(Turn, len(order))
         self._nics = [host.nic for host in hosts]
         for nic, first, end in zip(self._nics, bounds, bounds[1:], strict=False):
             mine = order[first:end]
             ports = derive_seed(seed, f"ports of {nic.ip}") % _DYNAMIC_PORTS + np.arange(len(mine))
             self.flows["src_port"][mine] = _FIRST_DYNAMIC_PORT + ports % _DYNAMIC_PORTS
-            nic.waiting = self._waiting.tail(first)
-            nic.lanes[LOW].turns = self._turns.tail(first)
-            nic.lanes[HIGH].turns = self._turns.tail(end - int(self.flows["priority"][mine].sum()))
+            nic.waiting = waiting.tail(first)
+            nic.lanes[LOW].turns = turns.tail(first)
+            nic.lanes[HIGH].turns = turns.tail(end - int(self.flows["priority"][mine].sum()))
             mine = mine[~self._follows[mine]]
             addresses = self._flows.address + mine[::-1] * Flow.size()
-            self._waiting.values[first : first + len(mine)] = addresses
+            waiting.values[first : first + len(mine)] = addresses
             nic.waiting_count = len(mine)
             nic.next_start_ps = int(plan.start_ps[mine[0]]) if len(mine) else NEVER_PS
             _set_timer(nic, 0)

@@ -12,6 +12,7 @@ from p4fabric_engine.hosts.round_trips import TIMED_PACKETS, TimedPacket
 from p4fabric_engine.hosts.scoreboard import MAX_THRESHOLD
 from p4fabric_engine.hosts.stamps import SPEED_CLASSES
 from p4fabric_engine.native.pool import new_pool
+from p4fabric_engine.native.records import Pointer
 from p4fabric_engine.network.link import PS_PER_NS, PS_PER_S, ps_per_byte
 
 _ROCE_BACKOFFS, _TCP_BACKOFFS = 4, 6
@@ -53,15 +54,16 @@ class Transport:
     def max_backoff(self) -> int:
         return _TCP_BACKOFFS if self.carrier == "tcp" else _ROCE_BACKOFFS
 
-    def configure(self, shared: SharedByHosts, line_rate_bps: float) -> list[object]:
-        """Returns the memory that the caller must keep. The rate is the fastest host's."""
+    def configure(self, shared: SharedByHosts, line_rate_bps: float) -> None:
+        """The rate is the fastest host's."""
         shared.payload_bytes, shared.base_rtt_ps = self.payload_bytes, self.base_rtt_ps
         shared.data_service = frames.ECN_CAPABLE if self.algorithm.wants_ecn else 0
         shared.ack_service = frames.NETWORK_CONTROL if self.ack_priority else 0
         shared.has_feedback, shared.data_port = bool(self.algorithm.feedback), self.port
         shared.has_pairs = self.algorithm.wants_pairs
         self._configure_stamps(shared)
-        return [*self._configure_control(shared), self._configure_recovery(shared, line_rate_bps)]
+        self._configure_control(shared)
+        self._configure_recovery(shared, line_rate_bps)
 
     def _configure_stamps(self, shared: SharedByHosts) -> None:
         shared.has_stamps = self.algorithm.wants_stamps
@@ -72,20 +74,18 @@ class Transport:
         for speed, rate_bps in enumerate(self.speeds_bps):
             units.ps_per_byte[speed] = ps_per_byte(rate_bps)
 
-    def _configure_control(self, shared: SharedByHosts) -> list[object]:
+    def _configure_control(self, shared: SharedByHosts) -> None:
         control, algorithm = shared.control, self.algorithm
         for name, address in algorithm.compile().items():
-            setattr(control, name, address)
-        parameters = algorithm.new_parameters(self.parameters)
-        control.parameters = parameters.address
+            setattr(control, name, Pointer(address, algorithm))
+        control.parameters = algorithm.new_parameters(self.parameters)  # type: ignore[assignment]
         control.state_bytes = -(-algorithm.state.size() // 8) * 8
         control.min_rate_bps, control.min_rate_share = self.min_rate_bps, algorithm.min_rate_share
         slot_bytes = Connection.size() + control.state_bytes + TIMED_PACKETS * TimedPacket.size()
-        connections = shared.connections = new_pool(slot_bytes)
-        dropped = shared.dropped = new_pool(Dropped.size())
-        return [parameters, connections, dropped]
+        shared.connections = new_pool(slot_bytes)
+        shared.dropped = new_pool(Dropped.size())
 
-    def _configure_recovery(self, shared: SharedByHosts, line_rate_bps: float) -> object:
+    def _configure_recovery(self, shared: SharedByHosts, line_rate_bps: float) -> None:
         shared.timeout_ps = shared.short_timeout_ps = self.timeout_ps
         shared.max_backoff, shared.fast_retransmit = self.max_backoff, self.fast_retransmit
         round_trip_bytes = int(line_rate_bps * self.base_rtt_ps / (8 * PS_PER_S))
@@ -101,5 +101,4 @@ class Transport:
         # A word to spare keeps the two ends of a ring apart.
         words = shared.span_packets // 64 + 2 if shared.loss_threshold else 1
         shared.sets.ring_words = 1 << (words - 1).bit_length()
-        rings = shared.sets.rings = new_pool(8 * shared.sets.ring_words, starts_zeroed=True)
-        return rings
+        shared.sets.rings = new_pool(8 * shared.sets.ring_words, starts_zeroed=True)

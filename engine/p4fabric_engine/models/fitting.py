@@ -1,4 +1,4 @@
-"""Fits a switch's ports with a model. What is returned owns the memory, so keep it."""
+"""Fits a switch's ports with a model."""
 
 from p4fabric_engine.models import flow_queues, ranks
 from p4fabric_engine.models.finish_tags import FinishTags, Tag
@@ -23,7 +23,6 @@ class Fitting:
         self._name = switch.name
         self._ports = {n: p for n, p in switch.ports.items() if n != switch.settings.cpu_port}
         self._nodes, self._tags = new_pool(Node.size()), new_pool(Tag.size())
-        self._records: list[Record] = []
         self.ranks: dict[int, Ranks] = {}
 
     def share_ideally(self) -> None:
@@ -43,7 +42,6 @@ class Fitting:
                 scheduler.services[queue].quantum_bytes = quantum_bytes
             salt = derive_seed(seed, f"queues of {self._name} port {number}") % 2**62
             model = FlowQueues.allocate(queue_count=queue_count, salt=salt, scheduler=scheduler)
-            self._records.append(scheduler)
             self._share(
                 port, model, flow_queues.arrive_hashed.address, flow_queues.choose_in_turn.address
             )
@@ -81,4 +79,3 @@ class Fitting:
     def _plug(self, port: SwitchPort, queues: int, state: Record, **functions: int) -> None:
         plug = QueueModel.allocate(0, state=state, **functions)
         port.queues.model, port.queues.modelled = plug, queues
-        self._records += plug, state

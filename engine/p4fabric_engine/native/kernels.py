@@ -2,8 +2,7 @@
 
 import ctypes
 import typing
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -11,9 +10,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import llvmlite.binding as llvm
 import numba
 from numba._helperlib import c_helpers
-from numba.core.compiler_lock import global_compiler_lock
 
 from p4fabric_engine.cache import source_digest
+from p4fabric_engine.native.front_end import compiled_by_type, only_ir
 from p4fabric_engine.native.layout import ADDRESS, Kind, Scalar, ctype_of, kind_of
 from p4fabric_engine.native.lowering import numba_type
 from p4fabric_engine.native.objects import NativeCode, link, object_file
@@ -23,31 +22,32 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _SYMBOL = "entry_point"
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_CALLED_BY_KERNELS = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_CALLED_BY_KERNELS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def _is_ours(function: Callable[..., object]) -> bool:
+    return function.__module__.startswith("p4fabric_engine.")
+
+
+def _options(function: Callable[..., object]) -> dict[str, object]:
+    """A user's code may index NumPy arrays, which Numba takes for constants."""
+    return {"_nrt": False, "error_model": "numpy", "boundscheck": not _is_ours(function)}
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A function for other kernels and entry points to call. It is inlined into them."""
-    compiled: Callable[P, R] = numba.njit(forceinline=True, **_CALLED_BY_KERNELS)(function)
+    compiled: Callable[P, R] = compiled_by_type(
+        function, forceinline=True, **_options(function), **_CALLED_BY_KERNELS
+    )
     return compiled
 
 
 def cold_kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that runs seldom, and need not be copied into each of its callers."""
-    compiled: Callable[P, R] = numba.njit(**_CALLED_BY_KERNELS)(function)
+    compiled: Callable[P, R] = compiled_by_type(
+        function, **_options(function), **_CALLED_BY_KERNELS
+    )
     return compiled
-
-
-@contextmanager
-def _unoptimised() -> Iterator[None]:
-    """Numba would optimise each kernel again in every caller. We do it once, to the whole."""
-    with global_compiler_lock:
-        level, numba.config.OPT = numba.config.OPT, 0
-        try:
-            yield
-        finally:
-            numba.config.OPT = level
 
 
 class EntryPoint(Generic[P, R]):
@@ -74,16 +74,15 @@ class EntryPoint(Generic[P, R]):
     def _write(self) -> Any:
         result, arguments = self._kinds
         signature = (numba_type(result) if result else numba.none)(*map(numba_type, arguments))
-        with _unoptimised():
-            compiled = numba.cfunc(signature, **_OPTIONS)(self._function)
+        with only_ir():
+            compiled = numba.cfunc(signature, **_options(self._function))(self._function)
         module = llvm.parse_assembly(compiled.inspect_llvm())
         module.get_function(compiled.native_name).name = _SYMBOL
         return module
 
     @cached_property
     def _code(self) -> NativeCode:
-        module = self._function.__module__
-        is_ours = module.startswith("p4fabric_engine.")
+        module, is_ours = self._function.__module__, _is_ours(self._function)
         subject = "the engine" if is_ours else Path(self._function.__code__.co_filename).name
         inputs = (source_digest(module), module, self.name, numba.__version__) if is_ours else None
         image = object_file(subject, inputs, self._write, [_SYMBOL])

@@ -1,7 +1,8 @@
 """Records and arrays that Python, kernels and compiled P4 all address alike.
 
 A subclass of `Record` declares a C struct by its annotations, and an instance is a pointer to
-one. Whoever allocates a record or an array keeps it alive: storing its address does not.
+one. Memory lasts while anything points into it: an instance, or a field that Python gave one.
+A bare address holds nothing, and nor does what a kernel or NumPy stores.
 """
 
 import ctypes
@@ -15,6 +16,7 @@ from p4fabric_engine.native import lowering
 from p4fabric_engine.native.layout import (
     CACHE_LINE_BYTES,
     RECORD_CLASSES,
+    ArrayKind,
     Kind,
     Layout,
     RecordKind,
@@ -35,17 +37,53 @@ NULL: Any = 0
 _MAPPED_BYTES = 1 << 16
 
 
+class _Memory:
+    """`targets` are the pointers that its fields were given, by the fields' addresses."""
+
+    __slots__ = ("owner", "targets")
+
+    def __init__(self, owner: object) -> None:
+        self.owner = owner
+        self.targets: dict[int, Pointer] = {}
+
+
 class Pointer:
+    """It holds `owner`, to which the address belongs."""
+
     __slots__ = ("_memory", "address")
     address: int
-    _memory: object
+    _memory: _Memory | None
 
-    def __init__(self, address: int, memory: object = None) -> None:
+    def __init__(self, address: int, owner: object = None) -> None:
+        memory = owner if owner is None or isinstance(owner, _Memory) else _Memory(owner)
         object.__setattr__(self, "address", address)
         object.__setattr__(self, "_memory", memory)
 
     def __bool__(self) -> bool:
         return self.address != 0
+
+    def _load(self, kind: Kind, address: int) -> Any:
+        memory = self._memory
+        if not is_inline(kind):
+            value = ctype_of(kind).from_address(address).value
+            if isinstance(kind, Scalar):
+                return value
+            target = memory.targets.get(address) if memory else None
+            if target is not None and target.address == value:
+                return target
+            address, memory = value, None
+        if isinstance(kind, ArrayKind):
+            return Array(kind.element, address, memory)
+        assert isinstance(kind, RecordKind)
+        return RECORD_CLASSES[kind.name](address, memory)
+
+    def _store(self, kind: Kind, address: int, value: object) -> None:
+        ctype_of(kind).from_address(address).value = plain(value)
+        if memory := self._memory:
+            if isinstance(value, Pointer) and value._memory and value._memory is not memory:
+                memory.targets[address] = value
+            else:
+                memory.targets.pop(address, None)
 
 
 class Record(Pointer):
@@ -76,11 +114,11 @@ class Record(Pointer):
             field = self.layout().fields.get(name)
             if field is None:
                 raise AttributeError(name)
-            return _load(field.kind, self.address + field.offset)
+            return self._load(field.kind, self.address + field.offset)
 
         def __setattr__(self, name: str, value: Any) -> None:
             field = self.layout().fields[name]
-            _store(field.kind, self.address + field.offset, value)
+            self._store(field.kind, self.address + field.offset, value)
 
 
 class Array(Pointer, Generic[T]):
@@ -88,8 +126,8 @@ class Array(Pointer, Generic[T]):
 
     __slots__ = ("_element",)
 
-    def __init__(self, element: Kind, address: int, memory: object = None) -> None:
-        super().__init__(address, memory)
+    def __init__(self, element: Kind, address: int, owner: object = None) -> None:
+        super().__init__(address, owner)
         self._element = element
 
     @staticmethod
@@ -108,19 +146,20 @@ class Array(Pointer, Generic[T]):
     @property
     def values(self) -> NDArray[Any]:
         """The elements as a NumPy array, for whoever allocated them."""
-        assert isinstance(self._memory, np.ndarray)
-        return self._memory
+        assert self._memory
+        assert isinstance(self._memory.owner, np.ndarray)
+        return self._memory.owner
 
     def tail(self, first: int) -> "Array[T]":
         """The elements from `first` on."""
-        return Array(self._element, self._address_of(first))
+        return Array(self._element, self._address_of(first), self._memory)
 
     def __getitem__(self, index: int) -> T:
-        element: T = _load(self._element, self._address_of(index))
+        element: T = self._load(self._element, self._address_of(index))
         return element
 
     def __setitem__(self, index: int, value: T) -> None:
-        _store(self._element, self._address_of(index), value)
+        self._store(self._element, self._address_of(index), value)
 
     def _address_of(self, index: int) -> int:
         return self.address + index * dtype_of(self._element).itemsize
@@ -134,19 +173,6 @@ def _zeroed(size: int) -> tuple[bytearray | mmap.mmap, int, int]:
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
     start = -address % CACHE_LINE_BYTES
     return memory, start, address + start
-
-
-def _load(kind: Kind, address: int) -> Any:
-    value = address if is_inline(kind) else ctype_of(kind).from_address(address).value
-    if isinstance(kind, Scalar):
-        return value
-    if isinstance(kind, RecordKind):
-        return RECORD_CLASSES[kind.name](value)
-    return Array(kind.element, value)
-
-
-def _store(kind: Kind, address: int, value: object) -> None:
-    ctype_of(kind).from_address(address).value = plain(value)
 
 
 def plain(value: object) -> object:

@@ -9,14 +9,14 @@ from p4fabric_engine.hosts.frames import IP_OFFSET, TCP_PROTOCOL, unwrap
 from p4fabric_engine.native.kernels import EntryPoint, kernel
 from p4fabric_engine.native.layout import Inline
 from p4fabric_engine.native.machine import read8, read16, read32, read64
-from p4fabric_engine.native.pool import CACHE_LINE_BYTES, new_pool
+from p4fabric_engine.native.pool import new_pool
 from p4fabric_engine.native.records import NULL, Array, Record
 from p4fabric_engine.network.agenda import NEVER_PS, Agenda, first_event, new_agenda, schedule
 from p4fabric_engine.network.link import Port, expect, take_arrival
 from p4fabric_engine.network.world import World
 from p4fabric_engine.packet import Packet, first_byte
 from p4fabric_engine.reordering.flushing import Receiver, flush
-from p4fabric_engine.reordering.segments import Stream, merge
+from p4fabric_engine.reordering.segments import Segment, Stream, merge
 
 _ARRIVAL_SOURCE, _TIMER_SOURCE = 0, 1
 _SET_BITS, _WAYS = 10, 4
@@ -46,17 +46,15 @@ class ReorderBuffer:
     """
 
     def __init__(self, least_wait_ps: int, longest_wait_ps: int, *, holds: bool = True) -> None:
-        self._streams = Array.allocate(Stream, _WAYS << _SET_BITS)
         self.offload = Offload.allocate(
-            CACHE_LINE_BYTES,
-            streams=self._streams,
+            streams=Array.allocate(Stream, _WAYS << _SET_BITS),
             timer_ps=NEVER_PS,
             forget_after_ps=2 * longest_wait_ps,
         )
-        self._agenda = new_agenda(self.offload.agenda, sources=2)
+        new_agenda(self.offload.agenda, sources=2)
         self.offload.port.agenda = self.offload.agenda
         self.receiver = self.offload.receiver
-        self._segments = self.receiver.segments = new_pool(CACHE_LINE_BYTES)
+        self.receiver.segments = new_pool(Segment.size())
         self.receiver.least_wait_ps = least_wait_ps
         self.receiver.longest_wait_ps = longest_wait_ps if holds else 0
 

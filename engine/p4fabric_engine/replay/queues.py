@@ -12,7 +12,7 @@ from p4fabric_engine.native.kernels import EntryPoint, kernel
 from p4fabric_engine.native.layout import I32, U16
 from p4fabric_engine.native.log import Log, append, drain, new_log
 from p4fabric_engine.native.machine import move_bytes
-from p4fabric_engine.native.records import Array, Record
+from p4fabric_engine.native.records import Array, Pointer, Record
 from p4fabric_engine.network.agenda import NEVER_PS, first_event, schedule
 from p4fabric_engine.network.link import take_arrival, transmit
 from p4fabric_engine.network.network import Network
@@ -125,7 +125,6 @@ class QueueWatcher:
 
     def __init__(self, network: Network, packets: Array[Sent] | None = None) -> None:
         self._logs = [new_log() for _ in network.worlds]
-        self._memory: list[Record] = []
         for switch in network.switches:
             for port in (port for port in switch.ports.values() if port.link.peer):
                 log = self._logs[network.shard_of(switch)]
@@ -136,7 +135,6 @@ class QueueWatcher:
                 if packets is not None:
                     watch.packets, model.backlog_bytes = packets, _backlog_by_tag.address
                 port.queues.model, port.queues.modelled = model, (1 << QUEUES_PER_PORT) - 1
-                self._memory += watch, model
 
     def take(self) -> NDArray[np.void]:
         """`Passage` records, port by port, in the order in which they left."""
@@ -155,7 +153,7 @@ class Playback:
         self.packets.values[:] = trace.packets
         self.packets.values["time_ps"] += shift_ps
         self._order.values[:] = np.lexsort((trace.packets["time_ps"], senders))
-        self._frames = np.frombuffer(trace.frames, np.uint8)
+        frames = np.frombuffer(trace.frames, np.uint8)
         self.arrived = Array.allocate(bool, count)
         counts = np.bincount(senders, minlength=len(network.hosts))
         self._players = []
@@ -163,7 +161,7 @@ class Playback:
             player = Player.allocate(
                 nic=host.nic,
                 packets=self.packets,
-                frames=self._frames.ctypes.data,
+                frames=Pointer(frames.ctypes.data, frames),
                 order=self._order.tail(int(end - own)),
                 count=int(own),
                 arrived=self.arrived,

@@ -62,9 +62,9 @@ class Replayer:
         self._opening["number"], self._opening["stop_ps"] = np.arange(count), NEVER_PS
         self._shared = SharedByHosts.allocate(flows=self._flows, flow_count=count)
         line_bps = max(rate_bps for _, rate_bps in hosts.values())
-        self._memory = transport, transport.configure(self._shared, line_bps)
-        self._pool, self._turns = new_packet_pool(HEADROOM_BYTES), Array.allocate(Turn, 1)
-        self._world = World.allocate(header_packets=self._pool)
+        transport.configure(self._shared, line_bps)
+        self._turns = Array.allocate(Turn, 1)
+        self._world = World.allocate(header_packets=new_packet_pool(HEADROOM_BYTES))
         self._staged: dict[int, Host] = {}
         self._step_dtype = np.dtype(
             {

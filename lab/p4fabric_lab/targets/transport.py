@@ -21,7 +21,7 @@ from p4fabric_lab.targets.fabric import Fabric
 _LEAST_TIMEOUT_NS = 1_000_000
 _TIMEOUT_ROUND_TRIPS = 10
 _TIMEOUT_BUFFERS = 4  # that a packet may wait behind, in a lossless fabric
-_TIMEOUT_TENANT_QUEUES = 2
+_TIMEOUT_TENANT_QUEUES = _TIMEOUT_INCASTS = 2
 _RCP_INTERVAL_FRAMES = 32
 
 
@@ -137,6 +137,7 @@ def least_timeout_ns(experiment: Experiment, fabric: Fabric) -> int:
 def _default_timeout_ns(experiment: Experiment) -> int:
     loop_ns = max(experiment.longest_round_trip_ns, _least_interval_ns(experiment))
     timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * loop_ns)
+    timeout_ns = max(timeout_ns, _TIMEOUT_INCASTS * _incast_queue_ns(experiment, timeout_ns))
     if limiter := experiment.features.rate_limiter:
         # Or every segment times out in a slow tenant's queue, and none gives a round trip.
         queued_ns = max(each.high_bytes * 8 * 10**9 // each.rate for each in limiter.tenants)
@@ -146,3 +147,18 @@ def _default_timeout_ns(experiment: Experiment) -> int:
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)
     queued_bytes = min(experiment.buffer_bytes, int(experiment.workload.size_bytes.sum()))
     return max(timeout_ns, _TIMEOUT_BUFFERS * queued_bytes * 8 * 10**9 // slowest_bps)
+
+
+def _incast_queue_ns(experiment: Experiment, within_ns: int) -> int:
+    """No window is under a packet, so flows that start towards one host together queue one each.
+
+    None of them has a round trip yet, from which to learn of that.
+    """
+    workload, frames = experiment.workload, experiment.transport.frame_sizes
+    is_reliable = workload.rate_bps == 0
+    apart_ns = float(workload.start_ns.max(initial=0) + 2 * within_ns)
+    starts_ns = np.sort((workload.dst * apart_ns + workload.start_ns)[is_reliable])
+    together = starts_ns.searchsorted(starts_ns + within_ns) - np.arange(len(starts_ns))
+    queued_bytes = int(together.max(initial=0)) * (frames.payload + frames.header)
+    slowest_bps = min(link.rate_bps for link in experiment.topology.links)
+    return min(queued_bytes, experiment.buffer_bytes) * 8 * 10**9 // slowest_bps

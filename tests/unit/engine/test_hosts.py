@@ -1,5 +1,8 @@
 """Two hosts on one link, without a switch, and the frames that they send."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from scapy.contrib.roce import AETH, BTH
@@ -52,6 +55,19 @@ def test_flows_of_one_host_take_turns():
     network.run_for(MILLISECOND_PS)
     assert np.ptp(traffic.flows["sent_packets"]) <= 1
     assert traffic.flows["sent_packets"].sum() == -(-MILLISECOND_PS // (1060 * BYTE_PS))
+
+
+def test_hosts_hold_their_flows_for_as_long_as_they_last():
+    network, hosts, traffic = pair(sizes=[10**6] * 1000)
+    flows = weakref.ref(traffic.flows)
+    network.run_for(MILLISECOND_PS)
+    del traffic
+    gc.collect()
+    network.run_for(MILLISECOND_PS)
+    assert flows()["sent_packets"].sum() == -(-2 * MILLISECOND_PS // (1060 * BYTE_PS))
+    del network, hosts
+    gc.collect()
+    assert flows() is None
 
 
 def test_constant_rate_udp_sends_its_rate_on_the_wire():
@@ -221,10 +237,11 @@ def test_the_handshake_s_round_trip_keeps_a_long_path_s_first_data_from_timing_o
 @pytest.mark.parametrize("lost", [(2, 8), (2, 9), (2, 7, 8, 9)])
 def test_losses_at_the_tail_are_repaired_within_a_recovery_with_no_time_out(tmp_path, lost):
     """RFC 6675's NextSeg: rule 3 repeats 8 of 10, and rule 4 the last."""
-    middles_ps = [(2000 + 2 * 53) * 1000 + n * 1054 * BYTE_PS for n in lost]
-    spans = [(middle_ps - 100_000, middle_ps + 100_000) for middle_ps in middles_ps]
-    data, acks = exchange(tmp_path, spans, sizes=[10_000], algorithm="reno", carrier="tcp")
-    assert sorted(p[TCP].seq // 1000 for p in data[1:]) == sorted([*range(10), *lost])
+    starts_ps = [(2000 + 2 * 53) * 1000 + n * 154 * BYTE_PS for n in lost]
+    spans = [(start_ps - 50_000, start_ps + 50_000) for start_ps in starts_ps]
+    flows = {"sizes": [1000], "payload_bytes": 100, "algorithm": "reno", "carrier": "tcp"}
+    data, acks = exchange(tmp_path, spans, **flows)
+    assert sorted(p[TCP].seq // 100 for p in data[1:]) == sorted([*range(10), *lost])
     assert acks[-1].time < 100e-6
 
 

@@ -121,6 +121,7 @@ def test_rates_and_windows_below_zero_give_the_least_rate(tmp_path):
         ("assert state.acks < 9, 'too many'", "cc.py:15: AssertionError: too many"),
         ("if sender.acked_bytes == 10**6: raise ValueError", "cc.py:15: ValueError"),
         ("sender.rate_bps = ack.hops[ack.hop_count].sent_bytes", "cc.py: IndexError: .*hop_count"),
+        ("sender.rate_bps = RATES[state.acks]\nimport numpy\nRATES = numpy.ones(2)", "IndexError"),
         ("sender.window_bytes = 0.0 / (state.acks * 0)", "cc.py: .* NaN"),
         ("pace_window(sender, 0.0 / (state.acks * 0))", "cc.py: .* NaN"),
     ],
