@@ -13,6 +13,7 @@ from p4fabric_engine.hosts.algorithms import hpcc
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_lab.errors import suggest
 from p4fabric_lab.inputs.place import Place, read_text
+from p4fabric_lab.inputs.programs import describe, place_of_failure
 from p4fabric_lab.inputs.transport import Transport
 
 # A parameter's name ends in its unit, and a setting's leaves that out.
@@ -45,6 +46,8 @@ def _compile(source: str, path: Path) -> Algorithm:
         algorithm.compile()
     except AlgorithmError as error:
         raise Place.of(path, error.line).error(str(error)) from None
+    except Exception as error:
+        raise (place_of_failure(error, path) or Place.of(path)).error(describe(error)) from None
     return algorithm
 
 

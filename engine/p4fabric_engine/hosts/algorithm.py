@@ -5,7 +5,6 @@ import importlib
 import inspect
 import re
 import sys
-import traceback
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -143,18 +142,10 @@ def built_in(name: str) -> Algorithm:
 
 
 def from_source(source: str, path: Path) -> Algorithm:
-    """Runs the source, which is that of the file at `path`."""
+    """Runs the source, which is that of the file at `path`, and may raise anything."""
     # Records are known by name, so those of another file, or an edited one, need other names.
     name = f"algorithm_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    except SyntaxError as error:
-        raise AlgorithmError(error.msg, error.lineno) from None
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        cause = f"{type(error).__name__}: {error}"
-        raise AlgorithmError(cause, lines[-1] if lines else None) from None
+    exec(compile(source, path, "exec"), vars(module))
     return Algorithm(module)

@@ -86,7 +86,7 @@ class Ack(Record):
 _HOPS_OFFSET = Ack.layout().fields["hops"].offset
 
 
-@overload(operator.getitem, strict=False, jit_options={"forceinline": True})
+@overload(operator.getitem, strict=False, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
 def _index_hops(self: object, index: object) -> object:
     return Hops.__getitem__ if self == numba_type(kind_of(Hops)) else None
 

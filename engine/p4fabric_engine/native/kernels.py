@@ -1,6 +1,7 @@
 """Decorators that compile Python to native code: no objects, no exceptions, no GIL."""
 
 import ctypes
+import re
 import typing
 from collections.abc import Callable
 from functools import cached_property
@@ -87,8 +88,8 @@ class EntryPoint(Generic[P, R]):
         inputs = (source_digest(module), module, self.name, numba.__version__) if is_ours else None
         image = object_file(subject, inputs, self._write, [_SYMBOL])
         # Code that could raise calls Numba to report it, as it cannot be passed on.
-        helpers = {f"numba_{name}": address for name, address in c_helpers.items()}
-        return link(image, [_SYMBOL], {n: a for n, a in helpers.items() if n.encode() in image})
+        names = {name.decode() for name in re.findall(rb"numba_(\w+)", image)} & c_helpers.keys()
+        return link(image, [_SYMBOL], {f"numba_{name}": c_helpers[name] for name in names})
 
     @property
     def address(self) -> int:

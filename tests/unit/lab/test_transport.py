@@ -60,7 +60,7 @@ def test_settings_reach_the_algorithm_in_its_units_and_defaults_stretch_with_the
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("state.acks += 1", "state.acks +=", "cc.py:14: invalid syntax"),
+        ("state.acks += 1", "state.acks +=", "cc.py:14: SyntaxError: invalid syntax"),
         ("state.acks += 1", "state.acks = state.akcs", "cc.py:14: this does not compile: Unknown"),
         ("state.acks += 1", "state.akcs = 1", "State has no field 'akcs' that takes int"),
         ("state.acks += 1", "state.acks = len(open('f'))", "cc.py:14: this does not compile"),
