@@ -10,18 +10,17 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, starmap
 
-from finsy.proto import p4r
-
 from p4fabric.connection import RequestRefusedError
 from p4fabric.entries import Entry, EntrySet
 from p4fabric.p4runtime import Client
 from p4fabric.pipeline import Pipeline
-from p4fabric.reconcile import difference, queries
+from p4fabric.reconcile import difference, insertion, queries
+from p4fabric.updates import Batch
 
 
 @lru_cache(64)
-def _insertions(pipeline: Pipeline, entries: EntrySet) -> list[p4r.Update]:
-    return difference(pipeline, entries, ())
+def _insertions(pipeline: Pipeline, entries: EntrySet) -> list[bytes]:
+    return [insertion(pipeline, entry) for entry in entries]
 
 
 class Intent:
@@ -63,7 +62,7 @@ class Intent:
             gone = [entry for entry in gone if after.pop(entry.key, None)]
         await self._write([*first, owner], updates + self._changes(before, entries, gone))
 
-    def _replace(self, owner: Hashable, entries: EntrySet) -> list[p4r.Update]:
+    def _replace(self, owner: Hashable, entries: EntrySet) -> list[bytes]:
         before = self._wanted.get(owner)
         self.declare(owner, entries)
         if before is None:
@@ -73,8 +72,8 @@ class Intent:
 
     def _changes(
         self, before: Mapping[object, Entry], entries: EntrySet, gone: Iterable[Entry]
-    ) -> list[p4r.Update]:
-        update = self._pipeline.update
+    ) -> list[bytes]:
+        update = self._pipeline.encoded_update
         changes = [
             update("INSERT" if former is None else "MODIFY", entry)
             for key, entry in entries.by_key.items()
@@ -82,7 +81,7 @@ class Intent:
         ]
         return changes + [update("DELETE", entry) for entry in gone]
 
-    async def _write(self, owners: Sequence[Hashable], updates: Sequence[p4r.Update]) -> None:
+    async def _write(self, owners: Sequence[Hashable], updates: Sequence[bytes]) -> None:
         done = asyncio.Future[None]()
         try:
             if any(owner in self._doubtful_tables for owner in owners):
@@ -91,7 +90,7 @@ class Intent:
                     self._doubtful_tables.pop(owner, None)
             elif updates:
                 self._writes.add(done)
-                await self._client.write_updates(updates)
+                await self._client.write_updates(Batch(updates))
                 self._counts["entries_written"] += len(updates)
         except BaseException:
             self._doubt(owners, updates)
@@ -100,8 +99,8 @@ class Intent:
             self._writes.discard(done)
             done.set_result(None)
 
-    def _doubt(self, owners: Sequence[Hashable], updates: Sequence[p4r.Update]) -> set[int]:
-        tables = {update.entity.table_entry.table_id for update in updates}
+    def _doubt(self, owners: Sequence[Hashable], updates: Sequence[bytes]) -> set[int]:
+        tables = {update.entity.table_entry.table_id for update in Batch(updates)}
         tables.update(*(self._doubtful_tables.get(owner, ()) for owner in owners))
         self._doubtful_tables.update(dict.fromkeys(owners, tables))
         return tables
@@ -129,5 +128,5 @@ class Intent:
                 if pipeline.id_of("tables", entry.table) in table_ids
             )
             updates = difference(pipeline, wanted, held)
-            await self._client.write_updates(updates)
+            await self._client.write_updates(Batch(updates))
             self._counts["entries_written"] += len(updates)

@@ -16,8 +16,6 @@ T = TypeVar("T")
 Change = Literal["INSERT", "MODIFY", "DELETE"]
 Kind = Literal["tables", "counters", "meters", "registers", "digests"]
 
-_parse_update = p4r.Update.FromString
-
 
 def _bytes(value: int) -> bytes:
     return value.to_bytes((value.bit_length() + 7) // 8 or 1)
@@ -99,11 +97,13 @@ class Pipeline:
         return action_id, _ByName({p.name: p.id for p in self._actions[action_id].params})
 
     def update(self, change: Change, entry: Entry) -> p4r.Update:
+        return p4r.Update.FromString(self.encoded_update(change, entry))
+
+    def encoded_update(self, change: Change, entry: Entry) -> bytes:
         """Protobuf merges messages that are joined, and entries share most keys and calls."""
         table, match, priority, action, params = entry
         key = self._key_part(change, table, match, priority)
-        call = b"" if change == "DELETE" else self._call_part(table, action, params)
-        return _parse_update(key + call)
+        return key if change == "DELETE" else key + self._call_part(table, action, params)
 
     def _encode_key(self, change: Change, table: str, match: Key | None, priority: int) -> bytes:
         update = p4r.Update(type=p4r.Update.Type.Value(change))

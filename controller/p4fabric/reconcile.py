@@ -3,7 +3,9 @@
 Entries are compared by value, since a switch may pad numbers and order fields as it likes.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
 from finsy.proto import p4i, p4r
 
@@ -17,14 +19,19 @@ def _holds_entries(table: p4i.Table) -> bool:
     return bool(table.match_fields) and not is_foreign
 
 
-def queries(pipeline: Pipeline, table_ids: Collection[int]) -> Iterator[p4r.Entity]:
+def queries(pipeline: Pipeline, table_ids: Collection[int]) -> list[p4r.Entity]:
     """Reads for all that a controller can have written to these tables."""
-    for table_id in table_ids:
-        table = pipeline.tables[table_id]
-        if table.match_fields and not table.is_const_table:
-            yield p4r.Entity(table_entry=p4r.TableEntry(table_id=table_id))
-        if not (table.const_default_action_id or table.implementation_id):
-            yield p4r.Entity(table_entry=p4r.TableEntry(table_id=table_id, is_default_action=True))
+    return [query for table_id in table_ids for query in _queries(pipeline, table_id)]
+
+
+@lru_cache(1024)
+def _queries(pipeline: Pipeline, table_id: int) -> list[p4r.Entity]:
+    table, wanted = pipeline.tables[table_id], []
+    if table.match_fields and not table.is_const_table:
+        wanted.append(p4r.TableEntry(table_id=table_id))
+    if not (table.const_default_action_id or table.implementation_id):
+        wanted.append(p4r.TableEntry(table_id=table_id, is_default_action=True))
+    return [p4r.Entity(table_entry=entry) for entry in wanted]
 
 
 def _field(match: p4r.FieldMatch) -> tuple[int, Match]:
@@ -70,21 +77,46 @@ def _action(entry: p4r.TableEntry) -> object:
     return _call(action.action_id, action.params)
 
 
+def insertion(pipeline: Pipeline, entry: Entry) -> bytes:
+    """The update for a switch that lacks it."""
+    return pipeline.encoded_update("MODIFY" if entry.match is None else "INSERT", entry)
+
+
 def difference(
     pipeline: Pipeline, wanted: Iterable[Entry], held: Iterable[p4r.TableEntry]
-) -> list[p4r.Update]:
+) -> list[bytes]:
     """In the order of `wanted`. Then unwanted defaults are reset, and unwanted entries deleted."""
-    strays = {_key(entry): entry for entry in held}
-    updates = []
+    rest = dict.fromkeys(entry.SerializeToString() for entry in held)
+    if not rest:
+        return [insertion(pipeline, entry) for entry in wanted]
+    # Most entries come back byte for byte, and only the others need to be taken apart.
+    unseen = []
     for entry in wanted:
-        update = pipeline.update("MODIFY" if entry.match is None else "INSERT", entry)
-        found = strays.pop(_key(update.entity.table_entry), None) if strays else None
-        if found is None:
-            updates.append(update)
-        elif _action(found) != _action(update.entity.table_entry):
-            updates.append(pipeline.update("MODIFY", entry))
-    removals = (_removal(pipeline.tables[stray.table_id], stray) for stray in strays.values())
-    return updates + sorted(filter(None, removals), key=lambda update: update.type)
+        message = pipeline.update("INSERT", entry).entity.table_entry
+        if rest.pop(message.SerializeToString(), True):
+            unseen.append((entry, message))
+    strays = {stray.key: stray for stray in (_stray(pipeline, each) for each in rest)}
+    updates = []
+    for entry, message in unseen:
+        if not (found := strays.pop(_key(message), None)):
+            updates.append(insertion(pipeline, entry))
+        elif found.action != _action(message):
+            updates.append(pipeline.encoded_update("MODIFY", entry))
+    removals = sorted(filter(None, (s.removal for s in strays.values())), key=lambda u: u.type)
+    return updates + [update.SerializeToString() for update in removals]
+
+
+class _Stray(NamedTuple):
+    key: Hashable
+    action: object
+    removal: p4r.Update | None
+
+
+@lru_cache(1024)
+def _stray(pipeline: Pipeline, encoded: bytes) -> _Stray:
+    """Every switch has the same defaults in the tables that are not in use."""
+    entry = p4r.TableEntry.FromString(encoded)
+    return _Stray(_key(entry), _action(entry), _removal(pipeline.tables[entry.table_id], entry))
 
 
 def _removal(table: p4i.Table, stray: p4r.TableEntry) -> p4r.Update | None:

@@ -14,6 +14,7 @@ from finsy.proto import p4r
 from p4fabric.commands import Op, Reply, Target, encode_command
 from p4fabric.connection import Backlogs, Connection, RequestRefusedError, SwitchUnreachableError
 from p4fabric.entries import Entry, EntrySet, Match
+from p4fabric.failure import Failure
 from p4fabric.inbox import Inbox, PacketQueue
 from p4fabric.intent import Intent
 from p4fabric.p4runtime import Client, PacketIn
@@ -50,7 +51,7 @@ class Switch:
         self.capabilities = connection.driver.capabilities
         self.counts = Counter[str]()
         self.lapses = 0
-        self.failure: str | None = None  # why it is not reachable
+        self.failure = Failure()  # why it is not reachable
         self._client = Client(connection.channel, pipeline)
         self._intent = Intent(self._client, self.counts)
         self._inbox = Inbox(pipeline, self.counts)
@@ -70,6 +71,10 @@ class Switch:
     def refusal(self) -> str | None:
         """Why an adopted switch lacks something that was declared."""
         return self._intent.refusal
+
+    @property
+    def has_been_audited(self) -> bool:
+        return self._audited_lapse > 0
 
     @contextmanager
     def adoption(self) -> Iterator[None]:
@@ -290,11 +295,11 @@ class Switch:
 
     def _fail(self, failure: Exception) -> None:
         self.counts["failed_calls"] += 1
-        self.failure = str(failure)
+        self.failure.note(failure)
         self._set_reachable(False)
 
     def _set_reachable(self, reachable: bool) -> None:
         (self.reachable if reachable else self.lost).set()
         (self.lost if reachable else self.reachable).clear()
         if reachable:
-            self.failure = None
+            self.failure.clear()

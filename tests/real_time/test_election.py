@@ -141,6 +141,22 @@ def test_a_standby_waits_while_the_lease_is_held_and_takes_over_from_a_primary_t
     asyncio.run(scenario())
 
 
+def test_a_primary_that_was_replaced_alive_waits_two_leases_before_it_takes_over_again(endpoint):
+    async def scenario():
+        async with AsyncExitStack() as stack:
+            first, firsts = await candidate(stack, endpoint())
+            await first.win(lambda: LEASE_S)
+            await eventually(lambda: firsts.is_primary)
+            second, _ = await candidate(stack, endpoint())
+            await second.win(lambda: LEASE_S)
+            await first.lose()
+            waiting = asyncio.create_task(first.win(lambda: LEASE_S))
+            assert not (await asyncio.wait([waiting], timeout=1.9 * LEASE_S))[0]
+            await waiting
+
+    asyncio.run(scenario())
+
+
 def test_of_two_that_start_together_one_stands_down(endpoint):
     async def scenario():
         async with AsyncExitStack() as stack:

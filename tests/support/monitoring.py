@@ -51,12 +51,16 @@ class PlayedDaemon:
             SwitchStatus(name, "127.0.0.1:9559", "ready") for name in self.topology.switches
         ]
         self.state = Status("primary", switches)
+        self.measured = []
         self.recorder = Recorder(*tables)
         self.origin_ns = time.time_ns()
         self.reloads, self.config_error = 0, None
 
     def status(self):
         return self.state
+
+    def measures(self):
+        return self.measured
 
     async def reload(self):
         if self.config_error:

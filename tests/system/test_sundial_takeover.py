@@ -18,24 +18,45 @@ SCENARIO = {
 }
 
 
+async def serve_a_term(experiment, fabric):
+    apps = fabric_apps(experiment.topology, experiment.features)
+    controller = Controller(experiment.topology, fabric.connect(), apps)
+    await controller.adopt()
+    controller.start()
+    await asyncio.sleep(0.01)
+    await controller.finish()
+    return controller
+
+
+def test_ticks_that_stop_between_two_controllers_elect_no_second_root():
+    experiment = scenario_from({**SCENARIO, "control_latency": "100us"}, "s").experiment
+    fabric = SimulatedFabric(experiment)
+
+    async def serve_two():
+        await serve_a_term(experiment, fabric)
+        for switch in fabric.switches.values():
+            for stream in list(switch._templates):
+                switch.generate([], 1, 0, stream)
+        await asyncio.sleep(0.001)
+        return await serve_a_term(experiment, fabric)
+
+    with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(fabric.network)) as runner:
+        tables = runner.run(serve_two()).tables()
+    assert tables["findings"].to_pylist() == []
+    assert len(set(tables["clocks"]["root"].to_pylist())) == 1
+    last_modes = {row["node"]: row["mode"] for row in tables["clocks"].to_pylist()}
+    assert sorted(last_modes.values()) == [*["primary"] * 19, "root"]
+
+
 def test_a_cold_start_elects_no_second_root_and_a_takeover_disturbs_no_clock():
     experiment = scenario_from(SCENARIO, "s").experiment
     fabric = SimulatedFabric(experiment)
 
-    async def serve_a_term():
-        apps = fabric_apps(experiment.topology, experiment.features)
-        controller = Controller(experiment.topology, fabric.connect(), apps)
-        await controller.adopt()
-        controller.start()
-        await asyncio.sleep(0.01)
-        await controller.finish()
-        return controller
-
     async def serve_two():
-        first = await serve_a_term()
+        first = await serve_a_term(experiment, fabric)
         fabric.timekeeping.start(Clock(fabric.network))
         await asyncio.sleep(0.001)
-        second = await serve_a_term()
+        second = await serve_a_term(experiment, fabric)
         fabric.timekeeping.stop()
         return first, second
 

@@ -11,7 +11,9 @@ import grpc
 from finsy.proto import U128, p4r, rpc_code
 
 from p4fabric.channels.grpc_channel import NO_ANSWER, GrpcChannel, Stream
+from p4fabric.channels.turns import Turns
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
+from p4fabric.failure import Failure
 
 _WAITING_MESSAGES = 65_536
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.1
@@ -79,7 +81,7 @@ class ElectedChannel(GrpcChannel):
         _Code.PERMISSION_DENIED,
     }
 
-    def __init__(self, endpoint: Endpoint, ballot: Ballot, timeout_s: float) -> None:
+    def __init__(self, endpoint: Endpoint, ballot: Ballot, pushes: Turns, timeout_s: float) -> None:
         tls = endpoint.tls
         super().__init__(
             endpoint.address,
@@ -88,12 +90,12 @@ class ElectedChannel(GrpcChannel):
             credentials=tls.credentials() if tls else None,
             server_name=endpoint.server_name,
         )
-        self._ballot = ballot
+        self._ballot, self._pushes = ballot, pushes
         self._bid_id = 0
         self.advised_id = 0  # the primary's, or the last primary's
         self.has_primary = False
         self.is_connected = False
-        self.failure: str | None = None
+        self.failure = Failure()
         self.counts = Counter[str]()
         # Set unless a bid, or the first attempt to connect, awaits its answer.
         self.is_settled = asyncio.Event()
@@ -118,7 +120,7 @@ class ElectedChannel(GrpcChannel):
                 with self._errors():
                     await self._listen(stream)
             except (SwitchUnreachableError, RequestRefusedError) as failure:
-                self.failure = str(failure)
+                self.failure.note(failure)
             finally:
                 stream.cancel()
             pause_s = _FIRST_PAUSE_S if self.is_connected else min(2 * pause_s, _LONGEST_PAUSE_S)
@@ -144,7 +146,8 @@ class ElectedChannel(GrpcChannel):
             message = await self._next_message(stream)
 
     async def _take_advice(self, stream: Stream, advice: p4r.MasterArbitrationUpdate) -> None:
-        self.is_connected, self.failure = True, None
+        self.is_connected = True
+        self.failure.clear()
         self.advised_id = U128.decode(advice.election_id)
         self.has_primary = advice.status.code != rpc_code.NOT_FOUND
         if not self.has_bid_in_term:  # the term changed as it connected
@@ -181,7 +184,7 @@ class ElectedChannel(GrpcChannel):
         self._received = asyncio.Queue()
 
     async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None:
-        async with self._id_lock:
+        async with self._pushes.turn(), self._id_lock:
             await super().set_pipeline(config)
 
     async def write(self, updates: Sequence[p4r.Update]) -> None:
@@ -206,10 +209,14 @@ class ElectedChannel(GrpcChannel):
 
     async def receive(self) -> p4r.StreamMessageResponse:
         if (message := await self._received.get()) is None:
-            raise SwitchUnreachableError(self.failure or f"{self._address} closed the stream")
+            raise SwitchUnreachableError(
+                self.failure.reason or f"{self._address} closed the stream"
+            )
         return message
 
     async def _primary_stream(self) -> Stream:
         if not (self.is_primary and self._stream):
-            raise SwitchUnreachableError(self.failure or f"{self._address}: not yet the primary")
+            raise SwitchUnreachableError(
+                self.failure.reason or f"{self._address}: not yet the primary"
+            )
         return self._stream

@@ -6,6 +6,9 @@ it has seen. A primary that is outranked at any switch stands down.
 
 A switch is slow to notice a client that hangs or is cut off. So the primary keeps raising its id at
 a few witnesses, and a standby takes over if that stands still for the length of the lease.
+
+A controller that is replaced though it lives was too slow for that lease, and its successor may
+be too. It waits twice as long before it takes over again, so that the two do not swap for ever.
 """
 
 import asyncio
@@ -24,9 +27,13 @@ from p4fabric.channels.elected_channel import (
     rank_of,
     term_of,
 )
+from p4fabric.channels.turns import Turns
 
 _BEAT_S = 0.25
 _WITNESSES = 3
+_MOST_LEASES, _BEATS_TO_FORGET = 32, 240
+# A program on its way to a switch takes twice its size in memory.
+_PUSHES, _PUSH_TURN_S = 32, 0.5
 
 _log = logging.getLogger(__name__)
 
@@ -40,6 +47,8 @@ class Election:
         self._streams: dict[ElectedChannel, asyncio.Task[None]] = {}
         self._bids: dict[ElectedChannel, asyncio.Task[None]] = {}
         self._highest_term = 0
+        self._leases = 1  # that it waits for
+        self._pushes = Turns(_PUSHES, _PUSH_TURN_S)
 
     @property
     def is_primary(self) -> bool:
@@ -49,7 +58,7 @@ class Election:
         """To these and no others. Streams that are open already stay so."""
         former = self.channels
         self.channels = {
-            each: former.get(each) or ElectedChannel(each, self._ballot, timeout_s)
+            each: former.get(each) or ElectedChannel(each, self._ballot, self._pushes, timeout_s)
             for each in sorted(endpoints, key=lambda each: (each.address, each.device_id))
         }
         for channel in self.channels.values():
@@ -76,7 +85,7 @@ class Election:
 
     async def win(self, lease_s: Callable[[], float]) -> None:
         """Stand by until this controller should be the primary, and then become it."""
-        silent_beats, seen, has_said = 0, self._advised_ids(), False
+        beats, silent_beats, seen, has_said = 0, 0, self._advised_ids(), False
         while self._has_rival or not self._heard():
             if self._has_rival and not has_said:
                 has_said = True
@@ -89,7 +98,9 @@ class Election:
             self._bid(witnesses)  # BMv2 tells a backup of a new id only if it asks
             before, seen = seen, self._advised_ids()
             silent_beats = silent_beats + 1 if seen == before and self._has_rival else 0
-            if silent_beats * _BEAT_S > lease_s():
+            if (beats := beats + 1) > _BEATS_TO_FORGET and not silent_beats:
+                self._leases = 1
+            if silent_beats * _BEAT_S > self._leases * lease_s():
                 break
         await self._change_term(self._highest_term + 1)
 
@@ -98,6 +109,7 @@ class Election:
         while not self._is_outranked():
             if await self._beat_passes(while_standing_by=False):
                 self._bid(self._witnesses())
+        self._leases = min(2 * self._leases, _MOST_LEASES)
         await self._change_term(0)
 
     def _is_outranked(self) -> bool:

@@ -3,11 +3,14 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import grpc
 from finsy.proto import p4r, p4r_grpc, rpc_code, rpc_status
 
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
+from p4fabric.updates import write_request
 
 OPTIONS = [
     ("grpc.max_receive_message_length", 2**28),
@@ -36,11 +39,28 @@ NO_ANSWER = frozenset(
 # Loading a program takes a switch far longer than anything else.
 _PIPELINE_TIMEOUTS = 12
 
+_SET_PIPELINE = "/p4.v1.P4Runtime/SetForwardingPipelineConfig"
+_Set = p4r.SetForwardingPipelineConfigRequest
 _Get = p4r.GetForwardingPipelineConfigRequest
 Stream = grpc.aio.StreamStreamCall[p4r.StreamMessageRequest, p4r.StreamMessageResponse]
 
 
-def _update_errors(failure: grpc.aio.AioRpcError) -> dict[int, p4r.Error]:
+@dataclass(frozen=True)
+class _Same:
+    """A config as a key. It is held, so that no other can have its identity."""
+
+    identity: int
+    message: p4r.ForwardingPipelineConfig = field(compare=False)
+
+
+@lru_cache(4)
+def _config_field(config: _Same) -> bytes:
+    """A program is megabytes, and every switch is sent the same."""
+    return _Set(config=config.message).SerializeToString()
+
+
+def update_errors(failure: grpc.aio.AioRpcError) -> dict[int, p4r.Error]:
+    """Of the updates that failed, by their places in the batch."""
     details = (failure.trailing_metadata() or grpc.aio.Metadata()).get("grpc-status-details-bin")
     if not isinstance(details, bytes):
         return {}
@@ -80,17 +100,16 @@ class GrpcChannel:
         await self._channel.close()
 
     async def set_pipeline(self, config: p4r.ForwardingPipelineConfig) -> None:
-        request = p4r.SetForwardingPipelineConfigRequest(
-            device_id=self._device_id,
-            election_id=self._election_id,
-            action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
-            config=config,
+        """A `config` that has been sent must not be changed."""
+        request = _Set(
+            device_id=self._device_id, election_id=self._election_id, action=_Set.VERIFY_AND_COMMIT
         )
         with self._errors():
             await self._primary_stream()
-            await self._stub.SetForwardingPipelineConfig(
-                request, timeout=_PIPELINE_TIMEOUTS * self.timeout_s
-            )
+            call: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]
+            call = self._channel.unary_unary(_SET_PIPELINE)
+            encoded = request.SerializeToString() + _config_field(_Same(id(config), config))
+            await call(encoded, timeout=_PIPELINE_TIMEOUTS * self.timeout_s)
 
     async def runs(self, config: p4r.ForwardingPipelineConfig) -> bool:
         with self._errors():
@@ -118,9 +137,7 @@ class GrpcChannel:
             return p4r.GetForwardingPipelineConfigResponse()
 
     async def write(self, updates: Sequence[p4r.Update]) -> None:
-        request = p4r.WriteRequest(
-            device_id=self._device_id, election_id=self._election_id, updates=updates
-        )
+        request = write_request(self._device_id, self._election_id, updates)
         with self._errors():
             await self._primary_stream()
             await self._stub.Write(request, timeout=self.timeout_s)
@@ -173,7 +190,7 @@ class GrpcChannel:
             yield
         except grpc.aio.AioRpcError as failure:
             message = f"{self._address}: {failure.code().name}: {failure.details()}"
-            updates = _update_errors(failure)
+            updates = update_errors(failure)
             if failure.code() in self._passing_failures and not updates:
                 raise SwitchUnreachableError(message) from None
             raise RequestRefusedError(message, updates) from None

@@ -10,9 +10,8 @@ from enum import IntEnum
 from typing import Any
 
 import grpc
-from finsy.proto import p4r, rpc_status
 
-from p4fabric.channels.grpc_channel import NO_ANSWER, OPTIONS
+from p4fabric.channels.grpc_channel import NO_ANSWER, OPTIONS, update_errors
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 from p4fabric.tofino.bundle import PROGRAM_NAME
 from p4fabric.tofino.messages import MESSAGES
@@ -156,8 +155,4 @@ def _values(data: Any, names: Mapping[int, str]) -> Values:
 
 def _causes(failure: grpc.aio.AioRpcError) -> str:
     """Its errors, one for each update, have the fields of P4Runtime's."""
-    details = (failure.trailing_metadata() or grpc.aio.Metadata()).get("grpc-status-details-bin")
-    if not isinstance(details, bytes):
-        return str(failure.details())
-    errors = (p4r.Error.FromString(d.value) for d in rpc_status.Status.FromString(details).details)
-    return next((error.message for error in errors if error.canonical_code), str(failure.details()))
+    return next((each.message for each in update_errors(failure).values()), str(failure.details()))

@@ -17,9 +17,9 @@ from p4fabric_lab.monitoring.settings import Address, HttpSettings, MonitorSetti
 from p4fabric_lab.monitoring.token import read_token
 from p4fabric_lab.results.database import Database, sql_problem
 from p4fabric_lab.results.fragments import UNREADABLE
+from p4fabric_lab.store.checks import check_columns, check_store_folder
 from p4fabric_lab.store.compaction import Retention
 from p4fabric_lab.store.tables import DAEMON_SCHEMAS
-from p4fabric_lab.store.writer import check_columns, check_store_folder
 
 
 @dataclass(frozen=True)

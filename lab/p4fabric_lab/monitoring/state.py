@@ -31,7 +31,7 @@ class State:
         return Health(
             version=self.version,
             role=status.role,
-            ready=status.role == "primary" and all(s.state == "ready" for s in status.switches),
+            ready=status.role == "primary" and all(s.is_well for s in status.switches),
             uptime_ns=time.monotonic_ns() - self._began_ns,
             problems=[problem for problem in problems if problem],
             switches=list(status.switches),
@@ -39,7 +39,7 @@ class State:
             down_links=list(status.down_links),
             storage=StorageHealth(
                 path=str(self.plan.folder),
-                error=recording.error if recording else None,
+                error=recording.failure.reason if recording else None,
                 size_bytes=manifest.size_bytes,
                 files=len(manifest.parts),
                 committed_ns=manifest.until_ns,

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from p4fabric.topology import Topology
 
 Role = Literal["primary", "standby"]
-SwitchState = Literal["connecting", "programming", "ready", "standby", "unreachable"]
+SwitchState = Literal["connecting", "programming", "ready", "retrying", "standby", "unreachable"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,11 @@ class SwitchStatus:
     address: str
     state: SwitchState
     error: str | None = None
+
+    @property
+    def is_well(self) -> bool:
+        """`retrying` is the moment after a call has failed, which is no cause for alarm."""
+        return self.state in ("ready", "retrying", "standby")
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,6 @@ class Status:
     down_links: Sequence[tuple[str, str]] = ()
     config_error: str | None = None
     crash: str | None = None
-    measures: Sequence[Measure] = ()
 
 
 class Daemon(Protocol):
@@ -46,6 +50,8 @@ class Daemon(Protocol):
 
     def status(self) -> Status:
         """Called on the event loop, often."""
+
+    def measures(self) -> Sequence[Measure]: ...
 
     async def reload(self) -> None:
         """Raises BadInputError, and changes nothing, if the new config is bad."""

@@ -9,7 +9,7 @@ from p4fabric_lab.results.parts import Line, Section, Tile, Tone
 def health_tiles(health: Health) -> list[Tile]:
     wanted = "ready" if health.role == "primary" else "standby"
     switches, links = len(health.switches), health.links
-    good = sum(switch.state == wanted for switch in health.switches)
+    good = sum(switch.is_well for switch in health.switches)
     up = links - len(health.down_links)
     tiles = [
         Tile(health.role, f"up for {format_period(max(round(health.uptime_ns, -9), 10**9))}"),
@@ -55,7 +55,7 @@ def trouble_sections(health: Health, most_rows: int) -> list[Section]:
     switches = [
         (each.name, each.address, each.state, each.error or "-")
         for each in health.switches
-        if each.state not in ("ready", "standby")
+        if not each.is_well
     ]
     sections = []
     for title, headers, rows in (

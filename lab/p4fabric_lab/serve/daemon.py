@@ -12,14 +12,16 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from p4fabric.app import Fabric, first_of
+from p4fabric.channels.elected_channel import ElectedChannel
 from p4fabric.channels.election import Election
 from p4fabric.decoding import RealTimeDecoder
+from p4fabric.switch import Switch
 from p4fabric.topology import Topology
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.programs import describe
 from p4fabric_lab.monitoring.logs import configure_logging
 from p4fabric_lab.monitoring.monitor import Monitor
-from p4fabric_lab.monitoring.status import Status
+from p4fabric_lab.monitoring.status import Measure, Status
 from p4fabric_lab.serve.check import check_config
 from p4fabric_lab.serve.config import Config
 from p4fabric_lab.serve.decoding_cluster import open_decoder
@@ -105,7 +107,7 @@ class Daemon:
 
     async def _elect(self) -> None:
         while True:
-            await self._election.win(lambda: self._config.settings.lease / 1e9)
+            await self._election.win(lambda: self._config.settings.lease_ns / 1e9)
             _LOG.info("became the primary")
             self._interrupted.set()
             await self._election.lose()
@@ -175,20 +177,28 @@ class Daemon:
             _LOG.info("reloaded the config")
 
     def status(self) -> Status:
-        switches = self._fabric.switches if self._fabric else {}
-        states, counts, is_primary = [], {}, self._election.is_primary
-        for name, endpoint in self._config.endpoints.items():
-            channel, switch = self._election.channels.get(endpoint), switches.get(name)
-            states.append(switch_status(name, endpoint.address, channel, switch, is_primary))
-            counts[name] = self._former_counts[name].copy()
-            for each in (channel, switch):
-                counts[name].update(each.counts if each else ())
+        is_primary = self._election.is_primary
         down = self._fabric.links.down if self._fabric else ()
         return Status(
             role="primary" if is_primary else "standby",
-            switches=states,
+            switches=[
+                switch_status(name, endpoint.address, *self._parts_of(name), is_primary)
+                for name, endpoint in self._config.endpoints.items()
+            ],
             down_links=sorted((port.node, port.peer) for port in down if port.node < port.peer),
             config_error=self._config_error,
             crash=self._recent_crash,
-            measures=[*switch_measures(counts), *own_measures(self._events, self._decoder)],
         )
+
+    def measures(self) -> list[Measure]:
+        counts = {name: self._former_counts[name].copy() for name in self._config.endpoints}
+        for name, total in counts.items():
+            channel, switch = self._parts_of(name)
+            total.update(channel.counts if channel else ())
+            total.update(switch.counts if switch else ())
+        return [*switch_measures(counts), *own_measures(self._events, self._decoder)]
+
+    def _parts_of(self, name: str) -> tuple[ElectedChannel | None, Switch | None]:
+        """A reload may have added a switch that has neither yet."""
+        channel = self._election.channels.get(self._config.endpoints[name])
+        return channel, self._fabric.switches.get(name) if self._fabric else None

@@ -42,15 +42,20 @@ def switch_status(
 ) -> SwitchStatus:
     """There is a `switch` only during a term."""
     state: SwitchState
-    if not (channel and channel.is_connected):
-        error = channel and channel.failure
-        state = "unreachable" if error else "connecting"
+    failures = [each.failure for each in (channel, switch) if each and each.failure]
+    error = failures[0].reason if failures else None
+    if any(each.lasts for each in failures):
+        state = "unreachable"
+    elif failures and switch and switch.has_been_audited:
+        state = "retrying"
+    elif not (channel and channel.is_connected):
+        state = "connecting"
     elif switch is None:
-        state, error = ("programming" if is_primary else "standby"), None
+        state = "programming" if is_primary else "standby"
     elif switch.reachable.is_set():
         state, error = ("programming" if switch.refusal else "ready"), switch.refusal
     else:
-        state, error = ("unreachable" if switch.failure else "programming"), switch.failure
+        state = "programming"
     return SwitchStatus(name, address, state, error or None)
 
 

@@ -19,6 +19,7 @@ FABRIC_KEYS = (
 )
 
 _SECOND_NS = 10**9
+_LEASE_PER_SWITCH_NS = 3_000_000
 _ADDRESS = re.compile(r"(?:[A-Za-z0-9][A-Za-z0-9._-]*|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
 
 
@@ -83,5 +84,10 @@ class ServeSettings(MonitorSettings):
     decoding: DecodingSettings = DecodingSettings()
     check_cabling: bool = False
     timeout: _Wait = 5 * _SECOND_NS
-    lease: _Wait = 5 * _SECOND_NS
+    lease: _Wait | None = None
     audit_interval: _Wait = 60 * _SECOND_NS
+
+    @property
+    def lease_ns(self) -> int:
+        """One thread serves every switch, so it is held up for longer the more there are."""
+        return self.lease or max(_SECOND_NS, _LEASE_PER_SWITCH_NS * len(self.switches))

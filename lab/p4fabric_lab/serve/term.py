@@ -9,6 +9,7 @@ from functools import partial
 from p4fabric.app import Fabric, all_but_stragglers, first_of
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.controller import Controller
+from p4fabric.failure import BLIP_S
 from p4fabric.switch import Switch
 from p4fabric_lab.errors import RunError
 from p4fabric_lab.monitoring.monitor import Monitor
@@ -16,7 +17,6 @@ from p4fabric_lab.serve.config import Config
 
 _LOG = logging.getLogger(__name__)
 _LAST_EPOCH_S = 2
-_BLIP_S = 1
 _PINGS_PER_S = 20  # in the whole fabric, and at most one to each switch
 
 
@@ -85,14 +85,14 @@ async def _watch(fabric: Fabric, switch: Switch, config: Config, turn: float) ->
 async def _follow_outage(fabric: Fabric, switch: Switch) -> None:
     """Apps mark their gaps once a switch is back. This one shows while it is away."""
     since_ns, fields = fabric.now_ns(), {"switch": switch.name}
-    if await _is_set_within(switch.reachable, _BLIP_S):
+    if await _is_set_within(switch.reachable, BLIP_S):
         return
-    error = switch.failure or "it is still being programmed"
+    error = switch.failure.reason or "it is still being programmed"
     _LOG.warning("a switch is away", extra={**fields, "error": error})
     gap = {"table_name": "all", "place": switch.name, "reason": "unreachable"}
     mark = partial(fabric.recorder.revise, "gaps", (switch.name, since_ns), time_ns=since_ns, **gap)
     while not switch.reachable.is_set():
         mark(until_ns=fabric.now_ns())
-        await _is_set_within(switch.reachable, _BLIP_S)
+        await _is_set_within(switch.reachable, BLIP_S)
     mark(until_ns=fabric.now_ns())
     _LOG.info("a switch is back", extra=fields)

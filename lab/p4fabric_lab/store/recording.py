@@ -17,6 +17,7 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from p4fabric.failure import Failure
 from p4fabric.tables import SCHEMAS, NewRows, Recorder
 from p4fabric.topology import Topology
 from p4fabric_lab.errors import BadInputError
@@ -45,7 +46,7 @@ class Recording:
     ) -> None:
         self.retention = retention
         self.store: Store | None = None
-        self.error: str | None = None
+        self.failure = Failure()
         self.written_rows = self.dropped_rows = 0
         self.losses = Counter[tuple[str, ...]]()  # by upstream, downstream and cause
         self._folder, self._recorder, self._origin_ns = folder, recorder, origin_unix_ns
@@ -186,9 +187,9 @@ class Recording:
             self._written_until_ns = now_ns
             self.written_rows += sum(map(len, batch.values()))
             self._has_written |= {name for name, _ in batch}
-            if self.error:
+            if self.failure:
                 _LOG.info("storage works again", extra={"dropped_rows": self.dropped_rows})
-            self.error = None
+            self.failure.clear()
 
     async def _open(self) -> Store:
         self.store = store = await self._on_disk(Store, self._folder, self.retention)
@@ -204,15 +205,15 @@ class Recording:
 
     def _fail(self, reason: str) -> None:
         message = f"cannot write to {self._folder}: {reason}"
-        if message != self.error:
+        if message != self.failure.reason:
             _LOG.error("storage is failing; forwarding goes on", extra={"error": message})
-        self.error = message
+        self.failure.note(message)
 
     async def _compact(self) -> None:
         while True:
             await asyncio.sleep(_COMPACTION_PERIOD_S)
             try:
-                while self.store and not self.error:
+                while self.store and not self.failure:
                     if not await self._in_thread(self.store.compact, time.time_ns()):
                         break
             except UNREADABLE as error:

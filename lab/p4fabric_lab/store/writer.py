@@ -16,12 +16,10 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.results.fragments import UNREADABLE, dataset_of, open_fragment
 from p4fabric_lab.store.compaction import Retention, expired, next_merge
 from p4fabric_lab.store.manifest import (
     EMPTY,
-    INSTANTS,
     KEY,
     MANIFEST,
     SCHEMA_FILE,
@@ -30,10 +28,10 @@ from p4fabric_lab.store.manifest import (
     part_path,
     read_manifest,
 )
-from p4fabric_lab.store.reader import latest_revisions, read_store
+from p4fabric_lab.store.reader import latest_revisions
 
-_LOCK = "store.lock"
-_UNFINISHED = ".new"
+LOCK = "store.lock"
+UNFINISHED = ".new"
 _OWN_FILE = re.compile(r"\d{12}\.parquet(\.new)?|schema\.parquet\.new")
 _GROUP_ROWS = 65_536
 # After the wall clock has stepped back, the store's own creeps on until that catches up. Parts then
@@ -50,49 +48,13 @@ class Rows:
     replace: bool = False
 
 
-def check_store_folder(folder: Path) -> None:
-    """Refuses a folder that cannot be written to, or that holds something else."""
-    try:
-        existing = next(p for p in (folder, *folder.parents) if p.exists() or p.is_symlink())
-        if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-            raise BadInputError(f"{existing} is not a folder that can be written to")
-        ours = {_LOCK, MANIFEST + _UNFINISHED, "lost+found"}
-        has_more = existing == folder and {path.name for path in folder.iterdir()} - ours
-    except (OSError, ValueError) as error:
-        raise BadInputError(f"{folder} cannot be read: {error}") from None
-    if has_more and not read_manifest(folder):
-        raise BadInputError(f"{folder} is not empty and is not a store; choose another folder")
-
-
-def check_columns(folder: Path, schemas: Mapping[str, pa.Schema]) -> None:
-    """Refuses tables that no query could read, by themselves or with the rows that are stored."""
-    stored = read_store(folder, only=schemas).tables if read_manifest(folder) else {}
-    for name, schema in schemas.items():
-        former = {each.name: each.type for each in stored[name].schema} if name in stored else {}
-        for column in _as_stored(schema):
-            subject = f"the column {name}.{column.name} is of {column.type}"
-            if column.name in INSTANTS and column.type != pa.int64():
-                raise BadInputError(f"{subject}, and a store's times must be of int64")
-            if (held := former.get(column.name, column.type)) != column.type:
-                raise BadInputError(
-                    f"{subject}, and {folder} holds it as {held}; give the column a new name"
-                )
-
-
-def _as_stored(schema: pa.Schema) -> pa.Schema:
-    """Parquet lacks some of Arrow's types, and keeps the nearest."""
-    file = pa.BufferOutputStream()
-    pq.write_table(schema.empty_table(), file)
-    return pq.read_schema(pa.BufferReader(file.getvalue()))
-
-
 class Store:
     """Opening raises BlockingIOError while another process writes here."""
 
     def __init__(self, folder: Path, retention: Retention) -> None:
         self.folder, self.retention = folder, retention
         folder.mkdir(parents=True, exist_ok=True)
-        self._lock_file = (folder / _LOCK).open("ab")
+        self._lock_file = (folder / LOCK).open("ab")
         try:
             fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self.manifest = read_manifest(folder) or EMPTY
@@ -259,7 +221,7 @@ def _row_groups(fragments: Sequence[ds.Fragment], schema: pa.Schema) -> Iterator
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     """The file appears whole or not at all, even if the power fails."""
-    unfinished = path.with_name(path.name + _UNFINISHED)
+    unfinished = path.with_name(path.name + UNFINISHED)
     try:
         with unfinished.open("wb") as file:
             yield file

@@ -3,10 +3,12 @@ import os
 import threading
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pytest
 
+from p4fabric import failure
 from p4fabric_lab.monitoring import monitor
 from p4fabric_lab.monitoring.alerts import firing
 from p4fabric_lab.monitoring.alerts.rules import breaches
@@ -20,6 +22,7 @@ from support.monitoring import BEARER, eventually, receiving, serving
 
 @pytest.fixture(autouse=True)
 def _hurry(monkeypatch):
+    monkeypatch.setattr(failure, "BLIP_S", 0)
     monkeypatch.setattr(firing, "_PERIOD_S", 0.02)
     monkeypatch.setattr(recording, "_COMMIT_PERIOD_S", 0.05)
     # A busy disk must not pass for one that hangs.
@@ -117,6 +120,16 @@ def test_a_full_disk_is_reported_and_what_could_not_wait_becomes_a_gap(tmp_path,
         {"table_name": "losses", "reason": "unwritten"}
     ]
     assert not list(daemon.store.rglob("*.new"))
+
+
+def test_a_commit_that_fails_for_a_moment_raises_no_alert(tmp_path, monkeypatch):
+    monkeypatch.setattr(failure, "BLIP_S", 300)
+    with serving(tmp_path) as daemon, monkeypatch.context() as full:
+        full.setattr(os, "fsync", Mock(side_effect=OSError))
+        eventually(lambda: storage(daemon)["error"])
+        daemon.state = replace(daemon.state, down_links=[("agg1", "core1")])
+        alerts = eventually(lambda: daemon.http.get("/api/v1/status").json()["alerts"])
+    assert [each["alert"] for each in alerts] == ["link_down"]
 
 
 def test_a_disk_that_hangs_is_reported_and_does_not_hold_up_the_next_term(tmp_path, monkeypatch):

@@ -167,11 +167,10 @@ def test_a_connection_that_never_finishes_its_headers_is_closed(daemon, monkeypa
 
 
 def metrics_text(daemon):
-    measures = [
+    daemon.measured = [
         Measure("malformed_messages", "Those that did not parse.", "counter", {ODD_NAME: 3}),
         Measure("decode_backlog_seconds", "How far behind it is.", "gauge", {"": 0.5}),
     ]
-    daemon.state = replace(daemon.state, measures=measures)
     daemon.add("losses", upstream="agg1", downstream="core1", cause="random")
     return eventually(
         lambda: "lost_packets_total{" in (t := daemon.http.get("/metrics").text) and t

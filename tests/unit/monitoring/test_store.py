@@ -13,10 +13,11 @@ from p4fabric.tables import SCHEMAS
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.results.stored import open_result
 from p4fabric_lab.store import window
+from p4fabric_lab.store.checks import check_store_folder
 from p4fabric_lab.store.compaction import Retention, next_merge
 from p4fabric_lab.store.manifest import KEY, REVISED_NS, Part
 from p4fabric_lab.store.window import recent
-from p4fabric_lab.store.writer import Rows, Store, check_store_folder
+from p4fabric_lab.store.writer import Rows, Store
 from support.monitoring import eventually
 
 S = 10**9

@@ -19,6 +19,7 @@ from p4fabric.connection import SwitchUnreachableError
 from p4fabric.features.sundial import SundialSettings
 from p4fabric.planner import plan_clocks
 from p4fabric.planner.plan import Plan
+from p4fabric.switch import Switch
 from p4fabric.topology import Port
 
 _INTEGER, _TEXT = pa.int64(), pa.string()
@@ -44,6 +45,7 @@ _PLANS = pa.schema(
 )
 
 _POLL_LATENCIES = 200
+_ROOT_WAIT_INTERVALS = 50
 _LEAST_DAEMON_POLL_NS = 10**9
 
 Readings = Mapping[str, Reading]
@@ -79,7 +81,10 @@ class Sundial(App):
             self._plan = plan_behind(roles, topology)
         # A link's delay can be measured only once both its ends answer.
         await asyncio.gather(*(post.switch_on() for post in posts.values()))
-        await asyncio.gather(*(post.start_ticks() for post in posts.values()))
+        if self._plan:
+            await posts[self._plan.root].resume_as_root()
+        else:
+            await asyncio.gather(*(post.start_ticks() for post in posts.values()))
         if not fabric.is_adopted:
             await self._bring_into_step()
 
@@ -94,6 +99,8 @@ class Sundial(App):
 
     async def serve(self, fabric: Fabric) -> None:
         self._time.begin()
+        if self._plan and not self._layout:
+            await self._resume_ticks(fabric, fabric.switches[self._plan.root])
         period_ns = _POLL_LATENCIES * self._time.latency_ns
         period_ns = max(period_ns, _LEAST_DAEMON_POLL_NS * fabric.is_adopted)
         while True:
@@ -106,6 +113,15 @@ class Sundial(App):
                 post.forget_news()
             news = (post.news.get() for post in self._posts.values())
             await first_of(asyncio.sleep(period_ns / 1e9), fabric.links.differs_from(down), *news)
+
+    async def _resume_ticks(self, fabric: Fabric, root: Switch) -> None:
+        """Ticks may have stopped with the last controller. A switch that looked at its timer
+        before the root had spoken again would take the root for dead.
+        """
+        interval_s = self._timing.interval_ns / 1e9
+        await first_of(root.reachable.wait(), asyncio.sleep(_ROOT_WAIT_INTERVALS * interval_s))
+        await asyncio.sleep(2 * interval_s)
+        await _on_each(self._posts, lambda name: self._posts[name].start_ticks())
 
     async def collect(self, fabric: Fabric) -> None:
         await fabric.stopping.wait()

@@ -1,12 +1,14 @@
 """What one switch has been told of its part in Sundial, and the writes that change it."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from functools import lru_cache, partial
 
 from p4fabric.clocks.reading import Mode, Reading, root_id
 from p4fabric.clocks.roles import Role
 from p4fabric.clocks.timing import AGE_UNIT_TICKS, INTERVALS_PER_MEASUREMENT, Timing
 from p4fabric.commands import Op, Target, decode_reply, encode_command
+from p4fabric.connection import SwitchUnreachableError
 from p4fabric.entries import EntrySet, Range, default_entry, entry
 from p4fabric.p4runtime import PacketIn
 from p4fabric.switch import Switch
@@ -62,11 +64,15 @@ class Post:
         await self._switch.set_default(default_entry("sundial.mode", "on"))
         await self.expect(self.role.usual_modes if self.role else [Mode.PRIMARY])
 
+    async def resume_as_root(self) -> None:
+        await self._tick_finely(True)
+
     async def start_ticks(self) -> None:
         interval_ns = self._timing.interval_ns
         check = encode_command(Op.CLOCK_CHECK, Target.NONE, 0, _NEWS_TOKEN)
         requests = [encode_command(Op.DELAY_TICK, Target.NONE, n) for n in self._to_switches]
-        await self._generate("link delays", requests, INTERVALS_PER_MEASUREMENT * interval_ns)
+        with suppress(SwitchUnreachableError):  # so that both are kept for its return
+            await self._generate("link delays", requests, INTERVALS_PER_MEASUREMENT * interval_ns)
         await self._generate("clock checks", [check], interval_ns)
 
     def forget_news(self) -> None:

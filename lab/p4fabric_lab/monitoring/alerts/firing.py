@@ -67,7 +67,7 @@ class Alerts:
                 self._firing.setdefault(each.alert, {})[each.place] = each
             while True:
                 await asyncio.sleep(_PERIOD_S)
-                found = built_in_breaches(status(), recording.error)
+                found = built_in_breaches(status(), recording.failure)
                 for each in inherited if time.monotonic() < began_s + _SETTLING_S else ():
                     found.get(each.alert, {}).setdefault(each.place, Breach(None, each.detail))
                 found |= {name: {} for name in self._firing if name not in self.names}
@@ -76,7 +76,7 @@ class Alerts:
                 for name, places in found.items():
                     self._update(name, places, recording)
                 # Without new rows, a rule would take a full disk for a quiet fabric.
-                for rule in due_s if recording.store and not recording.error else ():
+                for rule in due_s if recording.store and not recording.failure else ():
                     now_s = time.monotonic()
                     is_early = rule.below is not None and now_s < began_s + rule.window / 1e9
                     if now_s >= due_s[rule] and not is_early:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import duckdb
 from duckdb import ColumnExpression, SQLExpression
 
+from p4fabric.failure import Failure
 from p4fabric.units import format_period
 from p4fabric_lab.monitoring.limits import MAX_FIRING_PER_RULE
 from p4fabric_lab.monitoring.settings import Rule
@@ -48,12 +49,12 @@ def breaches(database: Database, rule: Rule) -> Breaches:
     }
 
 
-def built_in_breaches(status: Status, storage_error: str | None) -> dict[str, Breaches]:
+def built_in_breaches(status: Status, storing: Failure) -> dict[str, Breaches]:
     switches = {
         switch.name: Breach(None, switch.error or f"{switch.address} does not answer")
         for switch in status.switches
         if switch.state == "unreachable"
     }
     links = {f"{a}->{b}": Breach(None, "its heartbeats stopped") for a, b in status.down_links}
-    storage = {"": Breach(None, storage_error)} if storage_error else {}
+    storage = {"": Breach(None, str(storing.reason))} if storing.lasts else {}
     return dict(zip(BUILT_IN_ALERTS, (switches, links, storage), strict=True))

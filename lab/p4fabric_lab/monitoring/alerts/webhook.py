@@ -4,15 +4,25 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable, Mapping
-
-import httpx
+from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 from p4fabric_lab.monitoring.limits import MAX_WAITING_NOTICES
 
+if TYPE_CHECKING:
+    import httpx
+
 _TIMEOUT_S = 5
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 30
-_WORTH_REPEATING = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
+_WORTH_REPEATING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _LOG = logging.getLogger(__name__)
+
+
+def _new_client() -> "httpx.AsyncClient":
+    """The library and its certificate authorities are slow to load, and may never be needed."""
+    import httpx
+
+    return httpx.AsyncClient(trust_env=False)
 
 
 class Webhook:
@@ -33,14 +43,15 @@ class Webhook:
 
     async def run(self) -> None:
         await self._has_more.wait()
-        # Loading the certificate authorities would hold the event loop up.
-        async with await asyncio.to_thread(httpx.AsyncClient, trust_env=False) as client:
+        async with await asyncio.to_thread(_new_client) as client:
             while await self._has_more.wait():
                 while self._waiting:
                     await self._deliver(client, self._waiting.popleft())
                 self._has_more.clear()
 
-    async def _deliver(self, client: httpx.AsyncClient, notice: Mapping[str, object]) -> None:
+    async def _deliver(self, client: "httpx.AsyncClient", notice: Mapping[str, object]) -> None:
+        import httpx
+
         wait_s = _FIRST_WAIT_S
         while url := self._url():
             try:

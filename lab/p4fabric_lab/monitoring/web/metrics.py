@@ -74,7 +74,7 @@ class _Collector(Collector):
             yield _counter(
                 "lost_packets", text, recording.losses, "upstream", "downstream", "cause"
             )
-        for each in status.measures:
+        for each in state.daemon.measures():
             by_switch: Samples = {(switch,): value for switch, value in each.values.items()}
             if "" in each.values:
                 yield _metric(each.kind, each.name, each.help, each.values[""])

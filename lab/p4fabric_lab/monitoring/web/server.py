@@ -22,6 +22,14 @@ from p4fabric_lab.monitoring.web.guard import Guard
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """uvicorn's own polls for the end."""
+        await self.stopping.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals are the daemon's."""
@@ -97,7 +105,6 @@ async def serving(state: State) -> AsyncIterator[str]:
         log_config=None,
         access_log=False,
         proxy_headers=False,
-        server_header=False,
         limit_concurrency=limits.MAX_CONNECTIONS,
         h11_max_incomplete_event_size=limits.MAX_HEAD_BYTES,
         timeout_graceful_shutdown=1,
@@ -110,5 +117,5 @@ async def serving(state: State) -> AsyncIterator[str]:
         try:
             yield f"{'https' if tls else 'http'}://{name}:{listener.getsockname()[1]}"
         finally:
-            server.should_exit = True
+            server.stopping.set()
             await task
