@@ -7,6 +7,7 @@ from typing import TypeVar
 from finsy.proto import p4r, rpc_code
 
 from p4fabric.connection import Backlogs, Capabilities, RequestRefusedError, SwitchUnreachableError
+from p4fabric.updates import write_request
 from p4fabric_engine.network.link import PS_PER_NS
 from p4fabric_engine.network.network import Network
 from p4fabric_engine.p4runtime.errors import RpcError
@@ -78,9 +79,7 @@ class SimulatedConnection:
 
     def write_at_once(self, updates: Sequence[p4r.Update]) -> None:
         """Also how a fault gets into a switch, behind the controller's back."""
-        self._service.write(
-            p4r.WriteRequest(device_id=_DEVICE_ID, election_id=_ELECTION_ID, updates=updates)
-        )
+        self._service.write(write_request(_DEVICE_ID, _ELECTION_ID, updates))
 
     async def read(self, entities: Sequence[p4r.Entity]) -> list[p4r.Entity]:
         request = p4r.ReadRequest(device_id=_DEVICE_ID, entities=entities)
