@@ -4,7 +4,6 @@ Hosts and duration bring ten times the traffic with them. Flows are the same byt
 many pieces. Each run has a new process, so that its memory is its own.
 """
 
-import gc
 import resource
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -52,14 +51,13 @@ def _time_warm(subject: str, overrides: Sequence[str]) -> Benchmark:
     """A run that had to compile is done again."""
     for _ in range(2):
         with LocalWorkers(1) as worker:
-            run = worker.submit(_time, subject, overrides, gc.get_threshold()).result()
+            run = worker.submit(_time, subject, overrides).result()
         if not any(phase.name.startswith("Compiling") for phase in run.phases):
             break
     return run
 
 
-def _time(subject: str, overrides: Sequence[str], gc_threshold: tuple[int, ...]) -> Benchmark:
-    gc.set_threshold(*gc_threshold)
+def _time(subject: str, overrides: Sequence[str]) -> Benchmark:
     with Phases() as phases, TemporaryDirectory(prefix="p4fabric-bench-") as folder:
         phases.stage("Importing")
         from p4fabric_lab.inputs.scenario import scenario_from

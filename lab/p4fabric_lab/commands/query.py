@@ -23,7 +23,7 @@ _CSV_CELL = r"""if(regexp_matches({0}, '[",\r\n]'), '"' || replace({0}, '"', '""
 def query_result(
     folder: Path, sql: str, output_format: str, limits: Mapping[str, str] = {}
 ) -> None:
-    database = open_result(folder, limits)
+    database = open_result(folder, limits, sql)
     try:
         statements = database.connection.extract_statements(sql)
         if not statements or statements[-1].type.name not in _QUERIES:

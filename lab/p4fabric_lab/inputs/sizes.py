@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,8 @@ from p4fabric_lab.inputs.fields import Size, validate_one_of
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.rows import Rows
 from p4fabric_lab.limits import MAX_FLOW_BYTES
+
+_SPREADSHEET_MARKS = str.maketrans(';"', "  ")
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,17 @@ def load_sizes(name: object, folder: Path, place: Place) -> SizeDistribution | P
     path = folder / name
     if name.isidentifier() and not os.access(path, os.F_OK):
         raise place.error(f"{name!r} is neither a file nor built in; {suggest(name, BUILT_IN)}")
-    return _read_cdf(Rows(read_text(path, place), path))
+    return _read_cdf(Rows(read_text(path, place).translate(_SPREADSHEET_MARKS), path))
 
 
 def _read_cdf(rows: Rows) -> SizeDistribution:
-    """The last point tells whether shares are percentages, as in HPCC, or fractions of 1."""
+    """The last point tells whether shares are percentages, as in HPCC, or fractions of 1.
+
+    Titles may come before the first.
+    """
     sizes: list[float] = []
     shares: list[float] = []
-    for row in rows:
+    for row in dropwhile(lambda words: not any(word[0].isdigit() for word in words), rows):
         rows.check_columns(row, "size_in_bytes cumulative_share")
         size, share = rows.number(row[0], "the size"), rows.number(row[1], "the share")
         if size > MAX_FLOW_BYTES:
@@ -105,6 +111,8 @@ def _read_cdf(rows: Rows) -> SizeDistribution:
             raise rows.place.error("sizes and cumulative shares must not decrease")
         sizes.append(size)
         shares.append(share)
-    if not shares or shares[-1] not in (1, 100):
+    if not shares:
+        raise rows.place.error("the file has no points; write a size and its share on each line")
+    if shares[-1] not in (1, 100):
         raise rows.place.error("the last cumulative share must be 1 or 100; is the file cut short?")
     return SizeDistribution(tuple(sizes), tuple(share * 100 / shares[-1] for share in shares))

@@ -1,6 +1,7 @@
 """Reads YAML and JSON within the limits of size and depth, and explains what cannot be read."""
 
 import json
+import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ from p4fabric_lab.inputs.place import Keys, Place
 from p4fabric_lab.limits import MAX_NESTING, MAX_YAML_BYTES, MAX_YAML_VALUES
 
 _LARGE_YAML_BYTES = 20_000
+# Text from a web page has these, which look like indentation or like the space after a key.
+_HARD_SPACE = re.compile(r"^(?: *-?|[^#\n'\"]*:)\xa0", re.MULTILINE)
 _TOO_DEEP = f"it is nested too deeply: the limit is {MAX_NESTING} levels"
 
 
@@ -34,13 +37,22 @@ def parse_json(text: str, path: Path) -> Any:
     try:
         return _check_nesting(json.loads(text, object_pairs_hook=refuse_duplicates))
     except json.JSONDecodeError as error:
-        is_cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
-        hint = "; is the file cut short?" if is_cut else ""
-        raise Place.of(path, error.lineno).error(f"invalid JSON: {error.msg}{hint}") from None
+        raise Place.of(path, error.lineno).error(_explain_json(error)) from None
     except RecursionError:
         raise Place.of(path).error(_TOO_DEEP) from None
     except ValueError as error:
         raise Place.of(path).error(f"invalid JSON: {error}") from None
+
+
+def _explain_json(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].rstrip()
+    if not rest or error.msg.startswith("Unterminated"):
+        return f"invalid JSON: {error.msg}; is the file cut short?"
+    if before.endswith(",") and rest[0] in "]}":
+        return f"invalid JSON: remove the comma before {rest[0]}"
+    if rest[0] in "/#":
+        return "invalid JSON: it cannot hold comments"
+    return f"invalid JSON: {error.msg}"
 
 
 def parse_yaml(text: str, source: str) -> tuple[Any, Node | None]:
@@ -61,7 +73,11 @@ def parse_yaml(text: str, source: str) -> tuple[Any, Node | None]:
         raise whole.error(_TOO_DEEP) from None
     except MarkedYAMLError as error:
         line = (error.problem_mark or error.context_mark).line + 1
-        raise Place.of(source, line).error(_explain(error)) from None
+        cause = _explain_yaml(error)
+        if found := _HARD_SPACE.search(text):
+            line = text.count("\n", 0, found.end()) + 1
+            cause = "invalid YAML: this line has a no-break space; type a plain one"
+        raise Place.of(source, line).error(cause) from None
     except RecursionError:
         raise whole.error(f"{_TOO_DEEP}; or an alias contains itself") from None
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
@@ -105,7 +121,7 @@ def _check_nesting(value: Any) -> Any:
     return value
 
 
-def _explain(error: MarkedYAMLError) -> str:
+def _explain_yaml(error: MarkedYAMLError) -> str:
     problem = str(error.problem)
     if isinstance(error, DuplicateKeyError):
         return problem.partition(" with value")[0]

@@ -77,3 +77,19 @@ def test_awkward_names_and_lone_nulls_survive(query):
     sql = """SELECT 'é NaN' AS "it's ""a"" {name}", NULL AS a, 1 AS A"""
     assert json.loads(query(sql, "json")) == [{'it\'s "a" {name}': "é NaN", "a": None, "A": 1}]
     assert list(csv.reader(io.StringIO(query("SELECT NULL AS a", "csv")))) == [["a"], [""]]
+
+
+def test_a_query_of_a_sweep_opens_every_run_of_only_the_tables_that_it_reads(tmp_path, capsys):
+    tables = dict.fromkeys(("flows", "queues"), pa.table({"n": [1]}))
+    write_result(tmp_path, Contents({}, {"runs": ["a", "b"]}, b""))
+    for run in "ab":
+        write_result(tmp_path / "runs" / run, Contents(tables, {}, b""))
+    (tmp_path / "runs/b/queues.parquet").unlink()
+    for sql, rows in {
+        "SELECT run FROM FLOWS ORDER BY run": ["run", "a", "b"],
+        "SHOW TABLES": ["name", "flows", "queues"],
+    }.items():
+        query_result(tmp_path, sql, "csv")
+        assert capsys.readouterr() == ("\n".join(rows) + "\n", "")
+    query_result(tmp_path, "FROM queues", "csv")
+    assert "queues.parquet is missing" in capsys.readouterr().err

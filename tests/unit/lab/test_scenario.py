@@ -186,3 +186,15 @@ def test_a_large_file_is_read_and_refused_as_a_small_one_is(load, refusal):
     assert refusal(text=head + "seed: x").startswith("s.yaml:4: seed:")
     assert "use spaces, not tabs" in refusal(text=head + "features:\n\tint: {}")
     assert "nested too deeply" in refusal(text=head + "seed: " + "[" * 100 + "]" * 100)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("t.yaml", "hosts: []\nswitches:\xa0[]\nlinks: []\n", "t.yaml:2: invalid YAML: this line"),
+        ("t.json", '{"hosts": [1,\n]}', "t.json:2: invalid JSON: remove the comma before ]"),
+        ("t.json", "// a note\n{}", "t.json:1: invalid JSON: it cannot hold comments"),
+    ],
+)
+def test_a_slip_that_is_hard_to_see_is_named(refusal, name, text, message):
+    assert refusal(f"topology={name}", files={name: text}).startswith(message)

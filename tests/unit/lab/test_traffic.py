@@ -115,6 +115,8 @@ def test_impossible_traffic_is_refused(refusal, item, cause):
         ("file: f.txt", FLOWS.replace("100 70", "65536 70"), "f.txt:3: a port is at most"),
         ("file: f.txt", FLOWS.replace("70 2", "70 3601"), "f.txt:3: flows must start within"),
         ("file: f.txt", "99999999999\n", "f.txt:1: 99,999,999,999 flows are over"),
+        (poisson("f.txt"), "size share\n", "f.txt:1: the file has no points"),
+        (poisson("f.txt"), "0;0\n100;0,5\n200;1\n", "f.txt:2: expected 'size_in_bytes"),
         (poisson("f.txt"), "0 0\n100 60\n", "f.txt:2: the last cumulative share must be"),
         (poisson("f.txt"), "0 0\n100 60\n50 100\n", "f.txt:3: sizes and cumulative shares must"),
     ],
@@ -133,3 +135,11 @@ def test_in_a_permutation_each_host_sends_once_and_receives_once(load, seed):
 def test_a_stride_sends_that_many_hosts_along(load):
     flows = load("traffic=[permutation: {size: 1KB, stride: 3}]").experiment.workload
     assert flows.dst.tolist() == [3, 0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "text", ["size,share\n500,0\n500,1\n", "500;0\n500;100\n", '"500","0"\r\n"500","1"\r\n']
+)
+def test_a_spreadsheets_cdf_is_read(load, text):
+    flows = load(f"traffic=[{poisson('f.csv')}]", "duration=10us", files={"f.csv": text}).flows
+    assert set(flows.size_bytes) == {500}
