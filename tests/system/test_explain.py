@@ -71,6 +71,24 @@ def test_a_flow_alone_names_one_of_the_latest_result(result, monkeypatch, tmp_pa
     assert "behind h2:" in finding["detail"]
 
 
+def test_a_run_with_the_default_period_is_explained_as_well_as_one_with_a_short_one(
+    result, tmp_path
+):
+    folder = run(tmp_path, "--set", "features.int={}")
+    answer = command("explain", folder, 0, "--format", "json")
+    assert answer == command("explain", result, 0, "--format", "json")
+    assert answer != command("explain", folder, 0, "--no-repeat", "--format", "json")
+    (tmp_path / "s.yaml").unlink()
+    assert "could not be repeated" in command("explain", folder, 0)
+
+
+def test_a_scenario_that_has_changed_since_its_run_is_not_taken_for_it(tmp_path):
+    traffic = "traffic=[flow: {src: h1, dst: h4, size: 10KB}]"
+    folder = run(tmp_path, "--set", "features.int={}", "--set", traffic)
+    (tmp_path / "s.yaml").write_text(json.dumps(SCENARIO).replace('"1us"', '"900ns"'))
+    assert "do not take the same times" in command("explain", folder, 0)
+
+
 def test_what_no_report_shows_is_left_unseen(tmp_path):
     only = "features.int={period: 17us, watch: [{src: h1}], burst: 10MB}"
     answer = command("explain", run(tmp_path, "--set", only), 0, "--format", "json")

@@ -17,6 +17,12 @@ def explain(
             f"results/. FLOW is by default the slowest. {FLOW_HELP}",
         ),
     ] = None,
+    repeat: Annotated[
+        bool,
+        typer.Option(
+            help="Run a simulation again, with a short INT period, if it had the default."
+        ),
+    ] = True,
     out: DiagnosisOut = None,
     output_format: Annotated[ReportFormat, typer.Option("--format")] = ReportFormat.table,
 ) -> None:
@@ -34,4 +40,6 @@ def explain(
         folder = command.latest_result()
         print_line(f"Reading {folder}", "dim", stderr=True)
     check_out(out, folder)
-    command.explain(folder, words[0] if words else None).publish(out, output_format)
+    command.explain(folder, words[0] if words else None, may_repeat=repeat).publish(
+        out, output_format
+    )

@@ -1,14 +1,19 @@
 """`p4fabric explain`: where a flow's packets waited, and behind whom."""
 
 from pathlib import Path
+from typing import Any
 
 from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.explain.closer_look import NotRepeatableError, look_closer
 from p4fabric_lab.explain.report import explain_flow
 from p4fabric_lab.explain.shares import gather_samples
-from p4fabric_lab.results.database import Database
+from p4fabric_lab.inputs.scenario import load_scenario
+from p4fabric_lab.progress import Phases
+from p4fabric_lab.results.database import Database, Row
 from p4fabric_lab.results.diagnosis import Diagnosis
 from p4fabric_lab.results.flow_choice import KEY, flow_condition
-from p4fabric_lab.results.folder import DEFAULT_PARENT, SUMMARY
+from p4fabric_lab.results.folder import DEFAULT_PARENT, SUMMARY, stored_summary
+from p4fabric_lab.results.parts import Line
 from p4fabric_lab.results.stored import open_result
 
 _NEEDED = {"int_hops", "int_paths", "int_queues", "hosts"}
@@ -32,24 +37,58 @@ def _check(folder: Path, database: Database) -> None:
         raise BadInputError(f"{folder}: it has no table `links`, or no `ip_bytes`; run it again")
 
 
-def explain(folder: Path, flow: str | None) -> Diagnosis:
-    """Of the flows that fit, it takes the slowest against its ideal, or the longest delayed."""
-    database = open_result(folder)
-    _check(folder, database)
-    condition = flow_condition(flow, database) if flow else "true"
+def _slowest(database: Database, condition: str) -> Row | None:
+    """Of the flows that fit: against its ideal, or else the longest delayed."""
     gather_samples(database)
     slowdown = "NULL"
     if "flows" in database.names:
         slowdown = f"""(SELECT max(fct_ns / ideal_fct_ns) FROM flows
                         WHERE ({KEY}) = (seen.{KEY.replace(", ", ", seen.")}))"""
-    chosen = database.rows(f"""
+    rows = database.rows(f"""
         WITH seen AS (SELECT owner, {KEY}, max(latency_ns) AS latency_ns FROM int_samples
                       WHERE hops_left NOT NULL AND {condition} GROUP BY ALL)
-        SELECT owner FROM seen ORDER BY {slowdown}::DOUBLE DESC NULLS LAST, latency_ns DESC, owner
-        LIMIT 1""")
+        FROM seen ORDER BY {slowdown}::DOUBLE DESC NULLS LAST, latency_ns DESC, owner LIMIT 1""")
+    return rows[0] if rows else None
+
+
+def _explain_closely(summary: dict[str, Any], database: Database, flow: Row) -> Diagnosis | None:
+    """None if the scenario has chosen a period of its own."""
+    experiment = load_scenario(
+        str(summary.get("scenario")), summary.get("overrides", ())
+    ).experiment
+    if not experiment.features.int:
+        raise NotRepeatableError("its scenario has no INT any more")
+    if experiment.features.int.period:
+        return None
+    with Phases() as phases:
+        closer = look_closer(experiment, database, summary["simulated_ns"], flow, phases)
+    gather_samples(closer)
+    sql = f"SELECT owner FROM int_samples WHERE ({KEY}) = (?, ?, ?, ?, ?) AND hops_left NOT NULL"
+    found = closer.connection.execute(sql, [flow[name] for name in KEY.split(", ")]).fetchone()
+    if not found:
+        raise NotRepeatableError("the flow is not reported again")
+    note = Line(
+        "INT's default period is too long for this, so the run was repeated with a short one."
+    )
+    return explain_flow(closer, found[0], [note])
+
+
+def explain(folder: Path, flow: str | None, *, may_repeat: bool) -> Diagnosis:
+    database, summary = open_result(folder), stored_summary(folder) or {}
+    _check(folder, database)
+    chosen = _slowest(database, flow_condition(flow, database) if flow else "true")
     if not chosen:
         raise BadInputError(
             f"{folder}: INT reported no hop of {f'flow {flow}' if flow else 'any flow'}. "
             "It must be watched, with the instructions `ports` and `latency`"
         )
-    return explain_flow(database, chosen[0]["owner"])
+    notes = []
+    if may_repeat and summary.get("target") == "sim":
+        try:
+            if diagnosis := _explain_closely(summary, database, chosen):
+                return diagnosis
+        except (NotRepeatableError, BadInputError) as error:
+            notes.append(
+                Line(f"The run could not be repeated for more reports: {error}", "warning")
+            )
+    return explain_flow(database, chosen["owner"], notes)

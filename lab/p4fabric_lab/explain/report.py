@@ -1,5 +1,7 @@
 """What is said of a flow's delay."""
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 
 from p4fabric.units import format_time
@@ -63,7 +65,7 @@ def _lead(database: Database, victim: Row, total_ns: int, unseen_ns: int) -> lis
     return lead
 
 
-def explain_flow(database: Database, owner: int) -> Diagnosis:
+def explain_flow(database: Database, owner: int, notes: Sequence[Line]) -> Diagnosis:
     """The database has `int_samples`."""
     victim = database.row(f"""
         SELECT {KEY}, min(left_ns - latency_ns)::BIGINT AS time_ns,
@@ -114,7 +116,7 @@ def explain_flow(database: Database, owner: int) -> Diagnosis:
     ]
     summary = {"flow": name, "delay_ns": total_ns, "unseen_ns": unseen_ns}
     sections = [
-        Section(f"Flow {name}", _lead(database, victim, total_ns, unseen_ns), summary),
+        Section(f"Flow {name}", [*_lead(database, victim, total_ns, unseen_ns), *notes], summary),
         Section("By hop", by_hop, {"hops": hops}),
         Section(
             "By flow",
