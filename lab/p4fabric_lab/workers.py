@@ -34,6 +34,14 @@ def _live_with_parent(*gc_thresholds: int) -> None:
     threading.Thread(target=follow, daemon=True).start()
 
 
+def _run_and_collect(job: Callable[..., Value], arguments: tuple[Any, ...]) -> Value:
+    """A fabric is full of cycles, which hold its arrays. What earlier jobs kept is not walked."""
+    try:
+        return job(*arguments)
+    finally:
+        gc.collect(1)
+
+
 class LocalWorkers:
     """Each process has a pool of its own, as a pool fails all its jobs when it loses a process."""
 
@@ -75,7 +83,7 @@ class LocalWorkers:
                         self._pools[slot] = ProcessPoolExecutor(
                             1, context, _live_with_parent, gc.get_threshold()
                         )
-                    running = self._pools[slot].submit(job, *arguments)
+                    running = self._pools[slot].submit(_run_and_collect, job, arguments)
                 return running.result()
             except BrokenProcessPool:
                 self._pools.pop(slot).shutdown()

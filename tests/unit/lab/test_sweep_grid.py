@@ -56,3 +56,10 @@ def test_a_job_that_kills_its_process_fails_alone():
         with pytest.raises(RunError, match="died 3 times"):
             fatal.result()
         assert other.result() == workers.submit(Path.cwd).result() == Path.cwd()
+
+
+def test_a_worker_frees_what_one_job_left_before_the_next():
+    cycle = "import sys, weakref\nclass C: ...\nc = C(); c.me = c; sys.left = weakref.ref(c); del c"
+    with LocalWorkers(1) as workers:
+        workers.submit(exec, cycle, {}).result()
+        assert workers.submit(eval, "__import__('sys').left() is None").result()
