@@ -8,5 +8,6 @@ from support.emulation import needing
 
 @needing("bmv2")
 def test_the_benchmark_carries_tcp_over_live_and_bmv2():
-    [benchmark] = json.loads(output_of(P4FABRIC, "bench", "--only", "switch", "--format", "json"))
+    arguments = "--only", "switch", "--set", "duration=50ms", "--format", "json"
+    [benchmark] = json.loads(output_of(P4FABRIC, "bench", *arguments))
     assert all(benchmark["measures"][f"{target}_tcp_bps"] > 0 for target in ("live", "bmv2"))

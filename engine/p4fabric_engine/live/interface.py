@@ -1,7 +1,9 @@
 """A Linux interface, as a port that a link can lead to."""
 
+import ctypes
 import fcntl
 import mmap
+import os
 import socket
 import struct
 from contextlib import ExitStack
@@ -23,6 +25,7 @@ from p4fabric_engine.switch.switch import MAX_PACKET_BYTES
 _FRAME_OVERHEAD_BYTES = 128
 _RING_BLOCK_BYTES = 1 << 16
 _SEND_BUFFER_BYTES = 1 << 24
+_LIBC = ctypes.CDLL(None, use_errno=True)
 _ZEROS: Array[int] = Array.allocate(U8, 1 << 16)
 
 
@@ -38,10 +41,6 @@ class InterfaceCounts:
     unchecksummed: int  # received with checksum offload on, so their receiver will drop them
     late: int  # sent more than `late_after_ps` after their time
     max_lag_ps: int
-
-    @property
-    def lost(self) -> int:
-        return self.overflowed + self.oversized + self.refused
 
 
 def take_overflows(packet_socket: socket.socket) -> int:
@@ -93,7 +92,10 @@ class Interface:
         self.record.descriptor = self._socket.fileno()
 
     def _set(self, option: int, layout: str, *values: int) -> None:
-        self._socket.setsockopt(linux.SOL_PACKET, option, struct.pack(layout, *values))
+        """Python's own `setsockopt` would keep the GIL while the kernel waits."""
+        value = struct.pack(layout, *values)
+        if _LIBC.setsockopt(self._socket.fileno(), linux.SOL_PACKET, option, value, len(value)):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
     def _size_ring(self, frames: int) -> None:
         request = struct.pack("16s24x", self.name.encode())

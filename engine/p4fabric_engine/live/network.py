@@ -35,7 +35,7 @@ from p4fabric_engine.switch.switch import Switch
 # With no link between two nodes, this is how far one may run ahead of the others.
 _WINDOW_PS = PS_PER_S // 1000
 _CAPTURE_FLUSH_S = 0.2
-_INTERFACES_AT_ONCE = 256
+_INTERFACES_AT_ONCE = 128
 _CATCH_UP_STEP_REAL_NS = 1_000_000
 
 
@@ -148,7 +148,7 @@ class RealTimeNetwork(Network):
         """It runs once: its interfaces are closed at the end, and their counts stay."""
         events = asyncio.get_running_loop()
         with ExitStack() as stack:
-            stack.callback(self.close)
+            stack.callback(self._on_all_interfaces, Interface.close)
             for name in ("wake_loop", "wake_python"):
                 descriptor = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
                 stack.callback(os.close, descriptor)
@@ -163,10 +163,6 @@ class RealTimeNetwork(Network):
             stack.callback(self._stop, thread)
             stack.callback(asyncio.create_task(self._flush_regularly()).cancel)
             yield
-
-    def close(self) -> None:
-        """For a network that will not be run after all."""
-        self._on_all_interfaces(Interface.close)
 
     def _on_all_interfaces(self, job: Callable[[Interface], None]) -> None:
         """At once, so that their waits for the kernel's grace period overlap."""

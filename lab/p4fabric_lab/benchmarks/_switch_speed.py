@@ -20,8 +20,7 @@ from p4fabric_lab.targets.emulation.fabrics.bmv2 import Bmv2Fabric
 from p4fabric_lab.targets.emulation.fabrics.live import LiveFabric
 from p4fabric_lab.targets.emulation.linux_tcp.iperf import measure_tcp
 
-_TCP_S = 4
-_TRIAL_S = 1
+_TCP_TRIALS = 4  # how many trials' time its one transfer takes
 _BURST_PERIOD_S = 0.001
 # What has not arrived by then was buffered, and not carried at the trial's rate.
 _GRACE_S = 0.05
@@ -43,7 +42,9 @@ class _CabledBmv2(Bmv2Fabric):
 
 
 def measure(progress: Progress, target: str, experiment: Experiment) -> tuple[float, float]:
-    """Loss-free packets a second, and TCP's bits a second."""
+    """Loss-free packets a second, and TCP's bits a second. A trial lasts the `duration`."""
+    assert experiment.duration_ns
+    trial_s = experiment.duration_ns / 1e9
     fabric = (LiveFabric if target == "live" else _CabledBmv2)(experiment, linux_hosts=True)
     source_host, *_, sink_host = experiment.topology.hosts
     first, last = fabric.testbed.net[source_host.name], fabric.testbed.net[sink_host.name]
@@ -51,11 +52,12 @@ def measure(progress: Progress, target: str, experiment: Experiment) -> tuple[fl
         source = FrameSource(first.defaultIntf().name, source_host, sink_host)
     with closing(source), in_background(fabric, progress) as background:
         progress.stage(f"Timing TCP on {target}")
-        tcp_bps = measure_tcp(first, last, _TCP_S).received_bps
+        tcp_bps = measure_tcp(first, last, math.ceil(_TCP_TRIALS * trial_s)).received_bps
         progress.stage(f"Finding the loss-free rate of {target}")
         # It then counts each frame and drops it, as one for another host.
         last.cmd("ip link set dev", last.defaultIntf(), "address", _SINK_MAC)
-        packets_per_s = highest_rate(partial(_carries, source, partial(_received_frames, last)))
+        received = partial(_received_frames, last)
+        packets_per_s = highest_rate(partial(_carries, source, received, trial_s))
         background.finish()
     return packets_per_s, tcp_bps
 
@@ -75,19 +77,21 @@ def highest_rate(carries: Callable[[float], bool]) -> float:
     return good
 
 
-def _carries(source: FrameSource, received: Callable[[], int], packets_per_s: float) -> bool:
+def _carries(
+    source: FrameSource, received: Callable[[], int], trial_s: float, packets_per_s: float
+) -> bool:
     """A rate that the source itself cannot keep up fails too."""
     before = -1
     while before != (before := received()):
         time.sleep(_SETTLING_S)
-    wanted, sent, began_s = round(packets_per_s * _TRIAL_S), 0, time.monotonic()
-    deadline_s = began_s + _TRIAL_S + _GRACE_S
+    wanted, sent, began_s = math.ceil(packets_per_s * trial_s), 0, time.monotonic()
+    deadline_s = began_s + trial_s + _GRACE_S
     while sent < wanted and (now_s := time.monotonic()) < deadline_s:
-        due = min(wanted, round((now_s - began_s) * packets_per_s))
+        due = min(wanted, math.ceil((now_s - began_s) * packets_per_s))
         source.send(due - sent)
         sent = due
         time.sleep(max(0, now_s + _BURST_PERIOD_S - time.monotonic()))
-    while time.monotonic() < deadline_s:
+    while sent == wanted and time.monotonic() < deadline_s:
         if received() - before >= wanted:
             return True
         time.sleep(_BURST_PERIOD_S)

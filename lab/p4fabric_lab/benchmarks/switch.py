@@ -14,7 +14,8 @@ from p4fabric_lab.targets.emulation.requirements import SHELL_PACKAGES, missing_
 
 # With every feature off, BMv2 is at its fastest.
 _ONE_SWITCH = "topology={star: {hosts: 2, rate: 1Gbps, delay: 1us}}", "features={}"
-_NOTHING_ELSE = "traffic=[]", "faults=[]", "record=[]", "duration=1s", "slowdown=1"
+_NOTHING_ELSE = "traffic=[]", "faults=[]", "record=[]", "slowdown=1"
+_USUAL_TRIAL = "duration=1s"
 _UNREACHABLE_BPS = 400 * 10**9
 
 
@@ -22,8 +23,11 @@ def measure(request: Request) -> Iterator[Benchmark]:
     """From the scenario's first host to its last, on links that are never the limit."""
     if reason := obstacle("bmv2") or missing_packages(SHELL_PACKAGES):
         raise BadInputError(f"--only switch: it {reason}")
-    overrides = [*(() if request.scenario else _ONE_SWITCH), *request.overrides, *_NOTHING_ELSE]
+    fabric = () if request.scenario else _ONE_SWITCH
+    overrides = [*fabric, _USUAL_TRIAL, *request.overrides, *_NOTHING_ELSE]
     experiment = load_scenario(request.scenario or "demo", overrides).experiment
+    if not experiment.duration_ns:
+        raise BadInputError("--only switch: duration is the length of a trial, and cannot be null")
     links = tuple(
         replace(link, rate_bps=_UNREACHABLE_BPS, delay_ns=MIN_DELAY_NS)
         for link in experiment.topology.links

@@ -11,9 +11,8 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyroute2 import IPRoute
-
 from p4fabric.topology import CPU_PORT
+from p4fabric_lab.targets.emulation.fabrics.netns import disable_ipv6
 
 _SCRIPTS = sysconfig.get_path("scripts")
 
@@ -55,9 +54,9 @@ def command(switch: str, test_dir: Path, *ptf_arguments: str) -> list[str]:
 
 
 def _make_cables() -> None:
-    # Or Linux would send router solicitations into every test.
-    for setting in Path("/proc/sys/net").glob("ipv6/conf/default/disable_ipv6"):
-        setting.write_text("1")
+    from pyroute2 import IPRoute  # which the caller's process need not wait for
+
+    disable_ipv6()
     with IPRoute() as links:
         links.link("set", ifname="lo", state="up")
         for port in PORTS:

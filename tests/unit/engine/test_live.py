@@ -118,7 +118,7 @@ def test_what_the_emulation_loses_is_counted_apart_from_what_the_network_does(ri
     assert set(lost["reason"]) == {DropReason.LINK_DOWN}
     assert set(lost["port"]) == {bench.switch.ports[2].link.id}
     counts = bench.network.interfaces[0].counts()
-    assert (counts.received, counts.overflowed, counts.lost) == (32, 18, 18)
+    assert (counts.received, counts.overflowed) == (32, 18)
 
 
 def test_a_frame_past_the_mtu_is_counted_and_the_next_still_goes(rig):

@@ -74,6 +74,12 @@ def test_a_scenario_that_is_too_fast_is_refused_with_a_slowdown_that_works(scena
     assert too_fast(target, scenario(udp("h1", "h3"), slowdown=slowdown * 0.8).experiment)
 
 
+def test_more_switches_than_fit_in_memory_are_refused(scenario, monkeypatch):
+    monkeypatch.setattr("os.sysconf", {"SC_PHYS_PAGES": 10**6, "SC_PAGE_SIZE": 1000}.get)
+    with pytest.raises(BadInputError, match=r"topology: 3 BMv2 switches need .* has 1 GB"):
+        check_target("bmv2", scenario())
+
+
 def test_pfc_is_refused(scenario):
     with pytest.raises(BadInputError, match="pfc: live has no PFC"):
         check_target("live", scenario(pfc=True))

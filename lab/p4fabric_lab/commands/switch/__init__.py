@@ -1,5 +1,6 @@
 """`p4fabric switch`, which is also `p4fabric_switch_grpc` for scripts that want one word."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from p4fabric_lab.errors import BadInputError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(100_000)  # as for `p4fabric`, which one of the two names bypasses
     try:
         options = parse_options(sys.argv[1:] if arguments is None else arguments)
         from p4fabric_lab.commands.switch.serving import serve

@@ -40,15 +40,18 @@ def _enter(namespace: int) -> None:
 
 def batch(tool: str, commands: Iterable[str]) -> None:
     """`tool` is ip or tc. Names of nodes hold no spaces, and no shell is involved."""
-    script = "".join(f"{command}\n" for command in commands)
-    done = subprocess.run([tool, "-batch", "-"], input=script, capture_output=True, text=True)
-    if done.returncode:
-        raise RunError(f"{tool} failed: {' '.join(done.stderr.split())}")
+    _run(tool, "-batch", "-", script="".join(f"{command}\n" for command in commands))
 
 
 def mount_sysfs() -> None:
     """BMv2 looks for its interfaces in /sys, which would still show the machine's."""
-    subprocess.run(["mount", "-t", "sysfs", "sysfs", "/sys"], check=True)
+    _run("mount", "-t", "sysfs", "sysfs", "/sys")
+
+
+def _run(*command: str, script: str = "") -> None:
+    done = subprocess.run(command, input=script, capture_output=True, text=True)
+    if done.returncode:
+        raise RunError(f"{command[0]} failed: {' '.join(done.stderr.split())}")
 
 
 def disable_ipv6() -> None:

@@ -1,18 +1,14 @@
 """Mininet's nodes and veths, set up so that what a host sends is what a wire would carry."""
 
-import os
 import resource
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import Any
 
-from mininet import node as nodes
-from mininet.link import Intf, Link
 from mininet.net import Mininet
 
 from p4fabric.topology import Host, Port, Topology
-from p4fabric_lab.targets.emulation.fabrics import netns
+from p4fabric_lab.targets.emulation.fabrics import netns, nodes
 
 HOST_MTU = 1500
 # Room for the headers that switches add to a full-size packet.
@@ -24,43 +20,6 @@ _GATEWAY, GATEWAY_MAC = "169.254.0.1", "02:00:00:00:00:00"
 _BURST_REAL_S = 0.001
 _UNREACHABLE_REAL_BPS = 10**10
 _HOSTS_AT_ONCE = 8  # each waits for its shell, and for `ip`
-# Without -c: mnexec would close every descriptor that the limit allows, one by one.
-_MNEXEC_OPTIONS = "-d"
-
-
-class _Host(nodes.Host):
-    def startShell(self, mnopts: str = _MNEXEC_OPTIONS) -> None:  # noqa: N802
-        super().startShell(mnopts)
-
-
-class _Switch(nodes.Node):
-    """A name for commands to run under, in our namespace. Its shell starts with the first."""
-
-    portBase = 1  # noqa: N815
-
-    def __init__(self, name: str, **settings: Any) -> None:
-        super().__init__(name, **settings)
-        Intf("lo", self, port=0, up=None)
-
-    def startShell(self, mnopts: str = _MNEXEC_OPTIONS) -> None:  # noqa: N802
-        self.pid = os.getpid()
-
-    def _need_shell(self) -> None:
-        if not self.shell:
-            super().startShell(_MNEXEC_OPTIONS)
-
-    def cmd(self, *words: Any, **options: Any) -> Any:
-        self._need_shell()
-        return super().cmd(*words, **options)
-
-    def sendCmd(self, *words: Any, **options: Any) -> None:  # noqa: N802
-        self._need_shell()
-        super().sendCmd(*words, **options)
-
-
-class _Cable(Link):
-    def makeIntfPair(self, *_: object, **__: object) -> None:  # noqa: N802
-        """The testbed has made the interfaces already."""
 
 
 class Testbed:
@@ -73,14 +32,14 @@ class Testbed:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self._topology = topology
         self._numbers = {node: number for number, node in enumerate(topology.ports)}
-        self.net = Mininet(controller=None, switch=_Switch, build=False)
+        self.net = Mininet(controller=None, switch=nodes.Switch, build=False)
         netns.mount_sysfs()
         netns.disable_ipv6()
         netns.batch("ip", ["link set lo up"])
         for name in topology.switches:
             self.net.addSwitch(name)
         with ThreadPoolExecutor(_HOSTS_AT_ONCE) as threads:
-            for host in threads.map(_Host, topology.host_by_name):
+            for host in threads.map(nodes.Host, topology.host_by_name):
                 self.net.addHost(host.name, cls=lambda *_, made=host, **__: made)
                 with self.inside(host.name):
                     netns.disable_ipv6()
@@ -171,7 +130,7 @@ class Testbed:
             ends = link, link.reverse()
             cable = self.net.addLink(
                 *(link.node, link.peer, link.number, link.peer_number),
-                cls=_Cable,
+                cls=nodes.Cable,
                 intfName1=self.interface(ends[0]),
                 intfName2=self.interface(ends[1]),
                 addr1=None,
