@@ -1,6 +1,6 @@
 """A scenario's `transport` and `pfc`. What is None follows from the kind and the topology."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -38,23 +38,36 @@ _DCQCN_KEYS = (
 )
 _TIMELY_KEYS = (*_RATE_KEYS, "beta", "t_low", "t_high", "min_rtt")
 _FEEDBACK_KEYS = ("interval", "error")
-_OWN_KEYS = {
-    "hpcc": ("eta", "max_stage", "react", *_INCREASES),
-    "powertcp": ("gamma", "additive_increase"),
-    "dcqcn": _DCQCN_KEYS,
-    "dcqcn+win": _DCQCN_KEYS,
-    "timely": _TIMELY_KEYS,
-    "timely+win": _TIMELY_KEYS,
-    "dctcp": ("framing", "g", "slow_start", "initial_window", *_INCREASES),
-    "reno": ("framing", "initial_window"),
-    "cubic": ("framing", "initial_window", "beta", "fast_convergence"),
-    "rcp": _FEEDBACK_KEYS,
-    "xcp": _FEEDBACK_KEYS,
-    "packet_pair": ("g", "window_factor", "first_spacing"),
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What must be known of an algorithm to check a scenario, which does not load the engine."""
+
+    keys: tuple[str, ...]
+    is_tcp: bool = False  # unless `framing` says otherwise
+    ignores_ecn: bool = False  # though its frames could echo it
+    reads_stamps: bool = False
+    reads_feedback: bool = False
+
+
+BUILT_IN = {
+    "hpcc": Traits(("eta", "max_stage", "react", *_INCREASES), reads_stamps=True),
+    "powertcp": Traits(("gamma", "additive_increase"), reads_stamps=True),
+    "dcqcn": Traits(_DCQCN_KEYS),
+    "dcqcn+win": Traits(_DCQCN_KEYS),
+    "timely": Traits(_TIMELY_KEYS),
+    "timely+win": Traits(_TIMELY_KEYS),
+    "dctcp": Traits(("framing", "g", "slow_start", "initial_window", *_INCREASES)),
+    "reno": Traits(("framing", "initial_window"), is_tcp=True, ignores_ecn=True),
+    "cubic": Traits(
+        ("framing", "initial_window", "beta", "fast_convergence"), is_tcp=True, ignores_ecn=True
+    ),
+    "rcp": Traits(_FEEDBACK_KEYS, reads_feedback=True),
+    "xcp": Traits(_FEEDBACK_KEYS, reads_feedback=True),
+    "packet_pair": Traits(("g", "window_factor", "first_spacing"), is_tcp=True),
 }
-KEYS_OF = {kind: (*_SHARED_KEYS, *keys) for kind, keys in _OWN_KEYS.items()}
-_TCP_KINDS = ("reno", "cubic", "packet_pair")
-_FILE_KEYS = (*_SHARED_KEYS, *_FEEDBACK_KEYS, "framing", "parameters")
+_OF_A_FILE = Traits((*_FEEDBACK_KEYS, "framing", "parameters"))
 
 _Gain = Annotated[Fraction, Field(gt=0)]
 _Depth = Annotated[SizeBytes, within(0, limits.MAX_BUFFER_BYTES, format_size)]
@@ -133,11 +146,11 @@ class Transport(Settings):
     @classmethod
     def _check_key(cls, value: Any, info: ValidationInfo) -> Any:
         if info.field_name == "kind":
-            if value not in KEYS_OF and not value.endswith(".py"):
-                choices = suggest(value, KEYS_OF)
+            if value not in BUILT_IN and not value.endswith(".py"):
+                choices = suggest(value, BUILT_IN)
                 raise ValueError(f"there is no transport {value!r}; {choices}, or a .py file")
         elif (kind := info.data.get("kind")) and value not in (None, {}):
-            keys = KEYS_OF.get(kind, _FILE_KEYS)
+            keys = (*_SHARED_KEYS, *BUILT_IN.get(kind, _OF_A_FILE).keys)
             if info.field_name not in keys:
                 raise ValueError(f"{kind} has no such setting; it takes {', '.join(keys)}")
         return value
@@ -162,7 +175,12 @@ class Transport(Settings):
 
     @property
     def file(self) -> Path | None:
-        return None if self.kind in KEYS_OF else Path(self.kind)
+        return None if self.kind in BUILT_IN else Path(self.kind)
+
+    @property
+    def traits(self) -> Traits:
+        """A file's own are known only once it is loaded."""
+        return BUILT_IN.get(self.kind, _OF_A_FILE)
 
     @property
     def name(self) -> str:
@@ -179,7 +197,7 @@ class Transport(Settings):
 
     @property
     def is_tcp(self) -> bool:
-        return self.framing == "tcp" if self.framing else self.kind in _TCP_KINDS
+        return self.framing == "tcp" if self.framing else self.traits.is_tcp
 
     @property
     def goes_back_n(self) -> bool:

@@ -1,8 +1,11 @@
 """Zeno's claim, for packets: a cause that is off a request's own path gets the blame it is due."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from p4fabric_lab.explain.closer_look import look_closer
 from p4fabric_lab.explain.shares import delay_shares, gather_samples
+from p4fabric_lab.inputs.scenario import scenario_from
+from p4fabric_lab.progress import Unwatched
 from p4fabric_lab.reproductions import Claim, ScenarioKeys, Simulate, Study, at_least, at_most
 from p4fabric_lab.reproductions._figures import compared
 from p4fabric_lab.results.database import Database
@@ -13,7 +16,7 @@ PAPER = (
     "Wu, Chen and Phan, Zeno: Diagnosing Performance Problems with Temporal Provenance, NSDI 2019"
 )
 _SEEDS = range(1, 9)
-_PERIODS = {"16 us": {"period": "17us"}, "131 us": {"period": "132us"}, "8.4 ms, the default": {}}
+_DEFAULT = "the default, repeated"
 _SCORES = "aggressor first", "error of the delay", "blamed on the wrong flow", "left unseen"
 _VICTIM = "kind <> 'udp' AND src = 'h1' AND dst = 'h16' AND size_bytes = 500000"
 _AGGRESSOR = "kind = 'udp'"
@@ -73,14 +76,27 @@ def _score(run: Database) -> tuple[bool, float, float, float]:
     )
 
 
-def _mean_percents(simulate: Simulate, telemetry: dict[str, str]) -> list[float]:
-    scores = map(_score, simulate([_scenario(seed, telemetry) for seed in _SEEDS]))
-    return [100 * sum(each) / len(each) for each in zip(*scores, strict=True)]
+def _repeated(keys: ScenarioKeys, run: Database) -> Database:
+    """As `explain` does with a run that had the default period."""
+    experiment = scenario_from(keys, "zeno").experiment
+    assert experiment.duration_ns
+    victim = run.row(f"FROM flows WHERE {_VICTIM}")
+    return look_closer(experiment, run, experiment.duration_ns, victim, Unwatched())
+
+
+def _mean_percents(runs: Iterable[Database]) -> list[float]:
+    return [100 * sum(each) / len(each) for each in zip(*map(_score, runs), strict=True)]
 
 
 def _aggressor(simulate: Simulate) -> Iterator[Claim | Part]:
-    percents = {name: _mean_percents(simulate, each) for name, each in _PERIODS.items()}
-    first, error, wrong, unseen = percents["16 us"]
+    defaults = [_scenario(seed, {}) for seed in _SEEDS]
+    runs = list(simulate(defaults))
+    percents = {
+        _DEFAULT: _mean_percents(map(_repeated, defaults, runs)),
+        "131 us": _mean_percents(simulate([_scenario(n, {"period": "132us"}) for n in _SEEDS])),
+        "the default of 8.4 ms, not repeated": _mean_percents(runs),
+    }
+    first, error, wrong, unseen = percents[_DEFAULT]
     yield at_least("runs with the aggressor first (%)", 100, first, 100)
     yield at_most("error of the delay (%)", "none", error, 5)
     yield at_most("delay blamed on the wrong flow (%)", "none", wrong, 5)
@@ -93,7 +109,7 @@ STUDIES = (
     Study(
         "aggressor",
         "A burst of UDP delays a flow among web-search traffic",
-        "The paper logs every event, and is exact. INT reports every 16 us. Means of 8 runs.",
+        "The paper logs every event, and is exact. INT only samples. Means of 8 runs.",
         _aggressor,
     ),
 )
