@@ -7,7 +7,7 @@ SCENARIO = {
     "topology": leaf_spine("2Gbps", leaves=2, spines=1),
     "duration": "1500us",
     "slowdown": 1000,
-    "features": {"int": {"burst": "24KB"}, "loss_radar": {}},
+    "features": {"int": {"burst": "24KB"}, "loss_radar": {"epoch": "1ms", "cells": 64}},
     "traffic": [udp(src, "h3", "2Gbps", stop="400us") for src in ("h1", "h2")],
     "faults": [{"random_drop": {"link": ["spine1", "leaf2"], "rate": "5%"}}],
 }

@@ -11,7 +11,7 @@ def test_a_gray_host_link_a_loop_and_a_flipped_bit_are_each_named(target):
         "duration": "600us",
         "slowdown": 1000,
         "buffer": "40KB",
-        "features": {"loss_radar": {"host_meters": True, "cells": 64}},
+        "features": {"loss_radar": {"host_meters": True, "epoch": "1ms", "cells": 64}},
         "acl": [{"deny": {"dst": "10.0.1.3"}}],
         "traffic": [
             udp("h1", "h3", "1Gbps"),

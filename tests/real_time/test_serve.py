@@ -56,7 +56,7 @@ def test_no_epoch_is_counted_twice_and_what_is_missing_is_a_gap(seen):
     holes = [(end, start) for (_, end), (start, _) in pairwise(spans) if start > end]
     assert len(holes) >= 3
     # A gap allows for three epochs, which a busy machine makes longer.
-    slack_ns = max(0, 2 * max(end - start for start, end in spans) - 3 * 250_000_000)
+    slack_ns = max(0, 2 * max(end - start for start, end in spans) - 3 * seen["epoch_ns"])
     for since_ns, until_ns in holes:
         since_ns += slack_ns
         for start_ns, end_ns in sorted(gaps):

@@ -14,20 +14,18 @@ from p4fabric.pipeline import fabric_pipeline
 from p4fabric_lab.benchmarks._daemon_process import daemon_process, write_config
 from p4fabric_lab.benchmarks._rig import on_rig, set_loss
 from p4fabric_lab.inputs.scenario import scenario_from
-from p4fabric_lab.results.database import Database
 from p4fabric_lab.store.manifest import read_manifest
 from p4fabric_lab.store.reader import read_store
 from support.relay import relay_all
 
 SHAPE = {"leaves": 2, "spines": 3, "hosts_per_leaf": 1, "rate": "10Mbps", "delay": "1ms"}
-RADAR = {"epoch": "250ms", "cells": 8}  # on BMv2 each cell is a packet, which a relay carries
-FABRIC = {
-    "topology": {"leaf_spine": SHAPE},
-    "features": {"loss_radar": RADAR, "flow_radar": RADAR, "int": {}},
-}
+# On BMv2 each cell and count is a packet, which a relay carries. With epochs as short as the
+# engine's, a busy machine never catches up, and its switches drop heartbeats and traffic.
+EPOCHS_NS = {"engine": 250_000_000, "bmv2": 1_000_000_000}
 TRAFFIC = [{"udp": {"src": "h1", "dst": "h2", "rate": "100Kbps"}} for _ in range(4)]
 PATIENT = {"timeout": "300s", "lease": "300s"}  # a busy machine must not pass for a failure
 LEAVES = "leaf1", "leaf2"
+POLL_S = 0.2  # a look at the store, the status or the switches is not cheap
 GARBAGE = 50  # of each kind
 # Holds a daemon in its check of the config, so that it can load while the story goes on.
 GATE = """
@@ -41,13 +39,32 @@ class Gate(App):
 
 
 def tell(progress, kind, folder):
-    scenario = scenario_from({**FABRIC, "traffic": TRAFFIC, "duration": "600s"}, "story")
+    radar = {"epoch": f"{EPOCHS_NS[kind]}ns", "cells": 8}
+    fabric = {
+        "topology": {"leaf_spine": SHAPE},
+        "features": {"loss_radar": radar, "flow_radar": radar, "int": {}},
+    }
+    scenario = scenario_from({**fabric, "traffic": TRAFFIC, "duration": "600s"}, "story")
 
     async def story(rig, switches):
         async with AsyncExitStack() as stack:
-            return await Story(rig, folder, stack, *await relay_all(switches, stack)).run()
+            relays, relayed = await relay_all(switches, stack)
+            return await Story(rig, folder, stack, relays, {**fabric, "switches": relayed}).run()
 
-    return on_rig(kind, scenario.experiment, story)
+    return on_rig(kind, scenario.experiment, story) | {"epoch_ns": EPOCHS_NS[kind]}
+
+
+async def stored(folder, table):
+    """The rows so far, of the daemon whose config is in `folder`."""
+
+    def read():
+        if not read_manifest(folder / "p4fabric-store"):
+            return []
+        snapshot = read_store(folder / "p4fabric-store", only=[table])
+        assert not snapshot.damaged
+        return snapshot.tables[table].to_table().to_pylist() if table in snapshot.tables else []
+
+    return await asyncio.to_thread(read)  # this loop serves the switches
 
 
 def garbage():
@@ -63,9 +80,9 @@ def garbage():
 
 
 class Story:
-    def __init__(self, rig, folder, stack, relays, switches):
+    def __init__(self, rig, folder, stack, relays, keys):
         self.rig, self.folder, self.stack, self.relays = rig, folder, stack, relays
-        self.keys = {**FABRIC, "switches": switches, "apps": ["gate.py"], **PATIENT}
+        self.keys = {**keys, "apps": ["gate.py"], **PATIENT}
         self.config = folder / "serve.json"
         self.seen = {}
 
@@ -81,23 +98,19 @@ class Story:
             relay.written = Counter()
         return written
 
-    def rows(self, table, sql):
-        """Only one table is opened, as this runs on the loop that serves the switches."""
-        snapshot = read_store(self.folder / "p4fabric-store", only=[table])
-        assert not snapshot.damaged
-        return Database(snapshot.tables).rows(sql)
+    async def await_a_row(self, daemon, table, is_wanted):
+        async def is_stored():
+            return any(map(is_wanted, await stored(self.folder, table)))
 
-    def has_committed(self):
-        manifest = read_manifest(self.folder / "p4fabric-store")
-        return manifest and manifest.tables
+        await daemon.until(is_stored, POLL_S)
 
     async def await_an_epoch(self, daemon):
         """One that began after now, from the first switch."""
-        await daemon.until(daemon.is_ready, 0.1)
-        count = "SELECT count(*) AS n FROM flow_counts WHERE switch = 'leaf1' AND start_ns > {}"
-        sql = count.format(time.time_ns())
-        await daemon.until(self.has_committed, 0.1)
-        await daemon.until(lambda: self.rows("flow_counts", sql)[0]["n"], 0.1)
+        await daemon.until(daemon.is_ready, POLL_S)
+        now_ns = time.time_ns()
+        await self.await_a_row(
+            daemon, "flow_counts", lambda row: row["switch"] == "leaf1" and row["start_ns"] > now_ns
+        )
 
     async def run(self):
         write_config(self.config, self.keys)
@@ -138,9 +151,8 @@ class Story:
         self.seen["totals"] = await third.totals()
         third.process.terminate()
         self.seen["status"] = await third.process.wait()
-        return self.seen | {
-            t: self.rows(t, f"FROM {t}") for t in ("flow_counts", "gaps", "losses", "findings")
-        }
+        tables = "flow_counts", "gaps", "losses", "findings"
+        return self.seen | {table: await stored(self.folder, table) for table in tables}
 
     async def start_beside_a_hung_switch(self, daemon):
         self.relays["spine3"].is_moving.clear()
@@ -149,20 +161,24 @@ class Story:
         await daemon.until(lambda: all(relay.written["routing.routes"] for relay in others))
         self.seen["timeouts_awaited"] = (await daemon.totals())["failed_calls"]
         self.relays["spine3"].is_moving.set()
-        await daemon.until(daemon.is_ready, 0.1)
+        await daemon.until(daemon.is_ready, POLL_S)
 
     async def break_a_link(self, daemon):
         """So that a later controller finds routes that are not the usual ones."""
-        table_id = fabric_pipeline().id_of("tables", "routing.buckets")
+        await self.entries_once_leaves_use(3, daemon)
+        set_loss(self.rig, self.rig.topology.ports["spine3"][1], 1)
+        await self.entries_once_leaves_use(2, daemon)
 
-        async def leaves_use(spines):
-            held = await self.entries()
+    async def entries_once_leaves_use(self, spines, daemon):
+        table_id, held = fabric_pipeline().id_of("tables", "routing.buckets"), {}
+
+        async def they_do():
+            held.update(await self.entries())
             ids = ([p4r.Entity.FromString(e).table_entry.table_id for e in held[n]] for n in LEAVES)
             return all(each.count(table_id) == bucket_count(spines) for each in ids)
 
-        await daemon.until(lambda: leaves_use(3), 0.1)
-        set_loss(self.rig, self.rig.topology.ports["spine3"][1], 1)
-        await daemon.until(lambda: leaves_use(2), 0.1)
+        await daemon.until(they_do, POLL_S)
+        return held
 
     async def reload(self, daemon):
         write_config(self.config, {**self.keys, "acl": [{"deny": {"src": "h9"}}]})
@@ -176,8 +192,7 @@ class Story:
         daemon.process.send_signal(signal.SIGHUP)
         await daemon.until(lambda: all(r.written["acl.rules"] for r in self.relays.values()))
         await self.await_an_epoch(daemon)
-        miscabled = "FROM findings WHERE kind = 'cabling'"
-        await daemon.until(lambda: self.rows("findings", miscabled), 0.1)
+        await self.await_a_row(daemon, "findings", lambda row: row["kind"] == "cabling")
         self.seen["reload"] = self.take_writes()
 
     async def send_garbage(self, daemon):
@@ -189,11 +204,11 @@ class Story:
 
         for message in garbage():
             self.relays["leaf1"].inject(message)
-        await daemon.until(is_counted, 0.2)
+        await daemon.until(is_counted, POLL_S)
         self.seen["counted"] = await daemon.totals()
 
     async def restart_switches_with_failing_calls(self, daemon):
-        self.seen["held"] = await self.entries()
+        self.seen["held"] = await self.entries_once_leaves_use(2, daemon)
         for relay in self.relays.values():
             relay.failure_rate = 0.1
         for name in self.relays:
@@ -203,7 +218,7 @@ class Story:
             self.seen["held_again"] = await self.entries()
             return self.seen["held_again"] == self.seen["held"] and await daemon.is_ready()
 
-        await daemon.until(has_converged, 0.25)
+        await daemon.until(has_converged, POLL_S)
         self.seen["failed"] = sum(relay.failed for relay in self.relays.values())
 
     async def entries(self):
