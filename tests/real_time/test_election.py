@@ -2,12 +2,8 @@
 
 import asyncio
 import shutil
-import signal
-import socket
 import subprocess
-import sys
-from contextlib import AsyncExitStack, contextmanager
-from pathlib import Path
+from contextlib import AsyncExitStack
 from unittest.mock import AsyncMock
 
 import pytest
@@ -19,35 +15,15 @@ from p4fabric.channels.election import Election
 from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.connection import SwitchUnreachableError
 from p4fabric.pipeline import fabric_pipeline
-from unit.controller.fakes import eventually
+from support.command import SCRIPTS, started
+from support.processes import stopped
+from support.servers import free_port, identity
+from support.waiting import until
 
 BMV2 = "simple_switch_grpc"
-ENGINE = str(Path(sys.executable).with_name("p4fabric_switch_grpc"))
+ENGINE = SCRIPTS / "p4fabric_switch_grpc"
 LEASE_S = 0.2
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def identity(folder, name):
-    """A certificate that is its own authority, and its key."""
-    paths = folder / f"{name}.pem", folder / f"{name}.key"
-    request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
-    names = "-addext", f"subjectAltName=DNS:{name}", "-out", paths[0], "-keyout", paths[1]
-    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
-    return paths
-
-
-@contextmanager
-def running(command, folder):
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.fixture(scope="module", params=["engine", "bmv2"])
@@ -71,9 +47,9 @@ def endpoint(request, tmp_path_factory):
     async def await_start():
         async with AsyncExitStack() as stack:
             _, channel = await candidate(stack, make())
-            await eventually(lambda: channel.is_connected)
+            await until(lambda: channel.is_connected)
 
-    with running(command, folder) as make.process:
+    with started(*command, stdout=subprocess.DEVNULL, cwd=folder) as make.process:
         asyncio.run(await_start())
         yield make
 
@@ -97,7 +73,7 @@ def test_neither_side_talks_to_one_that_it_does_not_trust(endpoint, wrong):
     async def scenario():
         async with AsyncExitStack() as stack:
             _, channel = await candidate(stack, endpoint(**wrong))
-            await eventually(lambda: channel.failure)
+            await until(lambda: channel.failure)
             assert not channel.is_connected
 
     asyncio.run(scenario())
@@ -110,20 +86,19 @@ def test_a_standby_waits_while_the_lease_is_held_and_takes_over_from_a_primary_t
         async with AsyncExitStack() as stack:
             first, firsts = await candidate(stack, endpoint())
             await first.win(lambda: LEASE_S)
-            await eventually(lambda: firsts.is_primary)
+            await until(lambda: firsts.is_primary)
             holding = asyncio.create_task(first.lose())
             second, seconds = await candidate(stack, endpoint())
             waiting = asyncio.create_task(second.win(lambda: LEASE_S))
             assert not (await asyncio.wait([holding, waiting], timeout=2 * LEASE_S))[0]
             # A switch that is held up says nothing of the primary.
-            endpoint.process.send_signal(signal.SIGSTOP)
-            await asyncio.sleep(2 * LEASE_S)
-            endpoint.process.send_signal(signal.SIGCONT)
+            with stopped(endpoint.process.pid):
+                await asyncio.sleep(2 * LEASE_S)
             assert not second.is_primary
             holding.cancel()  # its stream stays open, as a frozen process's would
             await waiting
             await first.lose()
-            await eventually(lambda: seconds.is_primary)
+            await until(lambda: seconds.is_primary)
             assert not firsts.is_primary
             assert not await seconds.runs(fabric_pipeline().config)
             # Or both would store what the counters gained while the first was frozen.
@@ -136,7 +111,7 @@ def test_a_standby_waits_while_the_lease_is_held_and_takes_over_from_a_primary_t
             waiting = asyncio.create_task(first.win(lambda: 1e9))
             await second.close()
             await waiting
-            await eventually(lambda: firsts.is_primary)
+            await until(lambda: firsts.is_primary)
 
     asyncio.run(scenario())
 
@@ -146,7 +121,7 @@ def test_a_primary_that_was_replaced_alive_waits_two_leases_before_it_takes_over
         async with AsyncExitStack() as stack:
             first, firsts = await candidate(stack, endpoint())
             await first.win(lambda: LEASE_S)
-            await eventually(lambda: firsts.is_primary)
+            await until(lambda: firsts.is_primary)
             second, _ = await candidate(stack, endpoint())
             await second.win(lambda: LEASE_S)
             await first.lose()
@@ -169,7 +144,7 @@ def test_of_two_that_start_together_one_stands_down(endpoint):
 
             for election, _ in pairs:
                 stack.callback(asyncio.create_task(stand(election)).cancel)
-            await eventually(
+            await until(
                 lambda: (
                     sorted((e.is_primary, c.is_primary) for e, c in pairs)
                     == [(False, False), (True, True)]
@@ -184,7 +159,7 @@ def test_a_reload_keeps_the_stream_though_it_cancels_a_sender_and_changes_the_ti
         async with AsyncExitStack() as stack:
             election, channel = await candidate(stack, endpoint())
             await election.win(lambda: 1e9)
-            await eventually(lambda: channel.is_primary)
+            await until(lambda: channel.is_primary)
             for turns in range(1, 6):
                 sending = asyncio.create_task(channel.send(p4r.StreamMessageRequest(digest_ack={})))
                 for _ in range(turns):

@@ -5,7 +5,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sysconfig
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,28 +19,25 @@ from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric_lab.commands.switch import main
 from p4fabric_lab.commands.switch.options import parse_options
 from p4fabric_lab.commands.switch.shaping import shaped_rates_bps
-from support.namespace import add_veth, private_network
+from support.command import P4FABRIC, started
+from support.namespace import add_veth, ip, private_network
 from support.p4runtime import CONFIG, Op, probe
+from support.servers import identity
+from support.waiting import PATIENCE_S
 
-P4FABRIC = Path(sysconfig.get_path("scripts"), "p4fabric")
 SERVICES = str(Path(__file__).parents[1] / "programs" / "compiled" / "services.json")
 ANY_PORT = ("--", "--grpc-server-addr", "localhost:0")
 ETH_P_ALL = 3
-PATIENCE_S = 120  # a first load compiles
 
 
 @contextmanager
 def switch(*arguments):
     """Yields the process, and its address."""
-    command = [P4FABRIC, "switch", *map(str, arguments)]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as process:
-        try:
-            line = process.stdout.readline()
-            assert line.startswith("Server listening on "), process.stderr.read()
-            yield process, line.split()[-1]
-        finally:
-            process.kill()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started(P4FABRIC, "switch", *map(str, arguments), **pipes) as process:
+        line = process.stdout.readline()
+        assert line.startswith("Server listening on "), process.stderr.read()
+        yield process, line.split()[-1]
 
 
 def reply_to_a_punt(address):
@@ -147,10 +143,7 @@ def test_a_port_in_use_is_bad_input_and_no_capture_is_begun(tmp_path, capsys):
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl, to make a certificate")
 def test_with_client_authentication_only_a_known_client_is_served(tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=switch"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
+    certificate, key = identity(tmp_path, "switch", "IP:127.0.0.1")
     tls = ["--grpc-server-ssl", "--grpc-server-cert", certificate, "--grpc-server-key", key]
     tls += ["--grpc-server-with-client-auth", "--grpc-server-cacert", certificate]
 
@@ -170,7 +163,7 @@ def test_with_client_authentication_only_a_known_client_is_served(tmp_path):
 def cables():
     """Sockets at the far ends of the interfaces sw1 and sw2."""
     with private_network():
-        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+        ip("link set lo up")
         ends = [socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) for _ in range(2)]
         for number, end in enumerate(ends, 1):
             add_veth(f"sw{number}", f"end{number}")
@@ -203,7 +196,7 @@ def test_a_program_runs_from_the_start_at_its_port_s_rate_and_is_captured(cables
 
 
 def test_a_frame_that_the_switch_could_not_send_is_told_of(cables):
-    subprocess.run(["ip", "link", "set", "sw2", "mtu", "500"], check=True)
+    ip("link set sw2 mtu 500")
     with switch("-i", "1@sw1", "-i", "2@sw2", SERVICES, *ANY_PORT) as (process, _):
         cables[0].send(bytes(1000))
         assert process.stderr.readline().startswith("warning: 1 frames on sw2 not sent")

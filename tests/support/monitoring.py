@@ -19,6 +19,7 @@ from p4fabric_lab.monitoring.monitor import Monitor
 from p4fabric_lab.monitoring.plan import plan_monitor
 from p4fabric_lab.monitoring.settings import MonitorSettings
 from p4fabric_lab.monitoring.status import Status, SwitchStatus
+from support.waiting import eventually
 
 TOKEN = "0123456789abcdef"
 BEARER = {"authorization": f"Bearer {TOKEN}"}
@@ -29,14 +30,6 @@ def plan_of(folder, tables=(), **config):
     place = Place.of("fabric.yaml")
     config["http"] = {"listen": "127.0.0.1:0", **config.get("http", {})}
     return plan_monitor(validate(MonitorSettings, config, place), folder, place, tables)
-
-
-def eventually(condition, timeout_s=300):
-    deadline_s = time.monotonic() + timeout_s
-    while not (value := condition()):
-        assert time.monotonic() < deadline_s, "it never came about"
-        time.sleep(0.02)
-    return value
 
 
 @cache

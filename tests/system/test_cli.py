@@ -3,9 +3,10 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from support.command import p4fabric
 
 SCENARIO = """\
 topology:
@@ -21,24 +22,20 @@ faults:
 """
 
 
-def p4fabric(folder, *arguments):
-    command = [Path(sys.executable).with_name("p4fabric"), *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-
-
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "s.yaml").write_text(SCENARIO)
     return tmp_path
 
 
 def test_a_run_prints_its_findings_and_leaves_a_result_to_query(folder):
-    run = p4fabric(folder, "run", "s.yaml", "--set", "seed=7")
+    run = p4fabric("run", "s.yaml", "--set", "seed=7")
     assert run.returncode == 0, run.stderr
     [result] = (folder / "results").iterdir()
 
     def query(sql):
-        return json.loads(p4fabric(folder, "query", result, sql, "--format", "json").stdout)
+        return json.loads(p4fabric("query", result, sql, "--format", "json").stdout)
 
     udp, hpcc = query("SELECT * FROM flows ORDER BY flow_id")
     lost = udp["sent_packets"] - udp["delivered_packets"]
@@ -60,7 +57,7 @@ def test_a_run_prints_its_findings_and_leaves_a_result_to_query(folder):
 
 
 def test_bench_prints_json_alone_on_stdout(folder):
-    bench = p4fabric(folder, "bench", "s.yaml", "--set", "traffic.0=null", "--format", "json")
+    bench = p4fabric("bench", "s.yaml", "--set", "traffic.0=null", "--format", "json")
     [simulator] = json.loads(bench.stdout)
     assert simulator["measures"]["finished_flows"] == 1
     # 20 packets and their ACKs cross one switch.
@@ -80,7 +77,7 @@ def test_bench_prints_json_alone_on_stdout(folder):
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(folder, arguments, message):
-    refused = p4fabric(folder, *arguments)
+    refused = p4fabric(*arguments)
     assert (refused.returncode, refused.stdout) == (2, "")
     [line] = refused.stderr.splitlines()
     assert message in line
@@ -100,7 +97,7 @@ def test_help_loads_no_heavy_library():
 def test_doctor_tells_how_to_get_what_is_missing(folder, monkeypatch):
     monkeypatch.setenv("PATH", str(folder))
     monkeypatch.setenv("P4FABRIC_CACHE", str(folder / "s.yaml"))
-    doctor = p4fabric(folder, "doctor")
+    doctor = p4fabric("doctor")
     assert doctor.returncode == 0
     for advice in ("set P4FABRIC_CACHE", "apt install mininet", "The sim target is ready"):
         assert advice in doctor.stdout

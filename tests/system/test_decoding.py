@@ -3,12 +3,8 @@
 import asyncio
 import pickle
 import random
-import subprocess
-import sys
 import threading
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +17,8 @@ from p4fabric.loss.digest import decode_losses
 from p4fabric_lab.flow_trials import fat_tree_trial, trial_flows
 from p4fabric_lab.serve.decoding_cluster import DecodingCluster, open_decoder
 from support.radar_runs import leaf_spine, rows, simulate, udp
+from support.servers import dask_cluster
+from support.waiting import until
 
 SCENARIO = {
     "topology": leaf_spine(spines=1),
@@ -144,35 +142,17 @@ def test_a_thread_that_falls_idle_does_not_wait_for_a_slow_cluster():
     asyncio.run(run())
 
 
-async def until(condition):
-    async with asyncio.timeout(300):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-
-
 @pytest.fixture
 def dask(tmp_path):
-    """A scheduler on loopback with one worker: its address, and the two processes."""
-    distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
-    file = str(tmp_path / "cluster.json")
-    common = "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"
-    with ExitStack() as stack:
-        processes = []
-        for words in (("scheduler", "--port", "0"), ("worker", "--no-nanny", "--nthreads", "1")):
-            command = [Path(sys.executable).with_name("dask"), *words, *common]
-            process = subprocess.Popen(
-                [*command, "--scheduler-file", file], stderr=subprocess.DEVNULL
-            )
-            processes.append(stack.enter_context(process))
-            stack.callback(process.kill)
-        with distributed.Client(scheduler_file=file, timeout=120) as client:
-            client.wait_for_workers(1, timeout=120)
-            address = client.scheduler.address
-        yield address, *processes
+    """A scheduler on loopback with one worker: its address, and its process."""
+    with dask_cluster(tmp_path, "worker") as (client, processes):
+        address = client.scheduler.address
+        client.close()  # or it would wait for the scheduler that the test kills
+        yield address, processes["scheduler"]
 
 
 def test_a_busy_machine_sends_jobs_to_dask_for_the_same_results(dask):
-    address, scheduler, _ = dask
+    address, scheduler = dask
     random = np.random.default_rng(1)
     flows = trial_flows(2000, "random", random)
     trial = fat_tree_trial(4, 1000, 128, 0.01, random)

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from typer.main import get_command
 from p4fabric_lab.cli import app
 from p4fabric_lab.inputs.reference import reference
 from p4fabric_lab.inputs.scenario import load_scenario
+from support.command import SCRIPTS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -68,7 +68,7 @@ def test_a_run_and_the_questions_after_it_work_as_written(page, tmp_path):
     for block in blocks(page, "yaml"):
         if named := re.match(r"# (\S+\.yaml)\n", block):
             (tmp_path / named[1]).write_text(block)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    path = os.pathsep.join([str(SCRIPTS), os.environ["PATH"]])
     for block in stories(page):
         # What p4c makes of the examples is committed.
         script = re.sub(r"(?m)^(source |python -m p4fabric.build ).*", "", block)

@@ -5,8 +5,6 @@ import shutil
 import socket
 import struct
 import subprocess
-import sys
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -18,7 +16,11 @@ from p4fabric.flows.ipfix import Exporter
 from p4fabric_lab.commands.ipfix import export_result
 from p4fabric_lab.errors import BadInputError, RunError
 from p4fabric_lab.results.stored import open_result
+from support.command import P4FABRIC, output_of, started, write_scenario
+from support.processes import status
 from support.radar_runs import FLOW, leaf_spine, rows, simulate, udp
+from support.servers import free_port
+from support.waiting import eventually
 
 COUNT = (*FLOW, "packets")
 SCENARIO = {
@@ -34,24 +36,19 @@ def needs(tool):
     return pytest.mark.skipif(not shutil.which(tool), reason=f"{tool} is not installed")
 
 
-def output(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ipfix")
     scenario = {"topology": leaf_spine(), "features": {"flow_radar": {}}, **SCENARIO}
-    (folder / "scenario.yaml").write_text(json.dumps(scenario))
-    command = Path(sys.executable).with_name("p4fabric")
-    output(command, "run", folder / "scenario.yaml", "--out", folder / "result")
+    output_of(P4FABRIC, "run", write_scenario(folder, scenario), "--out", folder / "result")
     return folder / "result"
 
 
-def free_port():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def unread_bytes(port):
+    """At a UDP socket on loopback, or None while there is none."""
+    sockets = map(str.split, Path("/proc/net/udp").read_text().splitlines())
+    queues = (words[4] for words in sockets if words[1] == f"0100007F:{port:04X}")
+    return next((int(each.partition(":")[2], 16) for each in queues), None)
 
 
 def test_a_message_is_laid_out_as_rfc_7011_says():
@@ -84,7 +81,9 @@ def test_tshark_reads_every_count_and_its_switch_from_a_file(result, tmp_path):
     fields = "od_id observation_domain_name srcaddr dstaddr protocol srcport dstport packets"
     options = [f"-ecflow.{field}" for field in fields.split()]
     names, read = {}, Counter()
-    lines = output("tshark", "-r", tmp_path / "flows.ipfix", "-Tfields", *options, "-e_ws.expert")
+    lines = output_of(
+        "tshark", "-r", tmp_path / "flows.ipfix", "-Tfields", *options, "-e_ws.expert"
+    )
     for line in lines.splitlines():
         domain, name, *columns, complaint = line.split("\t")
         assert not complaint
@@ -102,30 +101,28 @@ def test_tshark_reads_every_count_and_its_switch_from_a_file(result, tmp_path):
 @needs("nfcapd")
 @pytest.mark.parametrize("while_running", [True, False])
 def test_nfdump_collects_every_count(result, tmp_path, while_running):
-    port = free_port()
+    port = free_port(socket.SOCK_DGRAM)
     command = ["nfcapd", "-b", "127.0.0.1", "-p", str(port), "-w", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as collector:
-        try:
-            while not any(tmp_path.iterdir()) and collector.poll() is None:
-                time.sleep(0.02)
-            if while_running:
-                simulate(features={"flow_radar": {"ipfix": f"127.0.0.1:{port}"}}, **SCENARIO)
-            else:
-                export_result(result, None, f"127.0.0.1:{port}")
-            time.sleep(0.5)
-        finally:
-            collector.terminate()
-        log = collector.communicate()[0].decode()
+    with started(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as collector:
+        eventually(lambda: any(tmp_path.iterdir()) and unread_bytes(port) == 0)
+        if while_running:
+            simulate(features={"flow_radar": {"ipfix": f"127.0.0.1:{port}"}}, **SCENARIO)
+        else:
+            export_result(result, None, f"127.0.0.1:{port}")
+        # It is asleep again only once it has dealt with the last that it read.
+        eventually(lambda: unread_bytes(port) == 0 and status(collector.pid, "State")[0] == "S")
+        collector.terminate()
+        log = collector.communicate()[0]
     assert "Sequence Errors: 0, Bad Packets: 0" in log
     columns = ("src4_addr", "dst4_addr", "proto", "src_port", "dst_port", "in_packets")
-    records = json.loads(output("nfdump", "-R", tmp_path, "-o", "json"))
+    records = json.loads(output_of("nfdump", "-R", tmp_path, "-o", "json"))
     stored = open_result(result).connection.table("flow_counts").to_arrow_table()
     assert Counter(tuple(r[c] for c in columns) for r in records) == rows(stored, *COUNT)
 
 
 def test_a_collector_that_is_not_there_is_an_error(result):
     with pytest.raises(RunError, match="refused"):
-        export_result(result, None, f"127.0.0.1:{free_port()}")
+        export_result(result, None, f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}")
 
 
 @pytest.mark.parametrize("address", ["", ":4739", "127.0.0.1:0", "127.0.0.1:70000", "udp://[::1]"])

@@ -10,7 +10,8 @@ from p4fabric.apps.loss_radar.tables import TABLES
 from p4fabric_lab.cli import app
 from p4fabric_lab.results.stored import open_result
 from support.browser import chromium, needs_browser, text_of
-from support.monitoring import eventually, serving
+from support.monitoring import serving
+from support.waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)> & '</script>"
 SCENARIO = """

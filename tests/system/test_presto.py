@@ -1,14 +1,11 @@
 """Presto on the fabric's own program, in virtual time."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pyarrow.compute as pc
 import pytest
 
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import load_scenario
+from support.command import p4fabric
 from support.radar_runs import assert_exact, leaf_spine, simulate
 
 FAT_TREE = {"fat_tree": {"k": 4, "rate": "10Gbps", "delay": "1us"}}
@@ -137,7 +134,6 @@ def test_what_is_unsound_is_refused_with_the_reason(override, reason):
 
 
 def test_verify_refuses_what_it_cannot_prove():
-    command = [Path(sys.executable).with_name("p4fabric"), "verify", "presto"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = p4fabric("verify", "presto")
     assert (done.returncode, done.stdout) == (2, "")
     assert "runs Presto, which forwards by labels" in done.stderr

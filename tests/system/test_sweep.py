@@ -3,17 +3,30 @@
 import json
 import signal
 import subprocess
-import sys
-import time
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
+
+from support.command import P4FABRIC, started
+from support.servers import dask_cluster
+from support.waiting import PATIENCE_S, eventually
 
 SCENARIO = """\
 topology: {star: {hosts: 5, rate: 100Gbps, delay: 1us}}
 traffic:
   - incast: {senders: 4, size: 4MB, dst: h5}
+apps: [gate.py]
+"""
+# Only the first run gets through until the test opens it, so no sweep is over too soon.
+GATE = """
+import pathlib, time
+from p4fabric.app import App
+class Gate(App):
+    async def install(self, fabric):
+        begun, opened = map(pathlib.Path(__file__).with_name, ("begun", "opened"))
+        while begun.exists() and not opened.exists():
+            time.sleep(0.02)
+        begun.touch()
 """
 SENDERS = "traffic.0.incast.senders"
 SWEEP = "sweep", "s.yaml", "--vary", f"{SENDERS}=1,2,3,4", "--format", "json"
@@ -21,24 +34,16 @@ SWEEP = "sweep", "s.yaml", "--vary", f"{SENDERS}=1,2,3,4", "--format", "json"
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts a command of this environment, and ends it with the test."""
+    """Starts `p4fabric`, and ends it with the test."""
     (tmp_path / "s.yaml").write_text(SCENARIO)
+    (tmp_path / "gate.py").write_text(GATE)
+    options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with ExitStack() as running:
-
-        def start(program, *arguments, output=subprocess.PIPE):
-            command = [Path(sys.executable).with_name(program), *arguments]
-            process = subprocess.Popen(
-                command, cwd=tmp_path, stdout=output, stderr=output, text=True
-            )
-            running.enter_context(process)
-            running.callback(process.kill)
-            return process
-
-        yield start
+        yield lambda *arguments: running.enter_context(started(P4FABRIC, *arguments, **options))
 
 
 def finish(process):
-    output, messages = process.communicate(timeout=300)
+    output, messages = process.communicate(timeout=PATIENCE_S)
     assert process.returncode == 0, messages
     return json.loads(output), messages
 
@@ -52,51 +57,46 @@ def check_sharing(rows):
 
 
 def test_an_interrupted_sweep_resumes_and_its_runs_join_in_sql(start, tmp_path):
-    first = start("p4fabric", *SWEEP, "--jobs", "1")
+    first = start(*SWEEP, "--jobs", "1")
     next(line for line in first.stderr if line.startswith("[1/4]"))
     first.send_signal(signal.SIGINT)
-    assert first.wait(60) == 130
+    assert first.wait(PATIENCE_S) == 130
     stored = {path: path.stat().st_mtime_ns for path in tmp_path.glob("results/*/runs/*/*")}
     assert stored
 
-    rows, messages = finish(start("p4fabric", *SWEEP))
+    (tmp_path / "opened").touch()
+    rows, messages = finish(start(*SWEEP))
     check_sharing(rows)
     assert "Keeping" in messages
     assert {path: path.stat().st_mtime_ns for path in stored} == stored
 
     [folder] = (tmp_path / "results").iterdir()
     sql = f'SELECT count(*) AS n FROM flows JOIN runs USING (run) GROUP BY "{SENDERS}" ORDER BY n'
-    counts, _ = finish(start("p4fabric", "query", folder, sql, "--format", "json"))
+    counts, _ = finish(start("query", folder, sql, "--format", "json"))
     assert counts == [{"n": n} for n in (1, 2, 3, 4)]
     # Three percentiles of slowdown, and the queues.
     assert (folder / "report.html").read_text().count("data-figure='") == 4
 
 
 def test_a_sweep_with_one_bad_value_starts_nothing(start, tmp_path):
-    refused = start("p4fabric", "sweep", "s.yaml", "--vary", f"{SENDERS}=4,5")
-    assert refused.wait(60) == 2
+    refused = start("sweep", "s.yaml", "--vary", f"{SENDERS}=4,5")
+    assert refused.wait(PATIENCE_S) == 2
     assert f"--vary {SENDERS}=5" in refused.stderr.read()
     assert not (tmp_path / "results").exists()
 
 
 def test_a_sweep_on_dask_survives_a_worker_that_is_killed_in_a_run(start, tmp_path):
-    distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
-    cluster = str(tmp_path / "cluster.json")
-    on_loopback = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
-    common = (*on_loopback, "--scheduler-file", cluster)
-    start("dask", "scheduler", "--port", "0", *common, output=subprocess.DEVNULL)
-    alone = "--no-nanny", "--nthreads", "1"
-    workers = {
-        name: start("dask", "worker", "--name", name, *alone, *common, output=subprocess.DEVNULL)
-        for name in ("first", "second")
-    }
-    with distributed.Client(scheduler_file=cluster, timeout=60) as client:
-        client.wait_for_workers(2, timeout=60)
-        sweep = start("p4fabric", *SWEEP, "--scheduler", client.scheduler.address)
-        while not (busy := [address for address, jobs in client.processing().items() if jobs]):
+    (tmp_path / "begun").touch()
+    with dask_cluster(tmp_path, "first", "second") as (client, processes):
+        sweep = start(*SWEEP, "--scheduler", client.scheduler.address)
+
+        def busy_worker():
             assert sweep.poll() is None, sweep.stderr.read()
-            time.sleep(0.02)
-        workers[client.scheduler_info()["workers"][busy[0]]["name"]].kill()
+            return next((address for address, jobs in client.processing().items() if jobs), None)
+
+        address = eventually(busy_worker)
+        processes[client.scheduler_info()["workers"][address]["name"]].kill()
+        (tmp_path / "opened").touch()
         rows, messages = finish(sweep)
     check_sharing(rows)
     assert messages.count("Workers at") == 2
@@ -104,7 +104,7 @@ def test_a_sweep_on_dask_survives_a_worker_that_is_killed_in_a_run(start, tmp_pa
 
 def test_reproduce_prints_a_papers_figures_beside_ours(start, tmp_path):
     options = "--only", "2.13", "--report", "page.html", "--format", "json"
-    rows, _ = finish(start("p4fabric", "reproduce", "hpcc", *options))
+    rows, _ = finish(start("reproduce", "hpcc", *options))
     assert len(rows) == 3
     for row in rows:
         assert row.keys() >= {"metric", "paper", "ours"}

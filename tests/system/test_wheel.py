@@ -2,10 +2,11 @@
 
 import json
 import os
-import subprocess
 import sys
 import zipfile
 from pathlib import Path
+
+from support.command import output_of
 
 CHECKOUT = Path(__file__).parents[2]
 RUN_DEMO = """
@@ -18,21 +19,13 @@ p4fabric_lab.cli.main()
 
 
 def test_a_wheel_holds_all_that_the_demo_needs(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=CHECKOUT, check=True, capture_output=True)
+    """Compiled code is found by a hash of its sources, so the cache can hide no missing one."""
+    output_of(sys.executable, "-m", "hatchling", "build", "-twheel", "-d", tmp_path, cwd=CHECKOUT)
     [wheel], site = tmp_path.glob("*.whl"), tmp_path / "site"
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site)
-    run = subprocess.run(
-        [sys.executable, "-c", RUN_DEMO, site],
-        cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": str(site), "P4FABRIC_CACHE": str(tmp_path / "cache")},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert run.returncode == 0, run.stderr
-    assert "Compiling the engine" in run.stderr
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    output_of(sys.executable, "-c", RUN_DEMO, site, cwd=tmp_path, env=environment)
     score = json.loads((tmp_path / "result" / "summary.json").read_text())["score"]
     assert score["matched"] == score["true_losses"] > 0
     assert score["spurious"] == 0

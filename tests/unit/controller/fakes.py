@@ -126,9 +126,3 @@ class FakeSwitch:
 
     async def generate(self, packets, period_ns, stream=""):
         self.generated = (packets, period_ns)
-
-
-async def eventually(condition):
-    async with asyncio.timeout(30):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.001)

@@ -10,7 +10,8 @@ from p4fabric.app import App, first_of
 from p4fabric.controller import Controller
 from p4fabric.features import Features, fabric_apps
 from p4fabric.tables import SCHEMAS
-from unit.controller.fakes import FakeSwitch, eventually, leaf_spine
+from support.waiting import until
+from unit.controller.fakes import FakeSwitch, leaf_spine
 
 TOPOLOGY = leaf_spine(3, 2)  # a leaf's ports 3 and 4 lead to the spines
 
@@ -49,11 +50,11 @@ def test_a_silent_link_is_routed_around_and_used_again():
         assert ports_towards(fakes["leaf1"], 2) == {3, 4}
         fakes["spine2"].updates.clear()
         fakes["leaf2"].report_link(3, silent=1)
-        await eventually(lambda: findings(controller) and ports_towards(fakes["leaf1"], 2) == {4})
+        await until(lambda: findings(controller) and ports_towards(fakes["leaf1"], 2) == {4})
         assert ports_towards(fakes["leaf1"], 3) == {3, 4}
         fakes["leaf2"].report_link(3, silent=0)
-        await eventually(lambda: len(findings(controller)) == 2)
-        await eventually(lambda: ports_towards(fakes["leaf1"], 2) == {3, 4})
+        await until(lambda: len(findings(controller)) == 2)
+        await until(lambda: ports_towards(fakes["leaf1"], 2) == {3, 4})
         await controller.finish()
         assert findings(controller) == [
             ("link_down", "leaf2->spine1"),
@@ -67,11 +68,11 @@ def test_a_silent_link_is_routed_around_and_used_again():
 def test_a_dead_switch_is_one_finding_and_holds_up_no_other():
     async def scenario():
         fakes, controller = await started()
-        await eventually(lambda: fakes["spine1"].generated)
+        await until(lambda: fakes["spine1"].generated)
         fakes["spine1"].down = True
         for leaf in ("leaf1", "leaf2", "leaf3"):
             fakes[leaf].report_link(3, silent=1)
-        await eventually(lambda: findings(controller) and not fakes["leaf1"].table("buckets"))
+        await until(lambda: findings(controller) and not fakes["leaf1"].table("buckets"))
         await controller.finish()
         assert ports_towards(fakes["leaf1"], 3) == {4}
         assert findings(controller) == [("switch_down", "spine1")]

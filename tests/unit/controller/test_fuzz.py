@@ -9,7 +9,8 @@ from finsy.proto import p4d, p4r
 from p4fabric.controller import Controller
 from p4fabric.features import Features, fabric_apps
 from p4fabric.pipeline import fabric_pipeline
-from unit.controller.fakes import BMV2, FakeSwitch, eventually, leaf_spine
+from support.waiting import until
+from unit.controller.fakes import BMV2, FakeSwitch, leaf_spine
 from unit.controller.test_inband import EMBEDDED
 
 TOPOLOGY = leaf_spine(2, 1)
@@ -61,7 +62,7 @@ def test_damaged_reports_digests_and_replies_are_counted(seed):
         controller.start()
         for _ in range(MESSAGES):
             fakes["leaf1"].stream.put_nowait(message(draw))
-        await eventually(lambda: len(controller.tables()["gaps"]) > 20)
+        await until(lambda: len(controller.tables()["gaps"]) > 20)
         for fake in fakes.values():
             fake.down = True
         await controller.finish()

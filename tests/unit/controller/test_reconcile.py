@@ -20,7 +20,8 @@ from p4fabric_engine.network.network import Network
 from p4fabric_engine.switch.switch import Switch, SwitchSettings
 from p4fabric_lab.inputs.scenario import scenario_from
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
-from unit.controller.fakes import FakeSwitch, eventually, leaf_spine
+from support.waiting import until
+from unit.controller.fakes import FakeSwitch, leaf_spine
 
 ONE_SWITCH = leaf_spine(1, 0)
 EXPEDITE = default_entry("ack_priority.treatment", "expedite")
@@ -51,7 +52,7 @@ async def adopted(channel, *entries):
     controller = Controller(ONE_SWITCH, {"leaf1": Connection(channel, channel)}, [Wants(*entries)])
     await controller.adopt()
     switch = controller.fabric.switches["leaf1"]
-    await eventually(switch.reachable.is_set)
+    await until(switch.reachable.is_set)
     yield switch
     await controller.finish()
 
@@ -111,7 +112,7 @@ def test_apps_get_a_restarted_switch_back_only_after_its_kept_calls(channel):
 
             await switch.keep("set-up", call)
             channel.restart()
-            await eventually(lambda: switch.counts["pipelines_pushed"] == 2)
+            await until(lambda: switch.counts["pipelines_pushed"] == 2)
             await switch.reachable.wait()
             return was_reachable
 
@@ -139,7 +140,7 @@ def test_routes_do_not_depend_on_the_failures_that_came_before():
         for leaf, port, silent in failures:
             written = len(fakes[leaf].updates)
             controller.fabric.links.report(topology.ports[leaf][port], silent, 0)
-            await eventually(lambda: len(fakes[leaf].updates) > written)  # noqa: B023
+            await until(lambda: len(fakes[leaf].updates) > written)  # noqa: B023
             for _ in range(50):
                 await asyncio.sleep(0)
         await controller.finish()

@@ -17,7 +17,8 @@ from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.stored import open_result
 from p4fabric_lab.store import recording
 from p4fabric_lab.store.writer import Store
-from support.monitoring import BEARER, eventually, receiving, serving
+from support.monitoring import BEARER, receiving, serving
+from support.waiting import eventually
 
 
 @pytest.fixture(autouse=True)

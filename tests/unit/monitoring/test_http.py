@@ -18,7 +18,8 @@ from p4fabric_lab.monitoring import limits
 from p4fabric_lab.monitoring.logs import Formatter
 from p4fabric_lab.monitoring.status import Measure, SwitchStatus
 from p4fabric_lab.store.writer import Store
-from support.monitoring import BEARER, TOKEN, eventually, plan_of, serving
+from support.monitoring import BEARER, TOKEN, plan_of, serving
+from support.waiting import eventually
 
 ODD_NAME = 'a"b\\c\n<i>'
 UNIT = Path(__file__).parents[3] / "deploy/p4fabric.service"

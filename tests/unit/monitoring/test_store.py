@@ -18,7 +18,7 @@ from p4fabric_lab.store.compaction import Retention, next_merge
 from p4fabric_lab.store.manifest import KEY, REVISED_NS, Part
 from p4fabric_lab.store.window import recent
 from p4fabric_lab.store.writer import Rows, Store
-from support.monitoring import eventually
+from support.waiting import eventually
 
 S = 10**9
 WEEK = Retention(7 * 86_400 * S, 10**10)

@@ -18,7 +18,7 @@ from p4fabric.tofino.bundle import Manifest, Program, bundle_files
 from p4fabric.tofino.messages import MESSAGES
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.serve.check import check_config
-from unit.controller.fakes import eventually
+from support.waiting import until
 from unit.tofino.stand_ins import INSERT, tofino_fabric, write_bundle, write_config
 
 STAR = {"star": {"hosts": 3, "rate": "100Gbps", "delay": "1us"}}
@@ -83,7 +83,7 @@ def test_a_daemon_sets_up_the_switch_that_it_adopts(runs_already, tmp_path):
             if runs_already:
                 await judges["s1"].set_pipeline(switch.pipeline.config)
             await controller.adopt()
-            await eventually(switch.reachable.is_set)
+            await until(switch.reachable.is_set)
             await controller.finish()
             assert switch.counts["pipelines_pushed"] == (not runs_already)
             assert len(servers["s1"].ports) == len(judges["s1"].table("routing.routes")) == 3

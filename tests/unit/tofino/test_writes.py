@@ -10,7 +10,7 @@ from p4fabric.tofino.chips import PORTS_PER_PIPE, pipe_of
 from p4fabric_lab.serve.check import check_config
 from p4fabric_lab.tofino.profiles import load_profile, ready_profiles
 from p4fabric_lab.tofino.switches import ONE_PIPE_FEATURES
-from unit.controller.fakes import eventually
+from support.waiting import until
 from unit.tofino.stand_ins import tofino_fabric, write_bundle, write_config
 
 HOSTS_PER_LEAF = 30
@@ -64,7 +64,7 @@ def program(folder, name, **settings):
             await controller.program()
             if not settings:
                 controller.start()
-                await eventually(lambda: all(s.written("pkt_buffer") for s in servers.values()))
+                await until(lambda: all(s.written("pkt_buffer") for s in servers.values()))
             await controller.finish()
             return judges["leaf1"], ports["leaf1"]
 
