@@ -5,12 +5,14 @@ import hashlib
 import os
 import re
 import tempfile
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import platformdirs
 
+_IMPORTED_S = time.time()
 _PACKAGES = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^ *from (p4fabric_engine[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
@@ -21,7 +23,11 @@ def cache_folder() -> Path:
 
 @cache
 def source_digest(*modules: str) -> str:
-    """A hash of some of the engine's modules, and of all that they import from the engine."""
+    """A hash of some of the engine's modules, and of all that they import from the engine.
+
+    A file that has changed since the engine was imported, as by an upgrade, may not be the code
+    that runs. The hash is then one that no other process will look for.
+    """
     sources: dict[Path, bytes] = {}
     waiting = list(modules)
     while waiting:
@@ -30,6 +36,8 @@ def source_digest(*modules: str) -> str:
             if file not in sources and file.is_file():
                 sources[file] = file.read_bytes()
                 waiting += _imports(file)
+    if any(_IMPORTED_S < file.stat().st_mtime <= time.time() for file in sources):
+        return os.urandom(32).hex()
     return hashlib.sha256(b"\0".join(sources[file] for file in sorted(sources))).hexdigest()
 
 
