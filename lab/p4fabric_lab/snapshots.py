@@ -16,7 +16,7 @@ from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 from p4fabric.p4runtime import Client
 from p4fabric.pipeline import fabric_pipeline
 from p4fabric.verify.flaws import flaws
-from p4fabric.verify.snapshot import Snapshot, UnverifiableError, check_verifiable, take_snapshot
+from p4fabric.verify.snapshot import Snapshot, take_snapshot
 from p4fabric_lab.errors import BadInputError, RunError
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.inputs.document import parse_document
@@ -56,19 +56,6 @@ def check_replaceable(path: Path) -> None:
 
 def open_source(source: str, overrides: Sequence[str]) -> Callable[[], Snapshot]:
     """Checks it, and returns what takes its snapshot."""
-    take = _open(source, overrides)
-
-    def take_verifiable() -> Snapshot:
-        try:
-            check_verifiable(snapshot := take())
-        except UnverifiableError as error:
-            raise BadInputError(f"{source}: {error}") from None
-        return snapshot
-
-    return take_verifiable
-
-
-def _open(source: str, overrides: Sequence[str]) -> Callable[[], Snapshot]:
     path = Path(source)
     text = read_text(path, Place.of("")) if path.suffix or path.is_file() else ""
     if not _is_snapshot(text) and not _is_config(text, path):

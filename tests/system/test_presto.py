@@ -5,7 +5,6 @@ import pytest
 
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import load_scenario
-from support.command import p4fabric
 from support.radar_runs import assert_exact, leaf_spine, simulate
 
 FAT_TREE = {"fat_tree": {"k": 4, "rate": "10Gbps", "delay": "1us"}}
@@ -131,9 +130,3 @@ def test_flows_get_over_losses_and_telemetry_stays_exact(loss_radar):
 def test_what_is_unsound_is_refused_with_the_reason(override, reason):
     with pytest.raises(BadInputError, match=reason):
         load_scenario("presto", [override])
-
-
-def test_verify_refuses_what_it_cannot_prove():
-    done = p4fabric("verify", "presto")
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "runs Presto, which forwards by labels" in done.stderr

@@ -166,6 +166,56 @@ def test_a_balancer_leaves_the_path_open(kind):
     assert (found.place, found.packet.is_certain) == ("spine2", False)
 
 
+PRESTO = {"transport": "cubic", "features": {"load_balancer": "presto"}}
+
+
+@pytest.fixture(scope="module")
+def presto():
+    return snapshot(**PRESTO)
+
+
+def leading_to(held, switch, peer, chosen):
+    """With those of a switch's labels that `chosen` picks by tree and leaf sent to `peer`."""
+    [port] = (n for n, port in held.topology.ports[switch].items() if port.peer == peer)
+
+    def change(rows):
+        return [
+            replace(row, params={**row.params, "port": port})
+            if row.match and chosen(*divmod(row.match["label"][0], 2**16))
+            else row
+            for row in rows
+        ]
+
+    return with_rows(held, switch, "presto.labels", change)
+
+
+def test_presto_is_proved_before_and_after_a_failure_which_changes_no_fate(presto):
+    after = snapshot({"link_down": {"link": ["agg1", "core1"]}}, **PRESTO)
+    assert verify(presto).count == verify(after).count == 0
+    changes = compare(presto, after)
+    assert changes.fates == []
+    assert {each.after for each in changes.reroutings if each.switch == "agg1"} == {("core2",)}
+
+
+def test_a_label_that_leads_back_is_a_loop_though_the_routes_are_sound(presto):
+    broken = leading_to(presto, "core1", "agg1", lambda _, leaf: leaf == 7)
+    [found] = verify(broken).violations
+    assert (found.kind, set(found.place.split("->"))) == ("loop", {"agg1", "core1"})
+    hosts = {str(host.ip): host.name for host in presto.topology.hosts}
+    assert hosts[found.packet.dst_ip] in ("h15", "h16")
+    [fate] = compare(presto, broken).fates
+    assert (fate.hosts, fate.before, fate.after) == (("h15", "h16"), "always", "sometimes")
+
+
+def test_a_broken_tree_that_no_leaf_gives_a_turn_is_no_fault():
+    avoided = snapshot({"link_down": {"link": ["agg7", "core1"]}}, **PRESTO)
+    assert verify(leading_to(avoided, "core1", "agg1", lambda _, leaf: leaf == 7)).count == 0
+
+
+def test_a_black_hole_on_one_of_prestos_trees_is_found():
+    assert places(verify(snapshot(BLACK_HOLE, **PRESTO))) == {("blackhole", "core4")}
+
+
 def test_every_table_that_is_modelled_is_the_programs():
     """One that was renamed would be passed over, as those that a Tofino profile lacks are."""
     assert len({fabric_pipeline().id_of("tables", name) for name in TABLES}) == len(TABLES)

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import chain, permutations
 
-from p4fabric.verify.network import BySwitch, Network
+from p4fabric.verify.network import BySwitch, Hop, Network
 from p4fabric.verify.packets import Packets, PacketSpace
 from p4fabric.verify.snapshot import Snapshot
 from p4fabric.verify.witness import Witness, find_witness
@@ -48,11 +48,14 @@ def _next_hops(network: Network) -> Mapping[str, Mapping[str, Packets]]:
     found: defaultdict[str, defaultdict[str, Packets]] = defaultdict(
         lambda: defaultdict(lambda: network.space.none)
     )
-    for hops in network.hops_from.values():
-        for hop in sorted(hops, key=lambda hop: hop.port):
-            found[hop.switch][hop.peer] |= hop.packets
-    for delivery in network.deliveries:
-        found[delivery.switch][delivery.host.name] |= delivery.packets
+    hops = (
+        hop for each in network.hops_from.values() for hop in sorted(each, key=lambda h: h.port)
+    )
+    deliveries = (Hop(d.switch, d.port, d.host.name, d.packets) for d in network.deliveries)
+    for switch, _, peer, packets in chain(hops, deliveries):
+        # Any label has a way, but only some are in use.
+        in_use = packets & network.arriving[switch] if network.has_labels else packets
+        found[switch][peer] |= network.space.however_labelled(in_use)
     return found
 
 
@@ -98,7 +101,13 @@ def _fates(network: Network) -> dict[str, BySwitch]:
         fail[hop.switch] |= hop.packets
     for host in network.shut_out:
         fail[network.topology.uplink(host.name).peer] |= space.having(src=int(host.ip))
-    may_arrive, may_fail = network.leading_to(arrive), network.leading_to(fail)
+    may_arrive, may_fail = (
+        {
+            name: space.however_labelled(led[name] & network.origins[name])
+            for name in network.hosts_at
+        }
+        for led in map(network.leading_to, (arrive, fail))
+    )
     return {
         "always": {name: ~may_fail[name] for name in network.hosts_at},
         "sometimes": {name: may_arrive[name] & may_fail[name] for name in network.hosts_at},

@@ -14,6 +14,7 @@ from p4fabric.verify.snapshot import DEFAULT_RANK, Row, Tables, is_on
 # A port, and the MAC that is written there. No port means that the packet goes nowhere.
 Way = tuple[int | None, int | None]
 NOWHERE: Way = (None, None)
+_LEAF_BITS, _NO_TREE = 16, 0xFF  # as in p4src/presto.p4
 
 
 def outcomes(space: PacketSpace, rows: Iterable[Row]) -> Iterator[tuple[Row, Packets]]:
@@ -68,6 +69,9 @@ class Forwarding:
         self._add_conga()
         if is_on(tables, "blink.mode"):
             self._add_blink()
+        self.runs_presto = is_on(tables, "presto.mode")
+        if self.runs_presto:
+            self._add_labels()
         self._faulty = space.none
         self._add_faults()
         self.tunnelled = self.bounced = space.none
@@ -107,6 +111,52 @@ class Forwarding:
             for path, packets in outcomes(self._space, paths[port]):
                 for backup in backups[path.params["first_path"]] if path.params else ():
                     self.ways[backup, mac] |= packets & routed
+
+    def _add_labels(self) -> None:
+        """A label that gives a way overrules any route. Failover's backups are left out."""
+        self.is_hashed, space = False, self._space
+        own_leaf = next(row.params["leaf"] for row in self._tables["presto.mode"] if row.params)
+        is_routed = ("to_host", "to_switch", "to_group").__contains__
+        led = space.union(packets for route, packets in self._routes if is_routed(route.action))
+        led &= self.permitted & space.having(is_labelled=1)
+        led &= ~space.matching({"label": (own_leaf, 2**_LEAF_BITS - 1)})
+        by_port: defaultdict[int, Packets] = defaultdict(lambda: space.none)
+        for row, packets in outcomes(space, self._tables["presto.labels"]):
+            if row.action == "follow":
+                by_port[row.params["port"]] |= packets
+        overruled = led & space.union(by_port.values())
+        for way in self.ways:
+            self.ways[way] &= ~overruled
+        for port, packets in by_port.items():
+            self.ways[port, None] |= packets & led
+
+    def labelled(self, host_ports: Iterable[int]) -> Packets:
+        """What comes in at those ports, with each label that it may be given."""
+        space = self._space
+        unlabelled = space.having(is_labelled=0)
+        if not self.runs_presto:
+            return unlabelled
+        known = {row.match["port"][0] for row in self._tables["presto.host_ports"] if row.match}
+        if not known.issuperset(host_ports):
+            return space.any  # as a host there may write its own
+        trees = {
+            (row.match["schedule"][0], row.match["turn"][0]): row.params["tree"]
+            for row in self._tables["presto.schedules"]
+            if row.action == "take"
+        }
+        found = space.none
+        for row, packets in outcomes(space, self._tables["presto.destinations"]):
+            labels = unlabelled
+            if row.action == "label":
+                turns = ((row.params["id"], turn) for turn in range(max(row.params["length"], 1)))
+                labels = space.union(
+                    space.matching({"label": (tree << _LEAF_BITS, -1 << _LEAF_BITS)})
+                    for tree in {trees.get(turn, _NO_TREE) for turn in turns}
+                )
+                labels &= space.matching({"label": (row.params["leaf"], 2**_LEAF_BITS - 1)})
+                labels &= ~unlabelled
+            found |= packets & labels
+        return found
 
     def _add_faults(self) -> None:
         for fault, packets in outcomes(self._space, self._tables["faults.destinations"]):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from p4fabric.topology import Host, Port
 from p4fabric.verify.forwarding import Forwarding
 from p4fabric.verify.packets import Packets, PacketSpace
-from p4fabric.verify.snapshot import Snapshot, check_verifiable, is_on
+from p4fabric.verify.snapshot import Snapshot, is_on
 
 BySwitch = Mapping[str, Packets]
 
@@ -32,9 +32,9 @@ class Network:
     """A switch that was not read has no hops, and loses nothing."""
 
     def __init__(self, space: PacketSpace, snapshot: Snapshot) -> None:
-        check_verifiable(snapshot)
         self.space, self.topology = space, snapshot.topology
         self.switches = {n: Forwarding(space, tables) for n, tables in snapshot.switches.items()}
+        self.has_labels = any(switch.runs_presto for switch in self.switches.values())
         self.hops_from: defaultdict[str, list[Hop]] = defaultdict(list)
         self._hops_to: defaultdict[str, list[Hop]] = defaultdict(list)
         self.deliveries: list[Delivery] = []
@@ -107,14 +107,20 @@ class Network:
                 found[name] |= packets
         return found
 
+    def _sent_to(self, name: str) -> Packets:
+        if not (self.has_labels and name in self.switches):
+            return self.space.real
+        ports = (self.topology.uplink(host.name).peer_number for host in self.hosts_at[name])
+        return self.space.real & self.switches[name].labelled(ports)
+
     @cached_property
     def origins(self) -> BySwitch:
         """What may start at each switch: anything that its hosts send, and what it bounces."""
-        sent = dict.fromkeys(self.hosts_at, self.space.real)
+        sent = {name: self._sent_to(name) for name in self.hosts_at}
         bouncers = {n: each for n, each in self.switches.items() if each.bounced.satisfiable()}
         reached = self._gather(self._spread(sent, forwards=True)) if bouncers else {}
         return sent | {
-            name: switch.bounced
+            name: switch.bounced & self.space.having(is_labelled=0)
             for name, switch in bouncers.items()
             if name not in sent and (reached[name] & switch.tunnelled).satisfiable()
         }

@@ -10,7 +10,15 @@ from oxidd.bdd import BDDFunction, BDDManager
 Packets: TypeAlias = BDDFunction
 
 # In the diagrams' order. Routes look at the destination alone, so it comes first.
-_WIDTHS = {"dst": 32, "src": 32, "proto": 8, "has_ports": 1, "ports": 32}
+_WIDTHS = {
+    "dst": 32,
+    "is_labelled": 1,
+    "label": 24,
+    "src": 32,
+    "proto": 8,
+    "has_ports": 1,
+    "ports": 32,
+}
 _MOST_NODES, _CACHED_RESULTS = 1 << 26, 1 << 20
 TCP, UDP = 6, 17
 
@@ -21,6 +29,10 @@ class Packet(NamedTuple):
     proto: int
     has_ports: int
     ports: int  # the source's is the high half
+    # Presto's tree and leaf. A first switch chooses them and no other changes them, so they can be
+    # taken for fields that the packet had from the start.
+    is_labelled: int = 0
+    label: int = 0
 
 
 class PacketSpace:
@@ -55,6 +67,10 @@ class PacketSpace:
     def union(self, sets: Iterable[Packets]) -> Packets:
         return reduce(or_, sets, self.none)
 
+    def however_labelled(self, packets: Packets) -> Packets:
+        """Those that are among them with some label, or with none."""
+        return packets.exists(self.having(is_labelled=1, label=-1))
+
     def example(self, packets: Packets) -> Packet:
         """One of them: a UDP datagram, or else TCP, if there is one."""
         for wish in ({"has_ports": 1}, {"proto": UDP}, {"ports": 0xC000_0009}):
@@ -63,11 +79,11 @@ class PacketSpace:
         cube = packets.pick_cube()
         assert cube is not None
         values = ("".join("01"[bool(cube[bit])] for bit in bits) for bits in self._bits.values())
-        return Packet(*(int(value, 2) for value in values))
+        return Packet(**{name: int(bits, 2) for name, bits in zip(_WIDTHS, values, strict=True)})
 
     def contains(self, packets: Packets, packet: Packet) -> bool:
         return packets.eval(
-            (bit, bool(value >> shift & 1))
-            for value, bits in zip(packet, self._bits.values(), strict=True)
+            (bit, bool(getattr(packet, name) >> shift & 1))
+            for name, bits in self._bits.items()
             for shift, bit in enumerate(reversed(bits))
         )

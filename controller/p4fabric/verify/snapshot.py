@@ -17,7 +17,9 @@ from p4fabric.topology import Topology
 
 TABLES = (
     *("acl.rules", "routing.routes", "routing.buckets", "faults.destinations"),
-    *("balancer.mode", "detail.orders", "conga.leaves", "conga.uplinks", "presto.mode"),
+    *("balancer.mode", "detail.orders", "conga.leaves", "conga.uplinks"),
+    *("presto.mode", "presto.host_ports", "presto.destinations", "presto.schedules"),
+    "presto.labels",
     *("blink.mode", "blink.paths", "blink.backups"),
     "bounce.mode",
     *("foreign_tags", "telemetry.loss_radar.mode", "int_guard.trusted", "int_ingress.mode"),
@@ -47,21 +49,8 @@ class Snapshot:
     switches: Mapping[str, Tables]
 
 
-class UnverifiableError(Exception):
-    """The switches forward in a way that is not modelled, so nothing could be proved."""
-
-
 def is_on(tables: Tables, mode: str) -> bool:
     return any(row.action != "off" for row in tables.get(mode, ()))
-
-
-def check_verifiable(snapshot: Snapshot) -> None:
-    for name, tables in snapshot.switches.items():
-        if is_on(tables, "presto.mode"):
-            raise UnverifiableError(
-                f"{name} runs Presto, which forwards by labels that switches write on the way; "
-                "verify follows only a packet's addresses and ports"
-            )
 
 
 async def take_snapshot(

@@ -55,7 +55,7 @@ def _approach(network: Network, switch: str, packets: Packets) -> tuple[str, Pac
     """A host that can send some of them to the switch; those; and the hops on the way."""
     space, layers = network.space, network.approaches({switch: packets & network.space.real})
     starts = [
-        (depth, name, host.name, there)
+        (depth, name, host.name, there & network.origins[name])
         for depth, layer in enumerate(layers)
         for name, there in layer.items()
         for host in network.hosts_at.get(name, ())
