@@ -3,8 +3,10 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from p4fabric.flows.flowset import MAX_CELLS, ROWS
+from p4fabric.paths import switch_graph
 from p4fabric.topology import Topology
 from p4fabric.workload import Workload
 
@@ -13,6 +15,8 @@ _PEELING_THRESHOLD = 0.7723  # flows a cell, for four rows (Molloy, 2005)
 _UNKNOWN_FLOWS = 100
 # A flow under congestion control is taken to last this many times as long as it would alone.
 _SLOWDOWN = 20
+_FEW_FLOWS = 2000  # for which a flowset is too small to be worth shrinking
+_FAILURE_MARGIN = 2  # a switch takes over the flows of one beside it
 
 
 def hidden_flows(flows: int, cells: int) -> float:
@@ -44,14 +48,33 @@ def cells_for(flows: int, failure: float = 1e-6) -> int:
 
 
 def expected_flows(topology: Topology, workload: Workload | None, epoch_ns: int) -> int:
-    """The most flows that one epoch is likely to hold in the whole fabric, ACKs included."""
+    """The most flows that one epoch is likely to hold at one switch, ACKs included."""
     if workload is None or not len(workload):
         return _UNKNOWN_FLOWS
-    host_bps = np.array([topology.uplink(host.name).rate_bps for host in topology.hosts])
-    alone_ns = workload.size_bytes * 8e9 / host_bps[workload.src]
+    uplinks = [topology.uplink(host.name) for host in topology.hosts]
+    alone_ns = workload.size_bytes * 8e9 / np.array([n.rate_bps for n in uplinks])[workload.src]
     is_udp = workload.rate_bps > 0
     end_ns = np.where(is_udp, workload.stop_ns, workload.start_ns + _SLOWDOWN * alone_ns)
-    directions = np.where(is_udp, 1, 2)
-    times = np.concatenate([workload.start_ns, end_ns + float(epoch_ns)])
-    steps = np.concatenate([directions, -directions])
-    return int(steps[np.argsort(times, kind="stable")].cumsum().max())
+    # Each flow, and then the ACKs of those that have any.
+    flows = np.concatenate([np.arange(len(workload)), np.flatnonzero(~is_udp)])
+    spans_ns = np.stack([workload.start_ns, end_ns + float(epoch_ns)])[:, flows]
+    in_fabric = _most_at_once(spans_ns, np.zeros(len(flows), np.int64))
+    if in_fabric <= _FEW_FLOWS:
+        return in_fabric
+
+    from p4fabric.routing.transit import transit  # which loads SciPy
+
+    index = {name: number for number, name in enumerate(topology.switches)}
+    leaf_of = np.array([index[link.peer] for link in uplinks])
+    sources = leaf_of[np.concatenate([workload.src, workload.dst[~is_udp]])]
+    destinations = leaf_of[np.concatenate([workload.dst, workload.src[~is_udp]])]
+    at_a_leaf = _most_at_once(np.tile(spans_ns, 2), np.concatenate([sources, destinations]))
+    busiest_share = transit(switch_graph(topology), sources, destinations).max() / len(flows)
+    in_transit = math.ceil(_FAILURE_MARGIN * busiest_share * in_fabric)
+    return min(in_fabric, max(at_a_leaf, in_transit, _FEW_FLOWS))
+
+
+def _most_at_once(spans_ns: NDArray[np.float64], groups: NDArray[np.int64]) -> int:
+    """In any one group. The first row has the spans' starts, and the second their ends."""
+    steps = np.repeat([1, -1], len(groups))
+    return int(steps[np.lexsort((spans_ns.ravel(), np.tile(groups, 2)))].cumsum().max())

@@ -199,6 +199,26 @@ def test_expected_flows_count_acks_and_leave_out_those_of_other_epochs():
     assert expected_flows(leaf_spine(2, 1), workload(udp, early, late, late), 10**7) == 1 + 2 * 2
 
 
+@pytest.mark.parametrize(("spines", "expected"), [(1, 16_000), (4, 8000), (16, 4000)])
+def test_a_flowset_has_room_for_twice_the_busiest_switch_s_share(spines, expected):
+    """Each of 16 leaves sends 1,000 flows to the next, so sees 2,000. The spines share them all."""
+    topology = leaf_spine(16, spines)
+    step = len(topology.hosts) // 16
+    flows = [(n * step, (n + 1) % 16 * step, 0, 0, GBPS, 1000) for n in range(16)] * 1000
+    assert expected_flows(topology, workload(*flows), 10**7) == expected
+
+
+def test_a_flowset_has_room_for_a_burst_at_one_leaf_in_a_long_run():
+    topology = leaf_spine(16, 16)
+    step = len(topology.hosts) // 16
+    burst = [(0, step, 0, 0, GBPS, 1000)] * 5000
+    rest = [
+        (n % 16 * step, (n + 1) % 16 * step, n * 10**8, 0, GBPS, n * 10**8)
+        for n in range(1, 50_000)
+    ]
+    assert expected_flows(topology, workload(*burst, *rest), 10**7) == 5000
+
+
 def test_a_width_that_no_switch_can_have_is_refused():
     with pytest.raises(ValueError, match="power of two"):
         encode_flowset(make_flows(1, 2, 6, 3, 4, 5), 100, 0)
