@@ -26,6 +26,7 @@ from p4fabric.switch import Switch
 from p4fabric.topology import Port
 
 _POLLS_PER_EPOCH = 8
+_LAST_POLL_LATENCIES = 25
 _NO_PACKETS = LostPackets(np.empty((0, CELL_WORDS), np.uint32))
 
 
@@ -89,6 +90,14 @@ class BatchCollector:
         )
         self._bank, self._opened_ns = 1 - bank, closed_ns
 
+    async def _pause(self) -> None:
+        """At the end of a run somebody is waiting, and an epoch may be seconds long."""
+        pause_ns = self._poll_ns
+        if self._fabric.stopping.is_set():
+            latency_ns = self._switch.capabilities.control_latency_ns
+            pause_ns = min(pause_ns, max(_LAST_POLL_LATENCIES * latency_ns, pause_ns // 16))
+        await asyncio.sleep(pause_ns / 1e9)
+
     async def _own_counts(self, after_ns: int) -> list[Counts]:
         read = partial(self._meters.counts, self._switch.name, after_ns)
         return await self._fabric.insist(self._switch, read)
@@ -102,7 +111,7 @@ class BatchCollector:
         fabric, switch = self._fabric, self._switch
         draining = Draining([p for p in self._ports if p not in self._stuck], switch.capabilities)
         while True:
-            await asyncio.sleep(self._poll_ns / 1e9)
+            await self._pause()
             asked_ns = fabric.now_ns()
             own = await self._own_counts(asked_ns)
             counts = {port: self._port_counts(own, port) for port in draining.waiting}
@@ -131,7 +140,7 @@ class BatchCollector:
                 settled &= after_ns - missing[watch][1] > watch.flight_ns * is_out
             if settled:
                 return snapshots
-            await asyncio.sleep(self._poll_ns / 1e9)
+            await self._pause()
             after_ns = self._fabric.now_ns()
 
     async def _snapshots(self, after_ns: int) -> Snapshots:

@@ -61,6 +61,7 @@ class Sundial(App):
         self._planned_for: object = None
         self._planned_down: frozenset[Port] = frozenset()
         self._unbounded_ns: dict[str, int] = {}  # since when
+        self._read_ns: dict[str, int] = {}  # when last
 
     async def install(self, fabric: Fabric) -> None:
         topology, switches = fabric.topology, fabric.switches
@@ -125,12 +126,14 @@ class Sundial(App):
 
     async def collect(self, fabric: Fabric) -> None:
         await fabric.stopping.wait()
-        await self._poll()
+        for name in sorted(self._posts.keys() - await self._poll()):
+            fabric.mark_gap("clocks", name, self._read_ns.get(name, 0), "unreachable")
         for name, since_ns in self._unbounded_ns.items():
             fabric.mark_gap("clocks", name, since_ns, "no_bound")
 
     async def _poll(self) -> Readings:
         fabric, readings = self._fabric, await self._time.read_all()
+        self._read_ns |= dict.fromkeys(readings, fabric.now_ns())
         for name, reading in readings.items():
             if reading.bound is None:
                 self._unbounded_ns.setdefault(name, fabric.now_ns())
