@@ -44,6 +44,16 @@ def next_hops(graph: Graph, destination: str) -> dict[str, tuple[Port, ...]]:
     }
 
 
+def longest_round_trip_ns(topology: Topology, host: str, peers: Sequence[str] | None = None) -> int:
+    """The links' delays alone, from a host to these others or to any, and back."""
+    first = topology.uplink(host)
+    delay_ns = {first.peer: first.delay_ns}
+    for switch, ports in next_hops(switch_graph(topology), first.peer).items():
+        delay_ns[switch] = max(port.delay_ns + delay_ns[port.peer] for port in ports)
+    lasts = (topology.uplink(name) for name in peers or topology.host_by_name if name != host)
+    return 2 * max((last.delay_ns + delay_ns.get(last.peer, 0) for last in lasts), default=0)
+
+
 def leaf_prefixes(topology: Topology) -> dict[str, list[Prefix]]:
     """For each switch with hosts, disjoint prefixes that cover its hosts and nobody else's."""
     prefixes: dict[str, list[Prefix]] = {}

@@ -151,7 +151,7 @@ def test_prefixes_are_hosts_where_those_fit(k, first):
     [
         ({"transport": "dcqcn"}, "features.blink needs reliable flows to be TCP"),
         ({"features": {"blink": {}, "load_balancer": "flowlet"}}, "keep to one path"),
-        ({"features": {"blink": {"destinations": ["leaf1"]}}}, "'leaf1', which is not a host"),
+        ({"features": {"blink": {"destinations": ["leaf1"]}}}, "destinations.0: leaf1 is a switch"),
         ({"topology": leaf_spine(spines=1)}, "no switch has a second equal-cost next hop"),
         ({"topology": leaf_spine(spines=33)}, "33 next hops"),
         ({"topology": leaf_spine(leaves=18, spines=32)}, "over 512 pairs"),

@@ -74,6 +74,14 @@ def test_a_limiter_keeps_its_rate_with_a_tenth_of_the_queue(kind, transport):
     assert queue_bytes < run(**keys, features=limiter("plain"))[2] / 10
 
 
+@pytest.mark.parametrize("delay", ["50us", "200us"])
+def test_spring_s_default_thresholds_keep_the_rate_over_a_long_round_trip(delay):
+    """The headers leave 96.4%. Slow start takes a few round trips of the 200 ms."""
+    keys = {"topology": star(2, delay=delay), "traffic": flows(("h1", "h2")), "duration": "200ms"}
+    tables = simulate(**keys, transport=CUBIC, features=limiter())
+    assert tables["flows"]["delivered_bytes"][0].as_py() * 8 / 200e6 > 0.93
+
+
 @pytest.mark.parametrize("count", [2, 16])
 def test_a_slow_tenant_s_segments_do_not_time_out_in_its_queue(count):
     traffic = flows(*[("h1", "h2")] * count, size=f"{1600 // count}KB")
@@ -105,7 +113,7 @@ def test_a_tenant_s_rate_covers_all_its_paths_and_protocols_and_no_other_traffic
         ({"features": limiter("dem")}, "cubic ignores ECN"),
         ({"features": limiter(), "pfc": True}, "would stop the others"),
         ({"features": {**limiter(), "scheduler": {}}}, "each tenant has its own"),
-        ({"features": limiter(host="h9")}, "no host 'h9'"),
+        ({"features": limiter(host="h9")}, "tenants.0.host: unknown host 'h9'"),
         ({"features": limiter(rate="11Gbps")}, "its link has 10"),
         ({"features": limiter(high_threshold="1KB")}, "must be above"),
         ({"features": {"acdc": {"classes": [{"match": {"proto": "udp"}}]}}}, "only for TCP"),

@@ -298,7 +298,7 @@ def test_flow_radar_goes_with_a_hierarchical_calendar():
             "dead controller",
         ),
         ({"classes": [{"kind": "leaky_bucket", "rate": "1Gbps"}]}, {}, "no other policy"),
-        ({"classes": [{"match": {"src": "h9"}}]}, {}, "no host 'h9'"),
+        ({"classes": [{"match": {"src": "h9"}}]}, {}, "unknown host 'h9'"),
         ({"kind": "edf", "classes": [{"weight": 2}]}, {}, "no meaning for edf"),
         ({"classes": [{"tenant": "a"}, {"tenant": "a", "weight": 2}]}, {}, "another share"),
         ({"kind": "edf", "queues": 32}, {}, "none for background"),

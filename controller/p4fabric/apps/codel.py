@@ -6,12 +6,12 @@ from functools import cache
 from p4fabric.app import App, Fabric
 from p4fabric.blocks.curves import MAX_WORD, WORD_BITS, curve_entries
 from p4fabric.entries import EntrySet, default_entry, entry
+from p4fabric.features.feature import FRAME_BYTES
 from p4fabric.switch import Switch
 
 _TICKS_PER_COARSE = 256
 _LEADING_BITS, _DOUBLINGS = 7, 11
 _ZETA_OF_HALF = -1.4603545
-_FRAME_BYTES = 1514
 
 
 def signals_due(intervals: float) -> int:
@@ -45,7 +45,7 @@ class Codel(App):
             capabilities, targets = switch.capabilities, []
             for number, port in fabric.topology.ports[switch.name].items():
                 # As in the RFC, one packet is no queue.
-                target_bytes = max(port.rate_bps * self._target_ns / 8e9, _FRAME_BYTES)
+                target_bytes = max(port.rate_bps * self._target_ns / 8e9, FRAME_BYTES)
                 depth = min(math.ceil(target_bytes / capabilities.queue_unit_bytes), MAX_WORD)
                 targets.append(entry("codel.targets", {"port": number}, "aim_at", depth=depth))
             coarse_ns = _TICKS_PER_COARSE * capabilities.clock_tick_ns

@@ -1,9 +1,10 @@
 """The apps that make up a fabric. An optional feature is a module here and a line in `Features`."""
 
+import builtins
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, get_args
 
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import model_validator
 
 from p4fabric.acl import AclRule
 from p4fabric.ecn import DCTCP_PROFILE, EcnProfile
@@ -12,7 +13,7 @@ from p4fabric.features.codel import CodelSettings
 from p4fabric.features.detection import DetectionSettings
 from p4fabric.features.edge import AcdcSettings, RateLimiterSettings
 from p4fabric.features.fastlane import FastLaneSettings
-from p4fabric.features.feature import FrameBytes
+from p4fabric.features.feature import Feature
 from p4fabric.features.flow_radar import FlowRadarSettings
 from p4fabric.features.guarantees import Terms
 from p4fabric.features.inband import IntSettings
@@ -54,42 +55,41 @@ class Features(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _give_simon_a_clock(cls, value: object) -> object:
-        if not isinstance(value, dict) or value.get("simon") is None:
+    def _turn_on_what_is_required(cls, value: object) -> object:
+        if not isinstance(value, dict):
             return value
-        if value.get("sundial", {}) is None:
-            raise ValueError("simon times its probes on sundial's clock, which cannot be off")
-        return {"sundial": {}} | value
+        kinds = {name: get_args(field.annotation)[0] for name, field in cls.model_fields.items()}
+        implied: dict[str, object] = {}
+        for name in (name for name in kinds if value.get(name) is not None):
+            for guarantee in kinds[name].requires:
+                provider = next(other for other in kinds if guarantee in kinds[other].provides)
+                if value.get(provider, {}) is None:
+                    raise ValueError(f"{name} needs {guarantee}, so {provider} cannot be off")
+                implied[provider] = {}
+        return implied | value
 
-    @field_validator("flow_radar")
-    @classmethod
-    def _report_losses_once(
-        cls, settings: FlowRadarSettings | None, others: ValidationInfo
-    ) -> FlowRadarSettings | None:
-        if settings and settings.loss_findings is None and others.data.get("loss_radar"):
-            return settings.model_copy(update={"loss_findings": False})
-        return settings
+    @model_validator(mode="after")
+    def _share_what_is_provided(self) -> Self:
+        provided = {guarantee for each in self.on.values() for guarantee in each.provides}
+        # A validator cannot return a copy to `__init__`.
+        vars(self).update({name: each.given(provided) for name, each in self.on.items()})
+        return self
 
-    @field_validator("int")
-    @classmethod
-    def _time_each_hop(
-        cls, settings: IntSettings | None, others: ValidationInfo
-    ) -> IntSettings | None:
-        """Once clocks agree, timestamps give one-way delays."""
-        if not settings or not others.data.get("sundial"):
-            return settings
-        if {"instructions", "max_hops"} & settings.model_fields_set:
-            return settings
-        return settings.model_copy(
-            update={"instructions": (*settings.instructions, "ingress_time")}
-        )
+    @property
+    def on(self) -> dict[str, Feature]:
+        return {name: each for name, each in self if each is not None}
 
-    def for_frames(self, frame_bytes: FrameBytes) -> Self:
-        suited = {name: each.for_frames(frame_bytes) for name, each in self if each is not None}
-        return self.model_copy(update=suited)
+    def for_frames(self, frame_bytes: builtins.int) -> Self:
+        return self.model_copy(update={n: f.for_frames(frame_bytes) for n, f in self.on.items()})
+
+    def for_timeout(self, timeout_ns: builtins.int) -> Self:
+        return self.model_copy(update={n: f.for_timeout(timeout_ns) for n, f in self.on.items()})
+
+    def longest_queueing_ns(self, topology: Topology) -> builtins.int:
+        return max((each.longest_queueing_ns(topology) for each in self.on.values()), default=0)
 
     def terms(self) -> dict[str, Terms]:
-        return {f"features.{name}": each.all_terms() for name, each in self if each is not None}
+        return {f"features.{name}": each.all_terms() for name, each in self.on.items()}
 
 
 def fabric_apps(
@@ -109,14 +109,14 @@ def fabric_apps(
     from p4fabric.apps.balancing.balancer import Balancer
     from p4fabric.apps.drops import Drops
     from p4fabric.apps.ecn import Ecn
-    from p4fabric.apps.edge.connections import Connections
     from p4fabric.apps.feedback import Feedback
     from p4fabric.apps.hpcc import Hpcc
     from p4fabric.apps.liveness import Liveness
     from p4fabric.apps.qdisc import Qdiscs
     from p4fabric.apps.routing import Routing
 
-    optional = [app for _, each in features if each for app in each.apps(topology, workload)]
+    on = list(features.on.values())
+    optional = [app for each in on for app in each.apps(topology, workload)]
     balancer = next((app for app in optional if isinstance(app, Balancer)), None)
     # Liveness comes first, to say which links an earlier controller had found down.
     apps = [Acl(acl), Liveness(topology), Routing(topology, balancer), Ecn(ecn), Drops()]
@@ -127,7 +127,6 @@ def fabric_apps(
         apps.append(Hpcc(topology))
     if feedback:
         apps.append(Feedback(feedback))
-    if features.acdc or features.rate_limiter:
-        # Last, as it turns on what the others have filled in.
-        optional.append(Connections(features.acdc, features.rate_limiter))
+    for make in dict.fromkeys(each.shared_apps for each in on):
+        optional += make(on)
     return apps + optional

@@ -1,11 +1,12 @@
 """The settings of Blink, which reroutes in the data plane when TCP's flows stall."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field
 
 from p4fabric.blink.prefixes import WatchedPrefix, watched_prefixes
-from p4fabric.features.feature import Feature
+from p4fabric.features.feature import Feature, NamedNode
 from p4fabric.features.guarantees import FLOW_PATH, TCP_FLOWS, Terms
 from p4fabric.topology import Topology
 from p4fabric.units import TimeNs
@@ -32,10 +33,15 @@ class BlinkSettings(Feature):
         except ValueError:
             return watched_prefixes(topology, self.destinations, by_host=False)
 
+    def named_nodes(self) -> Iterator[NamedNode]:
+        for index, name in enumerate(self.destinations or ()):
+            yield NamedNode("host", name, ("destinations", index))
+
+    def for_timeout(self, timeout_ns: int) -> Self:
+        is_given = "timeout" in self.model_fields_set
+        return self if is_given else self.model_copy(update={"timeout": timeout_ns})
+
     def check(self, topology: Topology) -> None:
-        for name in self.destinations or ():
-            if name not in topology.host_by_name:
-                raise ValueError(f"`destinations` has {name!r}, which is not a host")
         if not self.watched(topology):
             raise ValueError("no switch has a second equal-cost next hop to reroute to")
 

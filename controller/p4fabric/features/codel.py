@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from p4fabric.features.feature import Feature
-from p4fabric.features.guarantees import ONE_QUEUE, Terms
-from p4fabric.features.scheduler import NO_REFUSALS
+from p4fabric.features.feature import FRAME_BYTES, Feature
+from p4fabric.features.guarantees import NO_REFUSALS, ONE_QUEUE, Terms
 from p4fabric.paths import hop_counts, switch_graph
 from p4fabric.topology import Topology
 from p4fabric.units import TimeNs, format_time
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from p4fabric.app import App
     from p4fabric.workload import Workload
 
-_FRAME_BITS = 1514 * 8
 _TARGETS_PER_INTERVAL = 20  # as 5 ms is to 100 ms in RFC 8289
 _ROUND_TRIPS_PER_INTERVAL = 4
 _LEAST_TARGET_FRAMES = 4
@@ -51,7 +49,7 @@ class CodelSettings(Feature):
 
 def _usual_interval_ns(topology: Topology) -> int:
     """Several of the longest round trips, and enough for a target of a few frames."""
-    frame_ns = _FRAME_BITS * 10**9 // min(link.rate_bps for link in topology.links)
+    frame_ns = 8 * FRAME_BYTES * 10**9 // min(link.rate_bps for link in topology.links)
     delay_ns = max(link.delay_ns for link in topology.links)
     leaf = topology.uplink(topology.hosts[0].name).peer
     links = 2 + max(hop_counts(switch_graph(topology), leaf).values())

@@ -1,11 +1,11 @@
 """The settings of AC/DC and of the rate limiters, which both edit TCP at a host's first switch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from p4fabric.features.feature import Feature, RowCells
+from p4fabric.features.feature import FRAME_BYTES, Feature, NamedNode, RowCells, hosts_in
 from p4fabric.features.guarantees import (
     CHOICE_OF_QUEUE,
     HOSTS_ON_LEAVES,
@@ -14,8 +14,8 @@ from p4fabric.features.guarantees import (
     Guarantee,
     Terms,
 )
-from p4fabric.features.scheduler import FRAME_BYTES
 from p4fabric.flow_match import FlowMatch, Matches
+from p4fabric.paths import longest_round_trip_ns
 from p4fabric.settings import Settings
 from p4fabric.topology import Topology
 from p4fabric.units import RateBps, SizeBytes, TimeNs, format_rate
@@ -33,6 +33,8 @@ MAX_CONNECTIONS = 16_384
 _MAX_MATCHES = 1000
 _TCP = 6
 _THRESHOLD_FRAMES, _THRESHOLD_S = 5, 40e-6  # about a round trip of a datacenter
+_THRESHOLD_ROUND_TRIPS = 0.25  # DCTCP's needs a seventh (Alizadeh et al., 2010)
+_MOST_BYTES = 2**30
 
 
 def _fits_table(cells: int) -> int:
@@ -42,7 +44,7 @@ def _fits_table(cells: int) -> int:
 
 
 _Rate = Annotated[RateBps, Field(ge=1000, le=10**13)]
-_Bytes = Annotated[SizeBytes, Field(ge=64, le=2**30)]
+_Bytes = Annotated[SizeBytes, Field(ge=64, le=_MOST_BYTES)]
 _Gain = Annotated[float, Field(gt=0, le=1, strict=True)]
 
 
@@ -53,6 +55,14 @@ class TrackingFeature(Feature):
     idle_timeout: Annotated[TimeNs, Field(ge=1000, le=3600 * 10**9)] = 60 * 10**9
     # With one, a receiver that delays its ACKs would stall the sender.
     min_segments: Annotated[int, Field(ge=1, le=10, strict=True)] = 2
+
+    @staticmethod
+    def shared_apps(features: Sequence[Feature]) -> "list[App]":
+        from p4fabric.apps.edge.connections import Connections
+
+        acdc = next((each for each in features if isinstance(each, AcdcSettings)), None)
+        limiters = next((each for each in features if isinstance(each, RateLimiterSettings)), None)
+        return [Connections(acdc, limiters)]
 
 
 def has_virtual_switch(topology: Topology, host: str) -> bool:
@@ -66,12 +76,6 @@ def _window_needs(name: str) -> dict[Guarantee, str]:
         TCP_FLOWS: f"{name} steers them by their receive windows",
         TCP_HANDSHAKES: f"{name} learns from that how windows are scaled",
     }
-
-
-def _check_matches(topology: Topology, place: str, matches: Iterable[FlowMatch]) -> None:
-    for name in (name for match in matches for name in match.host_names.values()):
-        if name not in topology.host_by_name:
-            raise ValueError(f"{place}: the topology has no host {name!r}")
 
 
 class AcdcClass(Settings):
@@ -99,8 +103,10 @@ class AcdcSettings(TrackingFeature):
     def check(self, topology: Topology) -> None:
         if sum(len(each.match) for each in self.classes) > _MAX_MATCHES:
             raise ValueError(f"the classes have more than {_MAX_MATCHES} matches in all")
+
+    def named_nodes(self) -> Iterator[NamedNode]:
         for index, each in enumerate(self.classes):
-            _check_matches(topology, f"classes[{index}]", each.match)
+            yield from hosts_in(each.match, "classes", index, "match")
 
     def terms(self) -> Terms:
         return Terms(_window_needs("it"))
@@ -123,18 +129,24 @@ class Tenant(Settings):
     high_threshold: _Bytes | None = None  # K2
 
     @property
-    def low_bytes(self) -> int:
+    def _least_low_bytes(self) -> int:
         usual_bytes = max(_THRESHOLD_FRAMES * FRAME_BYTES, round(self.rate / 8 * _THRESHOLD_S))
         return self.threshold or usual_bytes
 
-    @property
-    def high_bytes(self) -> int:
-        return self.high_threshold or 2 * self.low_bytes
+    def thresholds_bytes(self, topology: Topology) -> tuple[int, int]:
+        """A window that is cut must still fill the path, so K1 grows with the round trip."""
+        peers = [match.host_names.get("dst") for match in self.match]
+        named = [name for name in peers if name]
+        round_trip_ns = longest_round_trip_ns(topology, self.host, named if all(peers) else None)
+        path_bytes = round(self.rate / 8e9 * round_trip_ns * _THRESHOLD_ROUND_TRIPS)
+        most_bytes = (self.high_threshold or _MOST_BYTES) // 2
+        low_bytes = self.threshold or max(self._least_low_bytes, min(path_bytes, most_bytes))
+        return low_bytes, self.high_threshold or 2 * low_bytes
 
     @model_validator(mode="after")
     def _check_meaning(self) -> Self:
-        if self.high_bytes <= self.low_bytes:
-            raise ValueError(f"high_threshold must be above the threshold of {self.low_bytes} B")
+        if self.high_threshold and self.high_threshold <= (low_bytes := self._least_low_bytes):
+            raise ValueError(f"high_threshold must be above the threshold of {low_bytes} B")
         if any(match.src for match in self.match):
             raise ValueError("a tenant's packets come from its `host`, so `match` takes no `src`")
         return self
@@ -157,11 +169,18 @@ class RateLimiterSettings(TrackingFeature):
     def tenants_at(self, topology: Topology, switch: str) -> Iterator[Tenant]:
         return (each for each in self.tenants if topology.uplink(each.host).peer == switch)
 
-    def check(self, topology: Topology) -> None:
+    def named_nodes(self) -> Iterator[NamedNode]:
         for index, tenant in enumerate(self.tenants):
-            if tenant.host not in topology.host_by_name:
-                raise ValueError(f"tenants[{index}]: the topology has no host {tenant.host!r}")
-            _check_matches(topology, f"tenants[{index}]", tenant.match)
+            yield NamedNode("host", tenant.host, ("tenants", index, "host"))
+            yield from hosts_in(tenant.match, "tenants", index, "match")
+
+    def virtual_switch_hosts(self, topology: Topology) -> list[str]:
+        return [host for host in self.hosts if not has_virtual_switch(topology, host)]
+
+    def longest_queueing_ns(self, topology: Topology) -> int:
+        return max(t.thresholds_bytes(topology)[1] * 8 * 10**9 // t.rate for t in self.tenants)
+
+    def check(self, topology: Topology) -> None:
         for switch in dict.fromkeys(topology.uplink(host).peer for host in self.hosts):
             tenants, ports = list(self.tenants_at(topology, switch)), topology.ports[switch]
             host, link_bps = tenants[0].host, min(port.rate_bps for port in ports.values())

@@ -1,13 +1,14 @@
 """FlowRadar's settings."""
 
 import socket
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
 from p4fabric.features.feature import Epoch, Feature, RowCells
-from p4fabric.features.guarantees import FLOW_PATH, Terms
+from p4fabric.features.guarantees import FLOW_PATH, NAMED_LOSSES, Guarantee, Terms
 from p4fabric.topology import Topology
 
 if TYPE_CHECKING:
@@ -45,13 +46,18 @@ class FlowRadarSettings(Feature):
     flows: Annotated[int, Field(ge=1, le=MAX_FLOWS)] | None = None  # at one switch in one epoch
     cells: RowCells | None = None  # in each row of each switch's counting table
     ipfix: Annotated[str, AfterValidator(_resolves)] | None = None  # a collector, over UDP
-    # Whether black holes and lossy loops are findings. `Features` leaves them to LossRadar.
+    # Whether black holes and lossy loops are findings. By default, unless another finds them.
     loss_findings: bool | None = None
 
     @model_validator(mode="after")
     def _has_one_size(self) -> Self:
         if self.flows and self.cells:
             raise ValueError("give `flows` or `cells`, not both: the one follows from the other")
+        return self
+
+    def given(self, provided: Collection[Guarantee]) -> Self:
+        if NAMED_LOSSES in provided and self.loss_findings is None:
+            return self.model_copy(update={"loss_findings": False})
         return self
 
     def terms(self) -> Terms:

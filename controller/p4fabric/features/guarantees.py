@@ -1,8 +1,7 @@
 """Which features cannot be used together, and why.
 
 A feature states the guarantees that it needs and those that it breaks, and names no other feature.
-A guarantee is any constant, so it can be defined wherever suits those that share it. To have
-something to itself, a feature both needs and breaks it.
+To have something to itself, a feature both needs and breaks it.
 """
 
 from collections.abc import Mapping
@@ -26,6 +25,11 @@ ONE_PASS = Guarantee("a packet to pass through a switch once")
 URGENT_QUEUE = Guarantee("a queue that goes before all data")
 SENDER_WINDOWS = Guarantee("senders to limit what they have in flight")
 TCP_FLOWS = Guarantee("reliable flows to be TCP")
+NO_REFUSALS = Guarantee("switches to drop nothing that they have room for")
+
+# Those that hold only when some feature provides them.
+AGREED_CLOCKS = Guarantee("the switches' clocks to agree")
+NAMED_LOSSES = Guarantee("each lost packet to be found")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """In-band network telemetry's settings."""
 
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from p4fabric.features.feature import Epoch, Feature
+from p4fabric.features.feature import Epoch, Feature, NamedNode, hosts_in
+from p4fabric.features.guarantees import AGREED_CLOCKS, Guarantee
 from p4fabric.flow_match import FlowMatch
 from p4fabric.inband.instructions import STACK_WORDS, Instruction, hop_words
 from p4fabric.topology import Topology
@@ -50,6 +52,16 @@ class IntSettings(Feature):
                 "with these instructions"
             )
         return self
+
+    def named_nodes(self) -> Iterator[NamedNode]:
+        yield from hosts_in(self.watch, "watch")
+        yield from hosts_in(self.ignore, "ignore")
+
+    def given(self, provided: Collection[Guarantee]) -> Self:
+        """Once clocks agree, timestamps give one-way delays."""
+        if AGREED_CLOCKS not in provided or {"instructions", "max_hops"} & self.model_fields_set:
+            return self
+        return self.model_copy(update={"instructions": (*self.instructions, "ingress_time")})
 
     def apps(self, topology: Topology, workload: "Workload | None") -> "list[App]":
         from p4fabric.apps.inband import Int

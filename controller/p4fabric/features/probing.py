@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from p4fabric.features.feature import Epoch, Feature
-from p4fabric.features.guarantees import FLOW_PATH, ONE_QUEUE, STEADY_DRAIN, Terms
+from p4fabric.features.guarantees import AGREED_CLOCKS, FLOW_PATH, ONE_QUEUE, STEADY_DRAIN, Terms
 from p4fabric.probing.datagrams import FRAME_BYTES, SWITCH_ADDRESSES, TUNNELLED_FRAME_BYTES
 from p4fabric.topology import Topology
 from p4fabric.units import SizeBytes, format_time
@@ -73,6 +73,8 @@ class NetBouncerSettings(Feature):
 
 
 class SimonSettings(Feature):
+    requires = (AGREED_CLOCKS,)  # to time its probes
+
     interval: Epoch | None = None
     peers: Annotated[int, Field(ge=1, le=1000, strict=True)] = 10  # K
     deep: Annotated[SizeBytes, Field(ge=1)] = 100_000  # from which a queue is a finding

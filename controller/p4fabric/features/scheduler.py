@@ -1,18 +1,26 @@
 """The scheduler's settings."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from p4fabric.features.feature import Feature, FrameBytes, RowCells
+from p4fabric.features.feature import (
+    FRAME_BYTES,
+    Feature,
+    FrameBytes,
+    NamedNode,
+    RowCells,
+    hosts_in,
+)
 from p4fabric.features.guarantees import (
     CHOICE_OF_QUEUE,
     DESTINATION_MAC,
+    NO_REFUSALS,
     ONE_PASS,
     ONE_QUEUE,
     SENDER_WINDOWS,
     URGENT_QUEUE,
-    Guarantee,
     Terms,
 )
 from p4fabric.flow_match import FlowMatch, Matches
@@ -24,12 +32,8 @@ if TYPE_CHECKING:
     from p4fabric.app import App
     from p4fabric.workload import Workload
 
-NO_REFUSALS = Guarantee("switches to drop nothing that they have room for")
-
 Kind = Literal["afq", "edf", "leaky_bucket", "shortest_first"]
 Rotation = Literal["data_plane", "controller", "two_groups", "pauses"]
-
-FRAME_BYTES, JUMBO_FRAME_BYTES = 1514, 9216
 
 _DEFAULT_DAY_NS = 10_000
 # A day is cut into 65,536 parts, of which a packet of 1 KB should take enough for 1% precision.
@@ -160,11 +164,9 @@ class SchedulerSettings(Feature):
             raise ValueError(f"`rate` and `bucket` have no meaning for {self.kind}")
         return self
 
-    def check(self, topology: Topology) -> None:
+    def named_nodes(self) -> Iterator[NamedNode]:
         for index, each in enumerate(self.classes):
-            for name in (name for match in each.match for name in match.host_names.values()):
-                if name not in topology.host_by_name:
-                    raise ValueError(f"classes[{index}]: the topology has no host {name!r}")
+            yield from hosts_in(each.match, "classes", index, "match")
 
     def for_frames(self, frame_bytes: int) -> Self:
         return self.model_copy(update={"largest_frame": max(self.largest_frame, frame_bytes)})

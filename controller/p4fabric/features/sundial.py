@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_validator
 
 from p4fabric.features.feature import Feature, FrameBytes
-from p4fabric.features.guarantees import URGENT_QUEUE, Terms
+from p4fabric.features.guarantees import AGREED_CLOCKS, URGENT_QUEUE, Terms
 from p4fabric.topology import Topology
 from p4fabric.units import Ppm, TimeNs, format_time
 
@@ -31,6 +31,8 @@ _Timeout = Annotated[TimeNs, _between(1000, 500_000_000)]
 
 
 class SundialSettings(Feature):
+    provides = (AGREED_CLOCKS,)
+
     interval: Annotated[TimeNs, _between(2000, MAX_INTERVAL_NS)] | None = None
     timeout: _Timeout | None = None
     second_timeout: _Timeout | None = None  # after which the backup root elects itself

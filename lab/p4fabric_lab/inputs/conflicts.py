@@ -1,8 +1,10 @@
 """Refuses a scenario in which one part breaks what another needs, or does not suit the topology."""
 
+from p4fabric.features import Features
 from p4fabric.features.edge import ECN_ECHO, TCP_HANDSHAKES, UNPAUSED_HOSTS
 from p4fabric.features.guarantees import (
     BURST_PATH,
+    NO_REFUSALS,
     ONE_QUEUE,
     PACKET_ORDER,
     SENDER_WINDOWS,
@@ -11,13 +13,21 @@ from p4fabric.features.guarantees import (
     Terms,
     find_conflict,
 )
-from p4fabric.features.scheduler import NO_REFUSALS
 from p4fabric.feedback import KINDS
+from p4fabric.topology import Topology
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.faults import BrokenClock, LinkFault, Outage
+from p4fabric_lab.inputs.nodes import find_host, find_switch
 from p4fabric_lab.inputs.place import Place
 from p4fabric_lab.inputs.queue_model import check_queue_model
 from p4fabric_lab.inputs.transport import Transport
+
+
+def check_named_nodes(features: Features, topology: Topology, place: Place) -> None:
+    for feature_name, feature in features.on.items():
+        for kind, name, keys in feature.named_nodes():
+            find = find_host if kind == "host" else find_switch
+            find(topology, name, place.at(feature_name, *keys))
 
 
 def check_conflicts(experiment: Experiment, place: Place, *, uses_transport: bool = False) -> None:

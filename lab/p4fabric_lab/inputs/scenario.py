@@ -15,16 +15,15 @@ from p4fabric_lab import limits
 from p4fabric_lab.errors import suggest
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.faults import Fault
-from p4fabric_lab.inputs.acl import check_watch_list, load_rule
+from p4fabric_lab.inputs.acl import load_rule
 from p4fabric_lab.inputs.clocks import resolve_oscillators, resolve_root
-from p4fabric_lab.inputs.conflicts import check_conflicts
+from p4fabric_lab.inputs.conflicts import check_conflicts, check_named_nodes
 from p4fabric_lab.inputs.document import Document, override, parse_document
 from p4fabric_lab.inputs.faults import check_restarts, load_fault
 from p4fabric_lab.inputs.fields import validate
 from p4fabric_lab.inputs.generators import GENERATORS
 from p4fabric_lab.inputs.hpcc_config import HpccConfig, is_hpcc_config, is_hpcc_key
 from p4fabric_lab.inputs.hpcc_scenario import hpcc_scenario, set_hpcc_key
-from p4fabric_lab.inputs.meters import deploy_limiters, deploy_meters
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.programs import check_app_file, load_program
 from p4fabric_lab.inputs.rate_caps import unenforceable_caps
@@ -34,6 +33,7 @@ from p4fabric_lab.inputs.topologies import load_topology
 from p4fabric_lab.inputs.traffic import Flows, TrafficContext, load_traffic
 from p4fabric_lab.inputs.transport import Transport
 from p4fabric_lab.inputs.transport_checks import check_headroom, resolve_transport
+from p4fabric_lab.inputs.virtual_switches import add_virtual_switches
 from p4fabric_lab.paths import Integers, ideal_fct_ns, shortest_paths
 
 
@@ -121,7 +121,7 @@ def _resolve(
 
     topology, error_rates = load_topology(file.topology, path.parent, place.at("topology"), notes)
     acl = [load_rule(value, topology, place.at("acl", i)) for i, value in enumerate(file.acl)]
-    check_watch_list(file.features, topology, place.at("features"))
+    check_named_nodes(file.features, topology, place.at("features"))
     faults: list[Fault] = [*error_rates]
     for index, value in enumerate(file.faults):
         faults.append(load_fault(value, topology, acl, place.at("faults", index)))
@@ -137,17 +137,7 @@ def _resolve(
             raise place.at("traffic").error(cause)
         raise place.error("there is nothing to run: give it `traffic`, or a `duration`")
 
-    topology, faults = deploy_meters(
-        file.features.loss_radar,
-        topology,
-        faults,
-        place.at("features", "loss_radar"),
-        pfc=file.pfc is not None,
-    )
-
-    topology, faults = deploy_limiters(
-        file.features.rate_limiter, topology, faults, place.at("features", "rate_limiter")
-    )
+    topology, faults = add_virtual_switches(file.features, topology, faults, place.at("features"))
 
     sundial = file.features.sundial
     faults = resolve_root(sundial, topology, faults, place)

@@ -12,12 +12,11 @@ from p4fabric_lab.targets.transport import ecn_profiles, feedback_plan, least_ti
 
 
 def suited_to_hosts(experiment: Experiment, fabric: Fabric) -> Experiment:
-    """Blink goes by the hosts' time-out, which a run knows and a daemon must be told."""
-    blink = experiment.features.blink
-    if blink is None or "timeout" in blink.model_fields_set:
-        return experiment
-    blink = blink.model_copy(update={"timeout": least_timeout_ns(experiment, fabric)})
-    return replace(experiment, features=experiment.features.model_copy(update={"blink": blink}))
+    """A run knows its hosts' time-out, which a daemon must be told."""
+    features = experiment.features
+    if features.on:
+        features = features.for_timeout(least_timeout_ns(experiment, fabric))
+    return replace(experiment, features=features)
 
 
 def experiment_apps(experiment: Experiment, *, hpcc_stamps: bool) -> list[App]:

@@ -138,10 +138,9 @@ def _default_timeout_ns(experiment: Experiment) -> int:
     loop_ns = max(experiment.longest_round_trip_ns, _least_interval_ns(experiment))
     timeout_ns = max(_LEAST_TIMEOUT_NS, _TIMEOUT_ROUND_TRIPS * loop_ns)
     timeout_ns = max(timeout_ns, _TIMEOUT_INCASTS * _incast_queue_ns(experiment, timeout_ns))
-    if limiter := experiment.features.rate_limiter:
-        # Or every segment times out in a slow tenant's queue, and none gives a round trip.
-        queued_ns = max(each.high_bytes * 8 * 10**9 // each.rate for each in limiter.tenants)
-        timeout_ns = max(timeout_ns, _TIMEOUT_TENANT_QUEUES * queued_ns)
+    # Or every segment times out in a slow tenant's queue, and none gives a round trip.
+    queued_ns = experiment.features.longest_queueing_ns(experiment.topology)
+    timeout_ns = max(timeout_ns, _TIMEOUT_TENANT_QUEUES * queued_ns)
     if not experiment.pfc:
         return timeout_ns
     slowest_bps = min(link.rate_bps for link in experiment.topology.links)

@@ -10,7 +10,7 @@ from p4fabric.apps.drops import CounterReader
 from p4fabric.apps.edge import WHOLE
 from p4fabric.entries import Entry, default_entry, entry
 from p4fabric.features.edge import AcdcSettings, RateLimiterSettings
-from p4fabric.features.scheduler import JUMBO_FRAME_BYTES
+from p4fabric.features.feature import JUMBO_FRAME_BYTES
 from p4fabric.switch import Switch
 from p4fabric.topology import Port
 

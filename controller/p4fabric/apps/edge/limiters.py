@@ -9,7 +9,7 @@ from p4fabric.apps.edge import SHARES, WHOLE
 from p4fabric.connection import Capabilities, RequestRefusedError
 from p4fabric.entries import Entry, entry
 from p4fabric.features.edge import TENANTS_PER_HOST, RateLimiterSettings, Tenant
-from p4fabric.features.scheduler import FRAME_BYTES
+from p4fabric.features.feature import FRAME_BYTES
 from p4fabric.switch import Switch
 from p4fabric.topology import Topology
 
@@ -58,12 +58,13 @@ class RateLimiters(App):
         for queue, tenant in tenants.items():
             burst_bytes = _burst_bytes(tenant, target)
             drain = max(1, round(tenant.rate / 8e9 * target.clock_tick_ns * _FIXED_ONE))
+            low_bytes, high_bytes = tenant.thresholds_bytes(topology)
             params = {
                 "queue": queue,
                 "kind": _KINDS.index(tenant.kind or self._settings.kind),
-                "low": tenant.low_bytes,
-                "high": tenant.high_bytes,
-                "per_low": _FIXED_ONE // tenant.low_bytes,
+                "low": low_bytes,
+                "high": high_bytes,
+                "per_low": _FIXED_ONE // low_bytes,
                 "gain": round(self._settings.alpha * WHOLE),
                 "unit_bytes": target.queue_unit_bytes,
                 "drain": 0 if reads else drain,

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from p4fabric.connection import Capabilities, QueueAbilities, QueueLayout, RequestRefusedError
-from p4fabric.features.scheduler import FRAME_BYTES, JUMBO_FRAME_BYTES, SchedulerSettings
+from p4fabric.features.feature import FRAME_BYTES, JUMBO_FRAME_BYTES
+from p4fabric.features.scheduler import SchedulerSettings
 from p4fabric.topology import Topology
 
 DAYS = 2**16  # after which a day's number wraps

@@ -7,9 +7,8 @@ from p4fabric.acl import acl_entries
 from p4fabric.apps.scheduler.calendar import MONTH_DAYS, MONTH_QUEUES, Calendar
 from p4fabric.commands import COARSE_TICKS
 from p4fabric.entries import Entry, Prefix, Ternary, default_entry, entry
+from p4fabric.features.feature import FRAME_BYTES, JUMBO_FRAME_BYTES
 from p4fabric.features.scheduler import (
-    FRAME_BYTES,
-    JUMBO_FRAME_BYTES,
     SchedulerSettings,
     TrafficClass,
 )
