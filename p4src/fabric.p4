@@ -47,9 +47,7 @@
 #include "presto.p4"
 #endif
 #ifdef WITH_PRIORITIES
-#ifdef WITH_PRIORITIES
 #include "priorities.p4"
-#endif
 #endif
 #include "routing.p4"
 #ifdef WITH_SUNDIAL

@@ -18,7 +18,6 @@ const bit<32> FLOWCELL_COUNTERS = 8192;
 
 // Both are local, unicast addresses. The last byte of the source is left for a queue's number.
 const bit<8> FLOWCELL_MARK = 0x16;
-#define FLOWCELL_TAG_MARK 47:40
 #define FLOWCELL_TAG_NUMBER 39:8
 const bit<16> LABEL_MARK = 0x16FA;
 #define LABEL_PREFIX 47:32

@@ -1,5 +1,5 @@
-// The controller's probes. One meets the ACL and the routes like any packet, but it goes in the most
-// urgent queue, no sketch records it, and it ends at the controller instead of at a host.
+// The controller's probes. One meets the ACL and the routes like any packet, but it goes in the
+// most urgent queue, no sketch records it, and it ends at the controller instead of at a host.
 
 #ifndef PROBES_P4
 #define PROBES_P4
