@@ -39,7 +39,8 @@ def is_right(decoded: Decoded, flows: Words) -> bool:
 
     def ordered(items: Words) -> Words:
         addresses, rest = items[:, :KEY_WORDS].copy().view(np.uint64).T
-        return items[np.argsort(addresses * _SCRAMBLE + rest)]
+        # `take` gathers rows several times as fast as indexing does.
+        return items.take(np.argsort(addresses * _SCRAMBLE + rest), axis=0)
 
     return np.array_equal(ordered(decoded.flows), ordered(flows))
 

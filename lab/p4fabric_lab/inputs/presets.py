@@ -5,7 +5,7 @@ from collections.abc import Mapping
 PRESETS: Mapping[str, Mapping[str, object]] = {
     # The best of `p4fabric reproduce presets`.
     "low_latency": {
-        "transport": {"kind": "powertcp", "ack_priority": True, "size_hint": "remaining"},
+        "transport": {"kind": "powertcp", "ack_priority": True, "size_hint": "age"},
         "features": {"scheduler": {"kind": "shortest_first"}},
     },
 }

@@ -100,7 +100,7 @@ def _backups(simulate: Simulate) -> Iterator[Claim]:
 
 
 def _on_linux(target: str, _: Simulate) -> Iterator[Claim | Part]:
-    from p4fabric_lab.targets.emulation.outage import Streams, measure_outage  # loads Mininet
+    from p4fabric_lab.targets.emulation.linux_tcp import Streams, measure_outage
 
     spines, streams = _SPINES[:3], Streams("h1", "h2", _LINUX_CONNECTIONS, _LINUX_PERIOD_S)
     fabric = {**_fabric(len(spines), "20Mbps", "1ms"), "duration": "5s"}

@@ -14,7 +14,13 @@ from p4fabric_lab.results.parts import Chart, Part
 
 _REQUEST_BYTES, _SENDERS = 1_500_000, 100
 _FLOWS, _STEP_NS, _SAMPLE_NS = 4, 5_000_000, 250_000
-_CONTEST_S = 10
+_CONTEST_S, _CONTEST_BPS = 10, 10**7
+_IPERF_OPTIONS = {
+    "UDP at the link's rate": ("--udp", "--bitrate", str(_CONTEST_BPS), "--length", "1400"),
+    "CUBIC": ("--congestion", "cubic"),
+    "another CUBIC": ("--congestion", "cubic"),
+    "Reno": ("--congestion", "reno"),
+}
 
 
 def _star(hosts: int) -> ScenarioKeys:
@@ -58,13 +64,16 @@ def _convergence(simulate: Simulate) -> Iterator[Claim | Part]:
 
 
 def _on_bmv2(_: Simulate) -> Iterator[Claim | Part]:
-    from p4fabric_lab.targets.emulation.contest import goodputs_bps  # which loads Mininet
+    from p4fabric_lab.targets.emulation.linux_tcp import compete  # which loads Mininet
 
+    senders = {f"h{n}": options for n, options in enumerate(_IPERF_OPTIONS.values(), 2)}
+    star = {"hosts": len(senders) + 1, "rate": f"{_CONTEST_BPS}bps", "delay": "1ms"}
     schemes: dict[str, ScenarioKeys] = {"FIFO": {}, "AFQ": {"scheduler": {}}}
     mbps, healths = {}, {}
     for name, features in schemes.items():
-        got, healths[name] = goodputs_bps("bmv2", features, _CONTEST_S)
-        mbps[name] = {sender: bps / 1e6 for sender, bps in got.items()}
+        keys = {"topology": {"star": star}, "buffer": "1MB", "features": features}
+        rates_bps, healths[name] = compete("bmv2", keys, senders, "h1", seconds=_CONTEST_S)
+        mbps[name] = {who: bps / 1e6 for who, bps in zip(_IPERF_OPTIONS, rates_bps, strict=True)}
     fifo, ours = (jain_index(np.array([[*each.values()]]).T) for each in mbps.values())
     yield at_most("Jain's index, FIFO", NOT_IN_PAPER, fifo, 0.8)
     yield at_least("Jain's index, AFQ", NOT_IN_PAPER, ours, 0.95)

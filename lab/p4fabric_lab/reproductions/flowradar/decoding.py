@@ -25,27 +25,22 @@ _LOSSY = 0.01
 _KEY_BITS, _PACKET_COUNT_BITS, _FILTER_BITS = 104, 32, 32
 
 
-def _single_trials(keys: Keys) -> tuple[int, int, int]:
-    """How many came out exact, how many of those were wrong, and the most flows in a cell."""
+def _memory() -> Iterator[Claim]:
     random = np.random.default_rng(1)
-    exact = wrong = fullest = 0
-    for salt in random.integers(2**32, size=_SINGLE_TRIALS).tolist():
-        flows = trial_flows(FLOWS, keys, random)
-        table = encode_flowset(flows, MAX_CELLS, salt).table
-        fullest = max(fullest, int(table[..., TALLY].astype(np.uint16).max()))
-        decoded = decode_flowset(table, salt)
-        exact += decoded.exact
-        wrong += decoded.exact and not is_right(decoded, flows)
-    return exact, wrong, fullest
-
-
-def _memory(simulate: Simulate) -> Iterator[Claim]:
-    exact, wrong, fullest = zip(*simulate.map(_single_trials, get_args(Keys)), strict=True)
-    for keys, trials in zip(get_args(Keys), exact, strict=True):
-        yield at_least(f"100,000 flows exact, {keys} (%)", 99, 100 * trials / _SINGLE_TRIALS, 99)
-    yield at_most("flowsets marked exact but wrong", "not given", sum(wrong), 0)
+    fullest = wrong = 0
+    for keys in get_args(Keys):
+        exact = 0
+        for salt in random.integers(2**32, size=_SINGLE_TRIALS).tolist():
+            flows = trial_flows(FLOWS, keys, random)
+            table = encode_flowset(flows, MAX_CELLS, salt).table
+            fullest = max(fullest, int(table[..., TALLY].astype(np.uint16).max()))
+            decoded = decode_flowset(table, salt)
+            exact += decoded.exact
+            wrong += decoded.exact and not is_right(decoded, flows)
+        yield at_least(f"100,000 flows exact, {keys} (%)", 99, 100 * exact / _SINGLE_TRIALS, 99)
+    yield at_most("flowsets marked exact but wrong", "not given", wrong, 0)
     cells = ROWS * MAX_CELLS
-    packed_bits = _KEY_BITS + max(fullest).bit_length() + _PACKET_COUNT_BITS + _FILTER_BITS
+    packed_bits = _KEY_BITS + fullest.bit_length() + _PACKET_COUNT_BITS + _FILTER_BITS
     yield at_most("a bank, packed (MB)", _PAPER_MB, cells * packed_bits / 8e6, _PAPER_MB)
     real_mb = cells * (32 * CELL_WORDS + _FILTER_BITS) / 8e6
     yield Claim("a bank in the P4's registers (MB)", "not given", real_mb, True, "for comparison")
@@ -85,7 +80,7 @@ STUDIES = (
         f"{_SINGLE_TRIALS} trials of each kind of key, on the library's model of the P4. Packed, a"
         " cell has a 104-bit key, a flow count as wide as the fullest cell of any trial needs, a"
         " 32-bit packet count and 32 bits of filter; that leaves out our 16-bit check.",
-        _memory,
+        lambda simulate: simulate.apart(_memory),
     ),
     Study(
         "network",
