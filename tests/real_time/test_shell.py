@@ -19,10 +19,10 @@ def test_the_shell_carries_ping_and_full_size_tcp_with_many_features_on(tmp_path
     script = f"""
         pingall
         h1 ping -c1 -M do -s 1472 h4
-        h4 tcpdump -c1 -ni h4-eth0 tcp and greater 1514 > {dump} 2>&1 &
+        leaf2 tcpdump -c1 -ni leaf2-eth2 -Q out tcp and greater 1514 > {dump} 2>&1 &
         sh until grep -qs listening {dump}; do sleep 0.1; done
         iperf h1 h4
-        h4 wait
+        leaf2 wait
         link leaf1 nowhere down
         link leaf1 spine1 down
     """

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from ipaddress import IPv4Address
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,7 @@ from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP
 from scapy.layers.l2 import ARP, Ether
 
 from p4fabric.layers.loss_radar import LossTag
-from p4fabric.topology import Host
 from p4fabric_engine.network.capture import FrameRecord
-from p4fabric_lab.benchmarks._frame_source import smallest_frame
 from p4fabric_lab.benchmarks._switch_speed import highest_rate
 from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.inputs.scenario import load_scenario
@@ -22,6 +20,7 @@ from p4fabric_lab.targets import check_target
 from p4fabric_lab.targets.emulation.pace import peak_hops_per_s, too_fast
 from p4fabric_lab.targets.emulation.truth.frames import host_frames, identify
 from p4fabric_lab.targets.emulation.truth.health import (
+    assess,
     drops_table,
     mark_doubtful,
     round_trip_caveat,
@@ -149,8 +148,15 @@ def test_lateness_beyond_a_round_trip_is_told_where_flows_wait_for_acks(scenario
     assert not round_trip_caveat(scenario(udp("h1", "h2")).experiment, lag_ns=10**6)
 
 
-def test_the_benchmark_s_frame_is_the_smallest_and_is_what_scapy_makes():
-    source, sink = Host("h1", IPv4Address("10.0.1.1"), 2), Host("h2", IPv4Address("10.9.1.2"), 4)
-    ethernet = Ether(src="00:00:00:00:00:02", dst="02:00:00:00:00:00")
-    datagram = IP(src="10.0.1.1", dst="10.9.1.2", id=0) / UDP(sport=9, dport=9, chksum=0)
-    assert smallest_frame(source, sink) == bytes(ethernet / datagram / bytes(18))
+@pytest.mark.parametrize(("lag_ms", "is_overloaded"), [(150, False), (250, True)])
+def test_one_hold_up_as_long_as_a_time_out_is_overload(scenario, lag_ms, is_overloaded):
+    """However few of the packets it made late."""
+    counts = SimpleNamespace(sent=10_000, late=1, max_lag_ps=lag_ms * 10**9)
+    fabric = SimpleNamespace(
+        experiment=scenario().experiment,
+        interfaces=[(SimpleNamespace(counts=lambda: counts), None)],
+        emulator_drops=Counter,
+        jitter_ns=200_000_000,
+        linux_hosts=True,
+    )
+    assert assess(fabric).overloaded == is_overloaded

@@ -17,8 +17,8 @@ from p4fabric_lab.errors import RunError
 
 _CLONE_NEWNET = 0x40000000
 _SIOCETHTOOL = 0x8946
-# The commands that set receive and transmit checksums, TSO, GSO and GRO, in linux/ethtool.h.
-_SET_OFFLOADS = 0x15, 0x17, 0x1F, 0x24, 0x2C
+# The commands that set each, in linux/ethtool.h.
+_OFFLOADS = {"rx": 0x15, "tx": 0x17, "tso": 0x1F, "gso": 0x24, "gro": 0x2C}
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -62,8 +62,13 @@ def disable_ipv6() -> None:
 
 def disable_offloads(interface: str) -> None:
     """With them, a host leaves checksums unfilled and hands over frames of up to 64 KB."""
+    for offload in _OFFLOADS:
+        set_offload(interface, offload, is_on=False)
+
+
+def set_offload(interface: str, offload: str, *, is_on: bool) -> None:
+    """As `ethtool -K` does, and by its names."""
+    setting = (ctypes.c_uint32 * 2)(_OFFLOADS[offload], is_on)
+    request = struct.pack("16sP16x", interface.encode(), ctypes.addressof(setting))
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as any_socket:
-        for command in _SET_OFFLOADS:
-            setting = (ctypes.c_uint32 * 2)(command, False)
-            request = struct.pack("16sP16x", interface.encode(), ctypes.addressof(setting))
-            fcntl.ioctl(any_socket, _SIOCETHTOOL, request)
+        fcntl.ioctl(any_socket, _SIOCETHTOOL, request)

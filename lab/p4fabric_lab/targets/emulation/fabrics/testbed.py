@@ -16,7 +16,7 @@ FABRIC_MTU = 2400
 
 _MAX_INTERFACE_NAME = 15
 # One fixed neighbour each: learned ones count against a limit that all namespaces share.
-_GATEWAY, GATEWAY_MAC = "169.254.0.1", "02:00:00:00:00:00"
+_GATEWAY, _GATEWAY_MAC = "169.254.0.1", "02:00:00:00:00:00"
 _BURST_REAL_S = 0.001
 _UNREACHABLE_REAL_BPS = 10**10
 _HOSTS_AT_ONCE = 8  # each waits for its shell, and for `ip`
@@ -97,7 +97,7 @@ class Testbed:
         commands = (
             "link set lo up",
             f"address add {host.ip}/32 dev {interface}",
-            f"neighbour add {_GATEWAY} lladdr {GATEWAY_MAC} dev {interface}",
+            f"neighbour add {_GATEWAY} lladdr {_GATEWAY_MAC} dev {interface}",
             f"route add default via {_GATEWAY} dev {interface} onlink",
         )
         burst_bytes = 2 * HOST_MTU + round(real_rate_bps / 8 * _BURST_REAL_S)
