@@ -165,19 +165,23 @@ def _held_out(simulate: Simulate) -> Iterator[Claim | Part]:
         yield grid(slowdowns | by_seed, f"slowdown, {sizes}")
 
 
+def _listed(seeds: Sequence[int]) -> str:
+    return ", ".join(map(str, seeds))
+
+
 STUDIES = (
     Study(
         "search",
         "Combinations of transport, ranks, balancing and drop notices",
-        f"64 hosts, and seeds {_CHOOSING_SEEDS}. Short flows are under 100 KB, and long ones 1 MB "
-        "or more.",
+        f"64 hosts, and seeds {_listed(_CHOOSING_SEEDS)}. Short flows are under 100 KB, and long "
+        "ones 1 MB or more.",
         _search,
     ),
     Study(
         "held-out",
         f"{_PRESET} beside HPCC, at 30% load with 60-to-1 incasts",
-        f"320 hosts, and seeds {_HELD_OUT_SEEDS}. Flows arrive for 2 ms (Hadoop) or 4 ms (web "
-        "search).",
+        f"320 hosts, and seeds {_listed(_HELD_OUT_SEEDS)}. Flows arrive for 2 ms (Hadoop) or "
+        "4 ms (web search).",
         _held_out,
     ),
 )
