@@ -13,7 +13,7 @@ from p4fabric.pipeline import Change, Pipeline
 from p4fabric.reconcile import describe
 
 # gRPC returns a failed write's errors, one for each update, in metadata of limited size.
-_UPDATES_PER_WRITE = 256
+_UPDATES_PER_WRITE = 1024
 _REGISTER_EXTERN = 0x81
 _SLICE_URL = "p4fabric.dev/RegisterSlice"
 _SLICE = struct.Struct("<QQ")

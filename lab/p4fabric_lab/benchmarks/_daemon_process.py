@@ -70,9 +70,10 @@ class DaemonProcess:
         """Of all its threads. Linux numbers a process's CPU clock so."""
         return time.clock_gettime(~self.process.pid << 3 | 2)
 
-    def resident_bytes(self) -> int:
+    def resident_bytes(self, kind: str = "VmRSS") -> int:
+        """`RssAnon` leaves out the pages of libraries, which come in as their code is first run."""
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        return next(1024 * int(line.split()[1]) for line in lines if line.startswith("VmRSS"))
+        return next(1024 * int(line.split()[1]) for line in lines if line.startswith(kind))
 
 
 @asynccontextmanager

@@ -12,7 +12,7 @@ from p4fabric_engine.network import link
 from p4fabric_lab.benchmarks._farm import Farm, Switches
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.targets.clock import Clock
-from p4fabric_lab.targets.emulation.bmv2_fabric import Bmv2Fabric, ticker_socket
+from p4fabric_lab.targets.emulation.fabrics.bmv2 import Bmv2Fabric, ticker_socket
 from p4fabric_lab.targets.transport import start_traffic
 
 T = TypeVar("T")

@@ -45,7 +45,6 @@ def measure(request: Request) -> Iterator[Benchmark]:
 
 
 async def _soak(experiment: Experiment, folder: Path) -> dict[str, float]:
-
     farm, config = Farm(experiment), folder / "serve.json"
     async with farm.serving() as switches:
         keys = {key: _SCENARIO[key] for key in ("topology", "features")}
@@ -60,13 +59,14 @@ async def _soak(experiment: Experiment, folder: Path) -> dict[str, float]:
                 while time.monotonic() < end_s:
                     await asyncio.sleep(_STEP_S)
                     await daemon.totals()
-                    part.append(daemon.resident_bytes())
+                    part.append(daemon.resident_bytes("RssAnon"))
                 samples.append(round(statistics.median(part)))
             troubles.cancel()
             totals = await daemon.totals()
             return {
-                **{f"resident_bytes_in_part_{n}": each for n, each in enumerate(samples, 1)},
+                **{f"heap_bytes_in_part_{n}": each for n, each in enumerate(samples, 1)},
                 "growth_after_part_1_bytes": samples[-1] - samples[1],
+                "resident_bytes_at_end": daemon.resident_bytes(),
                 "controller_cpu_s": round(daemon.cpu_s() - cpu_s, 1),
                 "flows": len(traffic.flows),
                 **{n: totals[n] for n in ("terms", "app_crashes", "pipelines_pushed")},

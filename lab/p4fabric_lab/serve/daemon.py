@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import itertools
 import logging
 import signal
 import time
@@ -26,11 +25,11 @@ from p4fabric_lab.serve.check import check_config
 from p4fabric_lab.serve.config import Config
 from p4fabric_lab.serve.decoding_cluster import open_decoder
 from p4fabric_lab.serve.drivers import new_controller
+from p4fabric_lab.serve.garbage import Collector
 from p4fabric_lab.serve.reporting import own_measures, switch_measures, switch_status
 from p4fabric_lab.serve.term import hold_term
 
 _LOG = logging.getLogger(__name__)
-_COLLECTION_PERIOD_S, _TURNS_PER_FULL_COLLECTION = 5, 60
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30  # after an app has crashed
 _CRASH_MEMORY_S = 300  # for which the status shows a crash, and another lengthens the pause
 
@@ -50,17 +49,10 @@ def serve(path: Path, overrides: Sequence[str]) -> None:
     asyncio.run(run())
 
 
-async def _collect_garbage() -> None:
-    """By the clock. The command's threshold would let a million dead objects gather first."""
-    for turn in itertools.count(1):
-        await asyncio.sleep(_COLLECTION_PERIOD_S)
-        gc.collect(1 if turn % _TURNS_PER_FULL_COLLECTION else 2)
-
-
 class Daemon:
     def __init__(self, config: Config, overrides: Sequence[str]) -> None:
         self._config, self._overrides = config, overrides
-        self._election = Election()
+        self._election, self._garbage = Election(), Collector()
         self._monitor = Monitor(config.monitor, self)
         self._fabric: Fabric | None = None  # during a term
         self._decoder: RealTimeDecoder | None = None
@@ -91,7 +83,7 @@ class Daemon:
         async with self._monitor, asyncio.TaskGroup() as tasks:
             try:
                 await self._connect(self._config)
-                jobs = self._elect(), self._await_reloads(), _collect_garbage()
+                jobs = self._elect(), self._await_reloads(), self._garbage.run()
                 helpers = [tasks.create_task(job) for job in jobs]
                 await self._serve()
                 for helper in helpers:
@@ -151,6 +143,7 @@ class Daemon:
                 await hold_term(controller, config, self._monitor, self._interrupted)
             finally:
                 self._fabric = self._decoder = None
+                self._garbage.collect_all_soon()
                 self._events += decoder.counts
                 for name, switch in controller.fabric.switches.items():
                     self._former_counts[name] += switch.counts
