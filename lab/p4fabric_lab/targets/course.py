@@ -21,7 +21,6 @@ from p4fabric_lab.targets.blame import blaming_users_files
 from p4fabric_lab.targets.clock import Clock
 from p4fabric_lab.targets.fabric import Fabric
 from p4fabric_lab.targets.faults import Injector, change_times_ns
-from p4fabric_lab.targets.recorders import Recorders
 from p4fabric_lab.targets.throughput import ThroughputSampler
 from p4fabric_lab.targets.transport import start_traffic, wants_stamps
 from p4fabric_lab.targets.truth import directed_links, flows_table
@@ -83,7 +82,11 @@ async def conduct(
             traffic = start_traffic(experiment, fabric, clock)
             sample_ns = experiment.throughput_sample_ns
             sampler = ThroughputSampler(traffic, clock, sample_ns) if sample_ns else None
-            recorders = Recorders(experiment, fabric, traffic, clock)
+            recorders = None
+            if experiment.records_connections or experiment.records_passages:
+                from p4fabric_lab.targets.recorders import Recorders  # which few runs need
+
+                recorders = Recorders(experiment, fabric, traffic, clock)
             Injector(experiment.faults, fabric, clock)
             if experiment.pcap_folder:
                 capture_links(fabric, clock, experiment.pcap_folder)
@@ -104,7 +107,7 @@ async def conduct(
     with blaming_users_files(experiment):
         await controller.finish()
     tables = {**controller.tables(), **throughput, "flows": flows_table(experiment, traffic)}
-    tables |= recorders.tables()
+    tables |= recorders.tables() if recorders else {}
     witnessed = witness.tables(traffic)
     if "clocks" in witnessed:
         # It has every peak of each bound, where the controller has only what it asked for.

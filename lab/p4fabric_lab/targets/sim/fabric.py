@@ -16,7 +16,6 @@ from p4fabric_lab.inputs.pfc import buffer_share, headroom_bytes, host_rate_bps
 from p4fabric_lab.targets.reordering import build_buffers
 from p4fabric_lab.targets.sim.connection import SimulatedConnection
 from p4fabric_lab.targets.sim.sharding import divide
-from p4fabric_lab.targets.sim.timekeeping import Timekeeping
 
 CLOCK_TICK_NS = 1
 # The fabric's program puts heartbeats, and ACKs with priority, in queue 7.
@@ -83,11 +82,11 @@ class SimulatedFabric:
             name: SimulatedConnection(self.network, switch, experiment.control_latency_ns)
             for name, switch in self.switches.items()
         }
-        self.timekeeping = (
-            Timekeeping(experiment, experiment.oscillators, self.network, self.connections)
-            if experiment.oscillators
-            else None
-        )
+        self.timekeeping = None
+        if oscillators := experiment.oscillators:
+            from p4fabric_lab.targets.sim.timekeeping import Timekeeping  # and with it the planner
+
+            self.timekeeping = Timekeeping(experiment, oscillators, self.network, self.connections)
 
     def _nodes_named(self, names: list[str]) -> list[Member]:
         kinds = self.switches, self.buffers, self.hosts
