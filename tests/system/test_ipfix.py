@@ -6,16 +6,21 @@ import socket
 import struct
 import subprocess
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from p4fabric.flows.flowset import make_flows
 from p4fabric.flows.ipfix import Exporter
 from p4fabric_lab.commands.ipfix import export_result
 from p4fabric_lab.errors import BadInputError, RunError
+from p4fabric_lab.results.folder import Contents, write_result
 from p4fabric_lab.results.stored import open_result
+from p4fabric_lab.store.compaction import Retention
+from p4fabric_lab.store.writer import Rows, Store
 from support.command import P4FABRIC, output_of, started, write_scenario
 from support.processes import status
 from support.radar_runs import FLOW, leaf_spine, rows, simulate, udp
@@ -129,3 +134,22 @@ def test_a_collector_that_is_not_there_is_an_error(result):
 def test_a_bad_address_is_refused_before_the_run(address):
     with pytest.raises(BadInputError, match=r"flow_radar\.ipfix"):
         simulate(features={"flow_radar": {"ipfix": address}}, **SCENARIO)
+
+
+def test_a_daemons_store_is_exported_at_its_own_times(result, tmp_path):
+    counts = pa.table(
+        open_result(result).connection.sql("""
+        SELECT * REPLACE (start_ns + 1800000000000000000 AS start_ns,
+                          end_ns + 1800000000000000000 AS end_ns) FROM flow_counts""")
+    )
+    with closing(Store(tmp_path / "store", Retention(10**15, 10**10))) as store:
+        store.commit({"flow_counts": counts.schema}, [Rows("flow_counts", counts)], 18 * 10**17)
+    export_result(tmp_path / "store", tmp_path / "flows.ipfix", None)
+    # RFC 7011: the version, the length, and then the time of export in seconds.
+    assert struct.unpack_from("!H2xI", (tmp_path / "flows.ipfix").read_bytes()) == (10, 18 * 10**8)
+
+
+def test_the_runs_of_a_sweep_are_not_mixed_into_one_export(tmp_path):
+    write_result(tmp_path, Contents({}, {"runs": []}, b""))
+    with pytest.raises(BadInputError, match="this is a sweep"):
+        export_result(tmp_path, tmp_path / "flows.ipfix", None)

@@ -45,3 +45,10 @@ def test_a_jupiter_has_the_devices_that_its_blocks_add_up_to(tmp_path):
 def test_bad_input_is_refused(arguments, cause):
     with pytest.raises(BadInputError, match=cause):
         plan(*arguments)
+
+
+def test_the_hpcc_simulators_config_is_a_scenario_here_too(tmp_path):
+    (tmp_path / "t.txt").write_text("3 1 2\n0\n0 1 1Gbps 1us 0\n0 2 1Gbps 1us 0\n")
+    (tmp_path / "f.txt").write_text("1\n1 2 3 100 1000 2\n")
+    (tmp_path / "c.txt").write_text("TOPOLOGY_FILE t.txt\nFLOW_FILE f.txt\nCC_MODE 3\n")
+    assert json.loads(plan(tmp_path / "c.txt", "--format", "json"))["root"] == "s0"

@@ -1,4 +1,4 @@
-"""`p4fabric ipfix`: a result's `flow_counts`, to a file or a collector."""
+"""`p4fabric ipfix`: the `flow_counts` of a result or a daemon's store, to a file or a collector."""
 
 import socket
 import time
@@ -14,7 +14,13 @@ from p4fabric.flows.ipfix import Exporter
 from p4fabric_lab.console import print_line
 from p4fabric_lab.errors import BadInputError, RunError
 from p4fabric_lab.results.database import Database
-from p4fabric_lab.results.folder import SUMMARY, check_file_destination, write_file
+from p4fabric_lab.results.folder import (
+    RUNS,
+    SUMMARY,
+    check_file_destination,
+    stored_summary,
+    write_file,
+)
 from p4fabric_lab.results.parts import counted
 from p4fabric_lab.results.stored import open_result
 
@@ -32,12 +38,17 @@ def export_result(folder: Path, out: Path | None, collector: str | None) -> None
         raise BadInputError("give either --out FILE or --collector HOST:PORT")
     if out:
         check_file_destination(out, "--out")
+    summary = stored_summary(folder)
+    if summary and RUNS in summary:
+        raise BadInputError(f"{folder}: this is a sweep; name one of the results in its {RUNS}/")
     database = open_result(folder)
+    # A daemon's store has no summary, and its times are Unix times already.
+    origin_ns = (folder / SUMMARY).stat().st_mtime_ns if summary else 0
     try:
         rows = database.row(
             "SELECT count(*) FILTER (exact) AS exact, count(*) AS n FROM flow_counts"
         )
-        messages = list(_messages(database, (folder / SUMMARY).stat().st_mtime_ns))
+        messages = list(_messages(database, origin_ns))
     except duckdb.Error as error:
         raise BadInputError(f"{folder}: flow_counts: {str(error).splitlines()[0]}") from None
     if not rows["exact"]:

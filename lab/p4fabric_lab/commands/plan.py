@@ -12,6 +12,7 @@ from p4fabric_lab.cli.common import ReportFormat
 from p4fabric_lab.console import Grid, print_grid, print_line
 from p4fabric_lab.errors import BadInputError, suggest
 from p4fabric_lab.inputs.document import parse_document
+from p4fabric_lab.inputs.hpcc_config import is_hpcc_config
 from p4fabric_lab.inputs.place import Place, read_text
 from p4fabric_lab.inputs.topologies import DOCUMENT_SUFFIXES, load_topology
 from p4fabric_lab.limits import MAX_PLANNED_SWITCHES
@@ -47,14 +48,16 @@ def show_plan(source: str, root: str | None, out: Path | None, output_format: Re
 
 
 def _load(path: Path) -> Topology:
-    if not path.suffix and not os.path.exists(path):  # noqa: PTH110  (it never raises)
+    is_ready = not path.suffix and not os.path.exists(path)  # noqa: PTH110  (it never raises)
+    text = "" if is_ready else read_text(path, Place.of(""))
+    if is_ready or is_hpcc_config(text, path):
         from p4fabric_lab.inputs.scenario import load_scenario
 
         return load_scenario(str(path)).experiment.topology
     value: object = path.name
     place = Place.of("")
     if path.suffix.lower() in DOCUMENT_SUFFIXES:
-        document = parse_document(read_text(path, place), path)
+        document = parse_document(text, path)
         value, place = document.value, document.place
         if not isinstance(value, dict):
             raise place.error("expected a topology, or a scenario that has one")
