@@ -4,7 +4,7 @@ import ctypes
 import weakref
 
 from p4fabric_engine.native.kernels import cold_kernel, kernel
-from p4fabric_engine.native.layout import CACHE_LINE_BYTES as CACHE_LINE_BYTES
+from p4fabric_engine.native.layout import CACHE_LINE_BYTES
 from p4fabric_engine.native.machine import aligned_alloc, zero_bytes
 from p4fabric_engine.native.records import Record
 

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.native.log import drain, new_log
 from p4fabric_engine.native.random import derive_seed
+from p4fabric_engine.native.records import Record
 from p4fabric_engine.network.agenda import HORIZON_PS
 from p4fabric_engine.network.capture import CaptureFile, Tap
 from p4fabric_engine.network.event_loop import run_until
 from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
-from p4fabric_engine.network.roster import Member as Member
-from p4fabric_engine.network.roster import Roster, right_side
-from p4fabric_engine.network.roster import agenda_of as agenda_of
+from p4fabric_engine.network.roster import Member, Roster, right_side
 from p4fabric_engine.network.world import Drop, Output, World
 from p4fabric_engine.packet import new_packet_pool
 from p4fabric_engine.reordering.buffer import ReorderBuffer
@@ -58,8 +57,7 @@ class Network:
         self._captures: list[CaptureFile] = []
         self.ports: list[Port] = []  # those with a link, by id
         self._messages: list[Message] = []
-        self._memory: list[object] = []
-        self.world = self._new_world(control_latency_ps)
+        self.world = new_world(control_latency_ps)
         self.worlds = [self.world]  # one for each shard
         # A buffer reaches its host with no delay, so in each window it must run before it.
         self.nodes: list[Member] = [*switches, *buffers, *hosts]
@@ -69,17 +67,7 @@ class Network:
         for index, switch in enumerate(switches):
             switch.datapath.index = index
 
-    def _new_world(self, output_latency_ps: int) -> World:
-        parts = {
-            "header_packets": new_packet_pool(HEADROOM_BYTES),
-            "whole_packets": new_packet_pool(MAX_PACKET_BYTES + HEADROOM_BYTES),
-            "drops": new_log(),
-            "outputs": new_log(),
-        }
-        self._memory.append(parts)
-        return World.allocate(output_latency_ps=output_latency_ps, **parts)
-
-    def delegate(self, host: Host, run: int, state: int) -> None:
+    def delegate(self, host: Host, run: int, state: Record) -> None:
         """Have `run(world, state, until_ps)` handle a host's events, in place of `run_host`."""
         for roster in self._rosters:
             roster.delegate(host, run, state)
@@ -200,6 +188,16 @@ class Network:
             digest := switch.loaded.decode_digest(message.digest_list, message.content)
         ):
             switch.on_digest(*digest)
+
+
+def new_world(output_latency_ps: int) -> World:
+    return World.allocate(
+        header_packets=new_packet_pool(HEADROOM_BYTES),
+        whole_packets=new_packet_pool(MAX_PACKET_BYTES + HEADROOM_BYTES),
+        drops=new_log(),
+        outputs=new_log(),
+        output_latency_ps=output_latency_ps,
+    )
 
 
 def _checked(delay_ps: int) -> int:

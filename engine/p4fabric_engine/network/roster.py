@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 
 from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.hosts.nic import run_host
-from p4fabric_engine.native.records import Array
+from p4fabric_engine.native.records import Array, Record
 from p4fabric_engine.network.agenda import NEVER_PS, Agenda
 from p4fabric_engine.network.event_loop import Node, Nodes
 from p4fabric_engine.network.link import Port
@@ -26,6 +26,7 @@ class Roster:
             if isinstance(node, Switch):
                 node.share_phv_pools(phv_pools)
         self._agendas = [agenda_of(node) for node in members]
+        self._delegates: list[Record] = []  # a bare address would not hold them
         self._runners = Array.allocate(Node, len(members))
         self._runners.values[:] = [_runner_of(node) for node in members]
         self._first_ps = Array.allocate(int, len(members))
@@ -50,9 +51,10 @@ class Roster:
         self.record.left_count, self.record.window_ps = is_right.count(False), window_ps
         self._publish()
 
-    def delegate(self, host: Host, run: int, state: int) -> None:
+    def delegate(self, host: Host, run: int, state: Record) -> None:
         runners = self._runners.values
-        runners[runners["state"] == host.nic.address] = run, state
+        runners[runners["state"] == host.nic.address] = run, state.address
+        self._delegates.append(state)
 
     def _publish(self) -> None:
         for index, agenda in enumerate(self._agendas):

@@ -8,7 +8,7 @@ from p4fabric_engine.native.layout import Ref
 from p4fabric_engine.native.records import Array
 from p4fabric_engine.network.agenda import NEVER_PS, new_agenda
 from p4fabric_engine.network.link import Port
-from p4fabric_engine.network.network import Network
+from p4fabric_engine.network.network import Network, new_world
 from p4fabric_engine.network.roster import Member, Roster, agenda_of
 from p4fabric_engine.network.shards import Crew, Inlet, Shard, run_shards
 from p4fabric_engine.network.world import World
@@ -22,7 +22,7 @@ class ThreadedNetwork(Network):
     """Connect every link, then `divide`, and only then give hosts their traffic."""
 
     def divide(self, shards: Sequence[Sequence[Member]]) -> None:
-        self.worlds += [self._new_world(self.world.output_latency_ps) for _ in shards[1:]]
+        self.worlds += [new_world(self.world.output_latency_ps) for _ in shards[1:]]
         self._shard_at = {
             agenda_of(node).address: number for number, nodes in enumerate(shards) for node in nodes
         }
@@ -36,7 +36,6 @@ class ThreadedNetwork(Network):
         self._shards = list(map(self._new_shard, self.worlds, self._rosters, sending_to))
         addresses = Array.allocate(Ref[Shard], len(shards))
         addresses.values[:] = [shard.address for shard in self._shards]
-        self._memory.append(addresses)
         self._crew = Crew.allocate(count=len(shards), shards=addresses)
         self._threads = ThreadPoolExecutor(len(shards), "shard")
         self._last_hops = 0
@@ -49,11 +48,10 @@ class ThreadedNetwork(Network):
         arrivals_ps.values[:] = NEVER_PS
         for index, sender in enumerate(senders):
             inlet = inlets[index]
-            self._memory.append(new_agenda(inlet.agenda, 1))
+            new_agenda(inlet.agenda, 1)
             inlet.agenda.published_ps = arrivals_ps.tail(index)
             inlet.stand_in.agenda, inlet.stand_in.id = inlet.agenda, sender.peer.id
             inlet.port, sender.peer = sender.peer, inlet.stand_in
-        self._memory += inlets, arrivals_ps
         return Shard.allocate(
             world=world,
             nodes=roster.record,

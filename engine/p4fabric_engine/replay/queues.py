@@ -166,7 +166,7 @@ class Playback:
                 count=int(own),
                 arrived=self.arrived,
             )
-            network.delegate(host, _run_player.address, player.address)
+            network.delegate(host, _run_player.address, player)
             _start(player)
             self._players.append(player)
 

@@ -221,7 +221,7 @@ class Recorder:
                 tolerance_ns=int(TOLERANCE_BYTES * host.port.ps_per_byte / PS_PER_NS),
             )
             recorder.observer.function = _observe.address
-            network.delegate(host, _run_recorded_host.address, recorder.address)
+            network.delegate(host, _run_recorded_host.address, recorder)
             self._recorders.append(recorder)
 
     def finish(self) -> Recording:

@@ -19,8 +19,8 @@ class Group:
 
     def set_members(self, members: Sequence["Member"]) -> None:
         self.members = tuple(members)
-        self._calls = self.choices.calls = Array.allocate(int, len(members))
-        self._calls.values[:] = [member.call_address for member in members]
+        calls = self.choices.calls = Array.allocate(int, len(members))
+        calls.values[:] = [member.call_address for member in members]
         self.choices.count = len(members)
 
 

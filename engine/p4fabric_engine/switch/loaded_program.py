@@ -84,10 +84,9 @@ class LoadedProgram:
 
     def take_phvs_from(self, pools: PhvPools) -> None:
         """Before any packet comes."""
-        self._phvs = pools.get(self.program) or new_pool(
-            phv_bytes(self.program), starts_zeroed=True
-        )
-        self.record.phvs = pools[self.program] = self._phvs
+        if self.program not in pools:
+            pools[self.program] = new_pool(phv_bytes(self.program), starts_zeroed=True)
+        self.record.phvs = pools[self.program]
 
     def _array(self, name: str, element: Any, count: int) -> Array[Any]:
         return self._arrays.part(array_layout(self.program).offsets[name], element, count)

@@ -15,8 +15,6 @@ QueueLevel = Sequence[int] | Mapping[int, int]
 
 
 class QueueSetup:
-    """It owns memory that the switch uses, so keep it as long as the switch."""
-
     def __init__(self, switch: Switch) -> None:
         self._switch = switch
         self._schedulers: dict[int, Array[PortScheduler]] = {}

@@ -84,7 +84,7 @@ class Switch:
         if not 0 <= numbers[0] <= numbers[-1] < DROP_PORT:
             raise ValueError(f"ports are numbered from 0 to {DROP_PORT - 1}")
         datapath, count = self.datapath, len(numbers) + 1
-        self._agenda = new_agenda(datapath.agenda, FIRST_PORT_SOURCE + 2 * count)
+        new_agenda(datapath.agenda, FIRST_PORT_SOURCE + 2 * count)
         self._ports = datapath.ports = Array.allocate(SwitchPort, count)
         datapath.port_count = len(numbers)
         columns = self._ports.values
@@ -99,9 +99,9 @@ class Switch:
         self.backlog_bytes = columns["queues"]["backlog_bytes"][: len(numbers)]
         datapath.cpu_port = self.ports[self.settings.cpu_port]
         datapath.internal_port = self._ports[len(numbers)]
-        self._by_number = datapath.port_by_number = Array.allocate(Ref[SwitchPort], PORT_NUMBERS)
-        self._by_number.values[:] = datapath.internal_port.address
-        self._by_number.values[numbers] = [port.address for port in self.ports.values()]
+        by_number = datapath.port_by_number = Array.allocate(Ref[SwitchPort], PORT_NUMBERS)
+        by_number.values[:] = datapath.internal_port.address
+        by_number.values[numbers] = [port.address for port in self.ports.values()]
 
     def share_phv_pools(self, pools: PhvPools) -> None:
         """With the other switches that its thread runs, before any traffic."""

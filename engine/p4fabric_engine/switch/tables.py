@@ -94,7 +94,7 @@ def _constant(content: bytes) -> Array[int]:
 class TableEntry(Occupant):
     """It has a `record` only in a table with direct counters, direct meters or time-outs."""
 
-    __slots__ = ("_meter", "_table", "action", "mask", "match", "priority", "record")
+    __slots__ = ("_table", "action", "mask", "match", "priority", "record")
 
     def __init__(self, table: "Table", match: Match, priority: int, action: Action | None) -> None:
         self._table, self.match, self.priority, self.action = table, match, priority, action
@@ -105,8 +105,7 @@ class TableEntry(Occupant):
 
     def start_record(self) -> bytes:
         """Returns what points to it."""
-        self._meter = Meter.allocate()
-        self.record = Usage.allocate(meter=self._meter)
+        self.record = Usage.allocate(meter=Meter.allocate())
         return as_words(self.record.address, 64)
 
 
@@ -143,7 +142,7 @@ class Table:
     def modify(self, entry: TableEntry, action: Action | None) -> None:
         call = self._format.call(action)
         if entry is self.default:
-            self._default_slot = self._lookup.default = _constant(self._default_start + call)
+            self._lookup.default = _constant(self._default_start + call)
         else:
             self._slots.replace_end(entry, call)
         entry.action = action
@@ -189,7 +188,7 @@ class Table:
     def _list_masks(self) -> None:
         ranked = sorted(((rank, mask) for mask, rank in self._top_ranks.items()), reverse=True)
         rows = (as_words(rank, 64) + as_words(mask, self.spec.key_bits) for rank, mask in ranked)
-        self._masks = self._lookup.masks = _constant(b"".join(rows) + as_words(0, 64))
+        self._lookup.masks = _constant(b"".join(rows) + as_words(0, 64))
 
     def _call_from(self, source: Json) -> ActionCall:
         action = self.spec.actions[self.spec.action_named_by(source)]

@@ -1,6 +1,7 @@
 """The simulator on a scenario, by default hpcc-hadoop."""
 
 import resource
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -8,9 +9,10 @@ from typing import NamedTuple
 
 from p4fabric_lab.benchmarks import Benchmark, Request, _hpcc_simulator, _htsim, peak_memory_bytes
 from p4fabric_lab.console import print_line
-from p4fabric_lab.inputs.scenario import Scenario, load_scenario
+from p4fabric_lab.inputs.scenario import load_scenario
 from p4fabric_lab.progress import Phases
 from p4fabric_lab.targets import load_target
+from p4fabric_lab.workers import LocalWorkers
 
 _DEFAULT_SCENARIO = "hpcc-hadoop"
 _HTSIM_SCENARIO = "permutation"
@@ -29,7 +31,9 @@ def measure(request: Request) -> Iterator[Benchmark]:
         else:
             print_line(f"{peer.name} is not timed: no --{peer.name} names it.", stderr=True)
     for subject in dict.fromkeys([peer.scenario for peer in given] or [name]):
-        scenario, ours = _time_ours(subject, request.overrides)
+        scenario = load_scenario(subject, request.overrides)
+        with LocalWorkers(1) as fresh_process:
+            ours = fresh_process.submit(_time_ours, subject, request.overrides).result()
         yield ours
         for peer in given:
             if peer.scenario == subject:
@@ -44,16 +48,17 @@ class _Peer(NamedTuple):
     module: ModuleType
 
 
-def _time_ours(name: str, overrides: Sequence[str]) -> tuple[Scenario, Benchmark]:
+def _time_ours(name: str, overrides: Sequence[str]) -> Benchmark:
+    """The CPU time is the whole process's, as a peer's is."""
     with Phases() as phases:
         phases.stage("Loading the scenario")
         scenario = load_scenario(name, overrides)
         phases.stage("Importing the simulator")
         outcome = load_target("sim").run(scenario.experiment, phases)
     flows = outcome.tables["flows"]
-    cpu_s = sum(phase.cpu_s for phase in phases.timed)
+    cpu_s = time.process_time()
     simulating_cpu_s = sum(phase.cpu_s for phase in phases.timed if phase.moves_packets) or cpu_s
-    return scenario, Benchmark(
+    return Benchmark(
         name="simulator",
         subject=" --set ".join((name, *overrides)),
         measures={
