@@ -30,16 +30,23 @@ from p4fabric.units import format_time, format_time_of_day
 
 T = TypeVar("T")
 
-_PATIENCE_S = 0.2
+_BEAT_S = 0.02
+_STRAGGLERS_BEATS, _MAJORITYS_BEATS = 10, 100
 
 
 async def all_but_stragglers(jobs: Iterable[Coroutine[Any, Any, object]]) -> None:
-    """Run them side by side, and give up on those that are left once none has lately ended."""
+    """Run them side by side, and give up on those that are left once none has lately ended.
+
+    Beats are counted, not timed, so that a hold-up of our own makes no straggler. While most are
+    left, it is likelier that all are slow than that all hang, and they get longer.
+    """
     pending = {asyncio.create_task(job) for job in jobs}
+    half, idle_beats = len(pending) / 2, 0
     try:
         while pending:
-            done, pending = await asyncio.wait(pending, timeout=_PATIENCE_S)
-            if not [task.result() for task in done]:
+            done, pending = await asyncio.wait(pending, timeout=_BEAT_S)
+            idle_beats = 0 if [task.result() for task in done] else idle_beats + 1
+            if idle_beats >= (_MAJORITYS_BEATS if len(pending) > half else _STRAGGLERS_BEATS):
                 break
     finally:
         for task in pending:
