@@ -6,14 +6,13 @@ tests/real_time/test_differential.py runs this on both switches, and compares.
 """
 
 import json
-from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
-from queue import Empty
 from random import Random
 
 from frames import frame
 from ptf.testutils import test_param_get
+from scapy.layers.l2 import Ether
 
 from p4fabric.acl import AclRule
 from p4fabric.commands import Op, Target
@@ -45,22 +44,21 @@ class Record(FabricTest):
             port = random.choice(PORTS)
             sent = [frame(random, port in (SPINE1, SPINE2)) for _ in range(BURST_FRAMES)]
             bursts.append({"port": port, "sent": sent, "out": self.exchange(port, *sent)})
-        reports = self.packet_ins()
+        self.reports = []
         cells = {
             target.name: [self.read(target, index) for index in range(CELLS_IN_USE)]
             for target in Target
             if Target.LOSS_COUNTS <= target <= Target.FLOW_FILTER
         }
-        record = {"bursts": bursts, "drops": self.drops(), "cells": cells, "reports": reports}
+        record = {"bursts": bursts, "drops": self.drops(), "cells": cells, "reports": self.reports}
         Path(test_param_get("path")).write_text(json.dumps(record, default=bytes.hex))
 
-    def packet_ins(self):
-        """All so far, which is when no more have come for a while."""
-        frames = []
-        with suppress(Empty):
-            while True:
-                frames.append(self.channel.packets.get(timeout=1).payload)
-        return frames
+    def next_packet_in(self):
+        """Reports come before and among the replies, of which there are hundreds."""
+        packet = super().next_packet_in()
+        if Command not in Ether(packet.payload):
+            self.reports.append(packet.payload)
+        return packet
 
     def read(self, target, index):
         return bytes(self.ask(Command(op=Op.READ, target=target, index=index)).payload)

@@ -25,6 +25,10 @@ def udp(src, dst, rate, **more):
     return {"udp": {"src": src, "dst": dst, "rate": rate, **more}}
 
 
+def flow(src, dst, size, **more):
+    return {"flow": {"src": src, "dst": dst, "size": size, **more}}
+
+
 def simulate(**scenario):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "scenario.yaml"

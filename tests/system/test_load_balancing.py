@@ -12,7 +12,7 @@ from p4fabric_lab.inputs.scenario import load_scenario
 from p4fabric_lab.reproductions import building_blocks
 from p4fabric_lab.targets import load_target
 from support.programs import LIBRARY
-from support.radar_runs import assert_exact, leaf_spine, rows, simulate, udp
+from support.radar_runs import assert_exact, flow, leaf_spine, rows, simulate, udp
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "flowlets"
 EXACT_CONGA = Path(building_blocks.__file__).with_name("exact_conga")
@@ -21,10 +21,6 @@ FAT_TREE = {"fat_tree": {"k": 4, "rate": "10Gbps", "delay": "1us"}}
 STAR = {"star": {"hosts": 6, "rate": "10Gbps", "delay": "1us"}}
 PAIRS = [("h1", "h3"), ("h4", "h2")]
 SLOW_SPINE = {"degraded_link": {"link": ["spine1", "leaf2"], "rate": "1Gbps"}}
-
-
-def flow(src, dst, size, **more):
-    return {"flow": {"src": src, "dst": dst, "size": size, **more}}
 
 
 def balanced(load_balancer, **scenario):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.radar_runs import leaf_spine, simulate, udp
+from support.radar_runs import flow, leaf_spine, simulate, udp
 
 BUSY = {
     "topology": {"fat_tree": {"k": 4, "rate": "10Gbps", "delay": "1us"}},
@@ -16,10 +16,6 @@ BUSY = {
         {"link_down": {"link": ["agg3", "core2"], "at": "1ms"}},
     ],
 }
-
-
-def flow(src, dst, size, **more):
-    return {"flow": {"src": src, "dst": dst, "size": size, **more}}
 
 
 def test_the_same_seed_gives_the_same_tables_and_another_does_not():
