@@ -15,6 +15,8 @@ from support.command import P4FABRIC, output_of, write_scenario
 from support.emulation import BMV2, LIVE
 from support.radar_runs import PACKET, leaf_spine, rows, udp
 
+IS_H1S = (pc.field("src_ip") == "10.0.1.1") & (pc.field("dst_port") == 5001)
+
 
 @pytest.fixture(scope="module", params=["sim", LIVE, BMV2])
 def result(request, tmp_path_factory):
@@ -48,6 +50,11 @@ def table(result, name):
     return pq.read_table(result / f"{name}.parquet")
 
 
+def lag_s(result):
+    health = json.loads((result / "summary.json").read_text()).get("emulator")
+    return health["lag_ns"] / 1e9 if health else 0
+
+
 def test_every_lost_packet_is_named_with_its_link(result):
     truth = table(result, "true_losses")
     assert rows(table(result, "losses"), *PACKET) == rows(truth, *PACKET)
@@ -71,9 +78,8 @@ def test_each_datagram_is_delivered_or_truly_lost(result):
 def test_a_flows_first_switch_counts_all_that_it_sent(result):
     counts = table(result, "flow_counts")
     assert all(counts["exact"].to_pylist())
-    is_h1s = (pc.field("src_ip") == "10.0.1.1") & (pc.field("dst_port") == 5001)
-    counted = counts.filter(is_h1s & (pc.field("switch") == "leaf1"))["packets"]
-    sent = table(result, "flows").filter(is_h1s)["sent_packets"]
+    counted = counts.filter(IS_H1S & (pc.field("switch") == "leaf1"))["packets"]
+    sent = table(result, "flows").filter(IS_H1S)["sent_packets"]
     assert pc.sum(counted) == pc.sum(sent)
 
 
@@ -82,16 +88,20 @@ def test_a_port_sends_at_its_rate_and_queues_the_rest_inside_the_switch(result):
     backlog = queues.filter(pc.field("peer") == "h3")["bytes"]
     assert pc.max(backlog).as_py() >= 18_000  # half of the buffer, less a packet
     delivered = pc.sum(flows.filter(pc.field("dst") == "h3")["delivered_packets"]).as_py()
-    assert delivered == pytest.approx((2e9 * 1500e-6 / 8 + 20_000) / 1042, rel=0.2)
+    tolerance = 0.2 + lag_s(result) / 1500e-6
+    assert delivered == pytest.approx((2e9 * 1500e-6 / 8 + 20_000) / 1042, rel=tolerance)
 
 
 def test_a_capture_holds_what_a_link_carried_in_the_scenarios_time(result):
     packets = [p for p in rdpcap(str(result / "pcap/leaf1_to_spine1.pcap")) if IP in p]
     stream = [p for p in packets if p[IP].src == "10.0.1.1" and p[UDP].dport == 5001]
     assert all(LossTag in p for p in packets)
-    assert [p[IP].id for p in stream] == list(range(len(stream)))
-    health = json.loads((result / "summary.json").read_text()).get("emulator")
-    assert 1400e-6 < stream[-1].time < 3000e-6 + (health["lag_ns"] / 1e9 if health else 0)
+    # All but those that leaf1 dropped itself, which takes a hold-up of the machine.
+    lost = table(result, "true_losses").filter(IS_H1S & (pc.field("cause") != "random"))
+    unsent = lost.filter(pc.field("upstream").isin(["h1", "leaf1"]))["ip_id"].to_pylist()
+    [sent] = table(result, "flows").filter(IS_H1S)["sent_packets"].to_pylist()
+    assert [p[IP].id for p in stream] == [n for n in range(sent) if n not in unsent]
+    assert 1400e-6 < stream[-1].time < 3000e-6 + lag_s(result)
 
 
 @pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")

@@ -1,5 +1,6 @@
 """Runs on `live` and `bmv2`. Each has namespaces of its own, so any number can go at once."""
 
+import inspect
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,9 +39,11 @@ def emulate(target, **keys):
 
 def isolated(function, *arguments):
     """Calls a test's function in namespaces of its own. It is given a `Progress` first."""
+    tests = Path(__file__).parents[1]
+    module = ".".join(Path(inspect.getfile(function)).relative_to(tests).with_suffix("").parts)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=":")
-        return call_isolated(f"{function.__module__}:{function.__name__}", Unwatched(), *arguments)
+        patch.setenv("PYTHONPATH", str(tests), prepend=":")
+        return call_isolated(f"{module}:{function.__name__}", Unwatched(), *arguments)
 
 
 def conversing(*arguments):
