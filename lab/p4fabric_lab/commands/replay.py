@@ -21,7 +21,7 @@ from p4fabric_lab.replay.logs import TABLE, Logs, read_logs
 from p4fabric_lab.replay.pcaps import read_captures
 from p4fabric_lab.replay.queue_report import describe_queues
 from p4fabric_lab.replay.queues import replay_queues
-from p4fabric_lab.replay.retransmissions import Retransmission, retransmissions
+from p4fabric_lab.replay.retransmissions import retransmissions
 from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.diagnosis import Diagnosis
 from p4fabric_lab.results.flow_choice import flow_condition
@@ -61,9 +61,9 @@ class _Run:
     def table(self, rows: str) -> pa.Table:
         return pa.table(self.database.connection.sql(f"FROM {rows}"))
 
-    def repeats(self, replayed: Replayed) -> list[Retransmission]:
+    def repeats(self, replayed: Replayed) -> pa.Table:
         goes_back_n = self.logs.setting.transport["carrier"] == "go_back_n"
-        return list(retransmissions(replayed.trace.packets, goes_back_n=goes_back_n))
+        return retransmissions(replayed.trace.packets, goes_back_n=goes_back_n)
 
 
 def replay_one(folder: Path, flow: str) -> tuple[Diagnosis, bool]:
@@ -83,7 +83,7 @@ def replay_one(folder: Path, flow: str) -> tuple[Diagnosis, bool]:
 
 def replay_all(folder: Path) -> tuple[Diagnosis, bool]:
     run = _Run.at(folder)
-    count, repeats = run.logs.flow_count, []
+    count, batches = run.logs.flow_count, []
     is_exact = np.zeros(count, bool)
     batch_of = run.logs.recording.streams[Stream.ACTIONS].lengths[::2].cumsum() // _BATCH_PACKETS
     with Phases() as phases, CompilationNotices(phases) as progress:
@@ -92,8 +92,9 @@ def replay_all(folder: Path) -> tuple[Diagnosis, bool]:
         for batch in np.split(np.arange(count), np.flatnonzero(np.diff(batch_of)) + 1):
             replayed = replayer.replay(batch)
             is_exact[batch] = replayed.is_exact
-            repeats += run.repeats(replayed)
-    repeats = [each for each in repeats if is_exact[each.flow_id]]
+            batches.append(run.repeats(replayed))
+    repeats = pa.concat_tables(batches)
+    repeats = repeats.filter(is_exact[repeats["flow_id"].to_numpy()])
     flows = run.table("flows ORDER BY flow_id").append_column("exact", pa.array(is_exact))
     return overview(run.logs, flows, repeats), bool(is_exact.all())
 

@@ -1,7 +1,6 @@
 """What is said of replayed connections: of one in full, or of all in brief."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from p4fabric_engine.replay.replayer import Replayed
 from p4fabric_engine.replay.streams import SENT, TIMED_OUT
 from p4fabric_lab.console import Grid
 from p4fabric_lab.replay.logs import Logs
-from p4fabric_lab.replay.retransmissions import CAUSES, TRIGGERS, Retransmission
+from p4fabric_lab.replay.retransmissions import CAUSES, TRIGGERS
 from p4fabric_lab.report.charts import TIME_TITLE, bytes_axis, line_chart, titled
 from p4fabric_lab.results.database import Database, Row
 from p4fabric_lab.results.diagnosis import Diagnosis, Finding
@@ -24,11 +23,12 @@ from p4fabric_lab.views import LISTED_ROWS
 
 _EVENTS = {0: "ack", SENT: "send", TIMED_OUT: "timeout", SENT | TIMED_OUT: "timeout"}
 _CHART_POINTS = 2000
-_NUMBERS = ("flow_id", "segment", "copy")
-_REPEATS = pa.schema(
-    dict.fromkeys(("time_ns", *_NUMBERS), pa.int64())
-    | dict.fromkeys(("trigger", "cause"), pa.string())
-)
+_FLOWS_OF_NOTE = """
+    WITH counts AS (SELECT flow_id, cause, count(*) AS n, min(time_ns) AS first_ns
+                    FROM retransmissions GROUP BY ALL)
+    SELECT flow_id, src, dst, start_ns, exact, min(first_ns) AS first_ns,
+           list({'n': n, 'cause': cause} ORDER BY n DESC, cause) AS causes
+    FROM flows LEFT JOIN counts USING (flow_id) WHERE NOT exact OR n > 0 GROUP BY ALL"""
 _TURNING_POINTS = f"""
     SELECT *, CASE WHEN event = 'timeout' THEN 'time-out' WHEN step = 0 THEN 'first'
                    WHEN is_recovering > lag(is_recovering) OVER steps THEN 'recovery begins'
@@ -42,34 +42,32 @@ def _ns(logs: Logs, time_ps: Any) -> Any:
     return (time_ps - logs.setting.origin_ps) // PS_PER_NS
 
 
-def _repeats_table(logs: Logs, repeats: Sequence[Retransmission]) -> pa.Table:
-    rows = [{**each._asdict(), "time_ns": _ns(logs, each.time_ps)} for each in repeats]
-    return pa.Table.from_pylist(rows, _REPEATS).sort_by("time_ns")
+def _repeats_table(logs: Logs, repeats: pa.Table) -> pa.Table:
+    time_ns = pa.array(_ns(logs, repeats["time_ps"].to_numpy()))
+    return repeats.set_column(0, "time_ns", time_ns).sort_by("time_ns")
 
 
-def _findings(logs: Logs, flows: pa.Table, repeats: Sequence[Retransmission]) -> Iterator[Finding]:
-    by_flow = defaultdict(list)
-    for each in repeats:
-        by_flow[each.flow_id].append(each)
-    for flow in flows.select(["flow_id", "src", "dst", "start_ns", "exact"]).to_pylist():
+def _findings(database: Database) -> Iterator[Finding]:
+    for flow in database.rows(_FLOWS_OF_NOTE):
         number, place = flow["flow_id"], f"{flow['src']}->{flow['dst']}"
         if not flow["exact"]:
             yield flow["start_ns"], "inexact_replay", place, f"flow {number} left its log"
-        elif own := by_flow[number]:
-            causes = Counter(each.cause for each in own).most_common()
-            why = "; ".join(f"{count:,} as {CAUSES[cause]}" for cause, count in causes)
-            time_ns = _ns(logs, min(each.time_ps for each in own))
-            yield time_ns, "retransmission", place, f"flow {number} sent packets again: {why}"
+        else:
+            why = "; ".join(f"{each['n']:,} as {CAUSES[each['cause']]}" for each in flow["causes"])
+            detail = f"flow {number} sent packets again: {why}"
+            yield flow["first_ns"], "retransmission", place, detail
 
 
-def _causes(repeats: Sequence[Retransmission]) -> list[Part]:
-    counts = Counter((each.trigger, each.cause) for each in repeats).most_common()
-    rows = [(f"{n:,}", TRIGGERS[trigger], CAUSES[cause]) for (trigger, cause), n in counts]
+def _causes(database: Database) -> list[Part]:
+    counts = database.rows("""
+        SELECT count(*) AS n, trigger, cause FROM retransmissions
+        GROUP BY ALL ORDER BY n DESC, trigger, cause""")
+    rows = [(f"{row['n']:,}", TRIGGERS[row["trigger"]], CAUSES[row["cause"]]) for row in counts]
     headers = "packets", "were sent again because", "when in fact"
     return [Grid(headers, rows, ("packets",)) if rows else Line("Nothing was sent again.")]
 
 
-def overview(logs: Logs, flows: pa.Table, repeats: Sequence[Retransmission]) -> Diagnosis:
+def overview(logs: Logs, flows: pa.Table, repeats: pa.Table) -> Diagnosis:
     """`flows` is the run's table, with `exact`."""
     tables = {"flows": flows, "retransmissions": _repeats_table(logs, repeats)}
     exact = sum(flows["exact"].to_pylist())
@@ -77,7 +75,8 @@ def overview(logs: Logs, flows: pa.Table, repeats: Sequence[Retransmission]) -> 
         f"{exact:,} of {counted(flows.num_rows, 'connection')} replayed exactly.",
         "good" if exact == flows.num_rows else "warning",
     )
-    worst = Database(tables).rows(f"""
+    database = Database(tables)
+    worst = database.rows(f"""
         SELECT flow_id, src, dst, fct_ns, count(*) AS repeats,
                count(*) FILTER (trigger = 'timeout') AS timed_out, mode(cause) AS cause
         FROM retransmissions JOIN flows USING (flow_id) GROUP BY ALL
@@ -92,10 +91,10 @@ def overview(logs: Logs, flows: pa.Table, repeats: Sequence[Retransmission]) -> 
     ]
     headers = "flow", "from", "to", "took", "repeats", "by time-out", "mostly"
     data = {"connections": flows.num_rows, "exact": exact, "retransmissions": len(repeats)}
-    sections = [Section("Replay", [verdict, *_causes(repeats)], data)]
+    sections = [Section("Replay", [verdict, *_causes(database)], data)]
     if rows:
         sections.append(Section("Connections", [Grid(headers, rows, (headers[0], *headers[3:6]))]))
-    return Diagnosis("Replay", tables, list(_findings(logs, flows, repeats)), sections)
+    return Diagnosis("Replay", tables, list(_findings(database)), sections)
 
 
 def _scalars(records: NDArray[np.void], prefix: str) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -186,9 +185,7 @@ def _state(database: Database) -> Section:
     )
 
 
-def in_full(
-    logs: Logs, flows: pa.Table, replayed: Replayed, repeats: Sequence[Retransmission]
-) -> Diagnosis:
+def in_full(logs: Logs, flows: pa.Table, replayed: Replayed, repeats: pa.Table) -> Diagnosis:
     """`flows` has its row alone."""
     [flow], packets = flows.to_pylist(), replayed.trace.packets
     tables = {
@@ -197,6 +194,7 @@ def in_full(
         "steps": _steps_table(logs, replayed),
         "retransmissions": _repeats_table(logs, repeats),
     }
+    database = Database(tables)
     is_ack, is_lost = packets["is_ack"], ~packets["has_arrived"]
     counts = {
         "packets": int((~is_ack).sum()),
@@ -231,7 +229,7 @@ def in_full(
     each = [Grid(headers, rows, headers[:2])] if rows else []
     sections = [
         Section(title, lead, {"flow_id": flow["flow_id"], "exact": flow["exact"], **counts}),
-        Section("Retransmissions", [*_causes(repeats), *each], {"retransmissions": listed}),
-        _state(Database(tables)),
+        Section("Retransmissions", [*_causes(database), *each], {"retransmissions": listed}),
+        _state(database),
     ]
-    return Diagnosis(title, tables, list(_findings(logs, flows, repeats)), sections)
+    return Diagnosis(title, tables, list(_findings(database)), sections)

@@ -1,11 +1,10 @@
 """Why each packet was sent again: what made the source do so, and what had really happened."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import NamedTuple
-
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
+
+from p4fabric_engine.replay.streams import places, sums_within
 
 TRIGGERS = {
     "timeout": "its time ran out",
@@ -22,40 +21,45 @@ CAUSES = {
 }
 
 
-class Retransmission(NamedTuple):
-    time_ps: int
-    flow_id: int
-    segment: int
-    copy: int  # 2 for the first repeat
-    trigger: str
-    cause: str
+def _first_that_holds(conditions: dict[str, NDArray[np.bool_]], otherwise: str) -> pa.Array:
+    choices = np.select([*conditions.values()], range(len(conditions)), len(conditions))
+    return pa.array([*conditions, otherwise]).take(choices)
 
 
-def retransmissions(packets: NDArray[np.void], *, goes_back_n: bool) -> Iterator[Retransmission]:
-    """`packets` are a replay's `Sent` records."""
+def _keys(flows: NDArray[np.int32], numbers: NDArray[np.int32]) -> NDArray[np.int64]:
+    return flows.astype(np.int64) << 32 | numbers
+
+
+def retransmissions(packets: NDArray[np.void], *, goes_back_n: bool) -> pa.Table:
+    """Of a replay's `Sent` records. `copy` is 2 for a first repeat."""
     data, acks = packets.compress(~packets["is_ack"]), packets.compress(packets["is_ack"])
     data = data.take(np.lexsort((data["number"], data["segment"], data["flow"])))
-    is_repeat = (np.diff(data["flow"]) == 0) & (np.diff(data["segment"]) == 0)
-    data = data[np.append(is_repeat, False) | np.append(False, is_repeat)] if len(data) else data
-    lost = acks[~acks["has_arrived"]]
-    unanswered = set(zip(lost["flow"].tolist(), lost["segment"].tolist(), strict=True))
-    names = data.dtype.names or ()
-    copy, was_accepted = 1, False
-    for before, packet in pairwise(dict(zip(names, row, strict=True)) for row in data.tolist()):
-        if (before["flow"], before["segment"]) != (packet["flow"], packet["segment"]):
-            copy, was_accepted = 1, False
-            continue
-        copy, was_accepted = copy + 1, was_accepted or before["is_accepted"]
-        has_timed_out = packet["timeouts"] > before["timeouts"]
-        trigger = "timeout" if has_timed_out else "nak" if goes_back_n else "sack"
-        if not before["has_arrived"]:
-            cause = "lost" if copy == 2 else "repeat_lost"
-        elif not was_accepted:
-            cause = "discarded"
-        elif (before["flow"], before["number"]) in unanswered:
-            cause = "ack_lost"
-        else:
-            cause = "delayed" if has_timed_out else "reordered"
-        yield Retransmission(
-            packet["time_ps"], packet["flow"], packet["segment"], copy, trigger, cause
-        )
+    is_first = np.ones(len(data), bool)
+    is_first[1:] = (np.diff(data["flow"]) != 0) | (np.diff(data["segment"]) != 0)
+    copies, places_of_repeats = np.bincount(is_first.cumsum()), np.flatnonzero(~is_first)
+    copy = places(copies)[places_of_repeats] + 1
+    accepted = sums_within(data["is_accepted"].astype(np.int64), copies)[places_of_repeats - 1]
+    before, repeat = data.take(places_of_repeats - 1), data.take(places_of_repeats)
+    lost = acks.compress(~acks["has_arrived"])
+    has_timed_out = repeat["timeouts"] > before["timeouts"]
+    causes = {
+        "lost": ~before["has_arrived"] & (copy == 2),
+        "repeat_lost": ~before["has_arrived"],
+        "discarded": accepted == 0,
+        "ack_lost": np.isin(
+            _keys(before["flow"], before["number"]), _keys(lost["flow"], lost["segment"])
+        ),
+        "delayed": has_timed_out,
+    }
+    return pa.table(
+        {
+            "time_ps": repeat["time_ps"].copy(),
+            "flow_id": repeat["flow"].astype(np.int64),
+            "segment": repeat["segment"].astype(np.int64),
+            "copy": copy,
+            "trigger": _first_that_holds(
+                {"timeout": has_timed_out}, "nak" if goes_back_n else "sack"
+            ),
+            "cause": _first_that_holds(causes, "reordered"),
+        }
+    )
