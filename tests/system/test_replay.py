@@ -123,14 +123,14 @@ def test_a_repeat_is_put_down_to_what_was_really_lost(link, until, expected):
         faults=[{"random_drop": {"link": link, "one_way": True, "rate": 1, "until": until}}],
     )
     repeats = retransmissions(replay_all(logs).trace.packets, goes_back_n=False)
-    assert [(each.trigger, each.cause) for each in repeats] == expected
+    assert [(each["trigger"], each["cause"]) for each in repeats.to_pylist()] == expected
 
 
 def test_going_back_n_repeats_what_the_receiver_threw_away():
     tables, logs = record(transport="hpcc", traffic=INCAST["traffic"][1:2])
-    repeats = list(retransmissions(replay_all(logs).trace.packets, goes_back_n=True))
+    repeats = retransmissions(replay_all(logs).trace.packets, goes_back_n=True).to_pylist()
     assert len(repeats) == tables["flows"]["sent_packets"][0].as_py() - 200
-    assert {("nak", "lost"), ("nak", "discarded")} <= {(r.trigger, r.cause) for r in repeats}
+    assert {("nak", "lost"), ("nak", "discarded")} <= {(r["trigger"], r["cause"]) for r in repeats}
 
 
 def test_the_command_shows_a_connection(result, tmp_path):

@@ -13,7 +13,6 @@ from p4fabric.features.guarantees import (
     Terms,
     find_conflict,
 )
-from p4fabric.feedback import KINDS
 from p4fabric.topology import Topology
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.faults import BrokenClock, LinkFault, Outage
@@ -94,9 +93,9 @@ def _transport_terms(transport: Transport) -> Terms:
         breaks[TCP_FLOWS] = f"{transport.name} sends RoCE frames (cubic, for one, sends TCP's)"
     if transport.handshake is False:
         breaks[TCP_HANDSHAKES] = "`handshake: false` has connections open already"
-    if transport.kind in ("reno", "cubic"):
+    if transport.traits.ignores_ecn:
         breaks[ECN_ECHO] = f"{transport.name} ignores ECN (dctcp with `framing: tcp` does not)"
-    is_rate_only = transport.algorithm in ("dcqcn", "timely") and not transport.has_window
+    is_rate_only = "window" in transport.traits.keys and not transport.has_window
     if is_rate_only and transport.recovery != "irn":
         breaks[SENDER_WINDOWS] = (
             f"{transport.name} has no window ({transport.name}+win has one, as has `recovery: irn`)"
@@ -106,7 +105,7 @@ def _transport_terms(transport: Transport) -> Terms:
 
 def _reads_feedback(transport: Transport) -> bool:
     if transport.file is None:
-        return transport.kind in KINDS
+        return transport.traits.reads_feedback
     from p4fabric_lab.algorithms import algorithm_of  # which loads Numba
 
     return bool(algorithm_of(transport).feedback)
@@ -114,7 +113,7 @@ def _reads_feedback(transport: Transport) -> bool:
 
 def _reads_stamps(transport: Transport) -> bool:
     if transport.file is None:
-        return transport.kind in ("hpcc", "powertcp")
+        return transport.traits.reads_stamps
     from p4fabric_lab.algorithms import algorithm_of  # which loads Numba
 
     return algorithm_of(transport).wants_stamps
