@@ -89,17 +89,24 @@ def backups(graph: Graph, trees: Sequence[Tree]) -> dict[Port, list[Backup]]:
 
     One that does without the switch behind it is better, and then one that needs no step aside.
     """
-    trees_at = {s: [n for n, tree in enumerate(trees) if s in tree] for s in graph}
-    found = {}
-    for port in frozenset().union(*(tree.ports for tree in trees)):
-        ranked: defaultdict[tuple[bool, bool], list[Backup]] = defaultdict(list)
-        apart = {number for number, tree in enumerate(trees) if port not in tree.ports}
-        for other in graph[port.node]:
-            for number in trees_at[other.peer] if other != port else ():
-                if number in apart:
-                    rank = port.peer in trees[number], trees[number].up.get(port.node) != other
-                    ranked[rank].append(Backup(other, number))
-        found[port] = ranked[min(ranked)] if ranked else []
+    users: defaultdict[Port, set[int]] = defaultdict(set)
+    for number, tree in enumerate(trees):
+        for port in tree.ports:
+            users[port].add(number)
+    trees_at = {s: {n for n, tree in enumerate(trees) if s in tree} for s in graph}
+    found: dict[Port, list[Backup]] = {}
+    for switch, ports in graph.items():
+        ways_up = [tree.up[switch].number if switch in tree.up else None for tree in trees]
+        ways = [Backup(other, number) for other in ports for number in sorted(trees_at[other.peer])]
+        ahead = [way for way in ways if ways_up[way.tree] == way.port.number]
+        aside = [way for way in ways if ways_up[way.tree] != way.port.number]
+        for port in filter(users.__contains__, ports):
+            ranked = (
+                [way for way in some if way.tree not in barred and way.port is not port]
+                for barred in (trees_at[port.peer], users[port])
+                for some in (ahead, aside)
+            )
+            found[port] = next(filter(None, ranked), [])
     return found
 
 

@@ -7,38 +7,81 @@ own rate. So a switch that has lost a way onward is sent less, however far upstr
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
-from p4fabric.routing.ways import Group
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from p4fabric.routing.ways import Group, members
 from p4fabric.topology import Port
 
 _BUCKETS_PER_PORT = 16
 
 
 def capacities_bps(
-    next_hops: Mapping[str, Sequence[Port]], sources: Iterable[str]
-) -> dict[Port, float]:
-    """`next_hops` lead to one leaf. The result has the ports that `sources` can use."""
-    used: dict[str, Sequence[Port]] = {}
-    reached = list(sources)
-    while reached:
-        if (switch := reached.pop()) not in used:
-            used[switch] = next_hops.get(switch, ())
-            reached += [port.peer for port in used[switch]]
-    feeding_bps: Counter[str] = Counter()
-    for ports in used.values():
-        for port in ports:
-            feeding_bps[port.peer] += port.rate_bps
+    links: Sequence[Port], leads: NDArray[np.bool_], sources: Collection[str]
+) -> NDArray[np.float64]:
+    """By link and leaf, as `leads` says which are next hops.
 
-    @cache
-    def onward_bps(switch: str) -> float:
-        return sum(map(capacity_bps, used[switch])) if used[switch] else math.inf
+    A link that no traffic from `sources` can reach is worth its rate.
+    """
+    names = dict.fromkeys(name for link in links for name in (link.node, link.peer))
+    index = {name: number for number, name in enumerate(names)}
+    nodes, peers = np.array([(index[n.node], index[n.peer]) for n in links], int).reshape(-1, 2).T
+    rates_bps, shape = np.array([float(link.rate_bps) for link in links]), (len(index), len(links))
+    leaving, entering = (
+        csr_array((rates_bps, (ends, np.arange(len(links)))), shape) for ends in (nodes, peers)
+    )
+    is_source = np.array([name in sources for name in names], bool)[:, None]
+    used = leads & is_source[nodes]
+    while True:
+        feeding_bps = entering @ used
+        used, before = leads & (is_source | (feeding_bps > 0))[nodes], used
+        if np.array_equal(used, before):
+            break
+    # The share of what feeds it that each switch can pass on. Each round settles one more tier.
+    shares, is_end = np.ones(feeding_bps.shape), (leaving @ used == 0) | (feeding_bps == 0)
+    for _ in names:
+        onward_bps = leaving @ (shares[peers] * used)
+        shares, last = (
+            np.where(is_end, 1, onward_bps / np.maximum(feeding_bps, 1)).clip(0, 1),
+            shares,
+        )
+        if np.array_equal(shares, last):
+            break
+    return np.where(used, rates_bps[:, None] * shares[peers], rates_bps[:, None])
 
-    def capacity_bps(port: Port) -> float:
-        return port.rate_bps * min(1, onward_bps(port.peer) / feeding_bps[port.peer])
 
-    return {port: capacity_bps(port) for ports in used.values() for port in ports}
+def weighted_groups(
+    links: Sequence[Port], groups: Mapping[str, Mapping[Group, int]], leaves: Collection[str]
+) -> dict[str, dict[Group, int]]:
+    """Each switch's groups, split and weighted by capacity. A group has a bit for each leaf."""
+    row_of = {(link.node, link.number): row for row, link in enumerate(links)}
+    blocks = [
+        (switch, group, bits, np.ix_([row_of[switch, n] for n in group], list(members(bits))))
+        for switch, its_groups in groups.items()
+        for group, bits in its_groups.items()
+    ]
+    leads = np.zeros((len(links), len(leaves)), bool)
+    for *_, block in blocks:
+        leads[block] = True
+    capacities = capacities_bps(links, leads, leaves)
+    weighed: dict[str, Counter[Group]] = {switch: Counter() for switch in groups}
+    weigh = cache(lambda group, weights: weighted_group(dict(zip(group, weights, strict=True))))
+    for switch, group, bits, block in blocks:
+        weights = capacities[block]
+        if (weights == weights[0]).all():
+            weighed[switch][group] += bits
+            continue
+        for leaf, column in zip(members(bits), weights.T.tolist(), strict=True):
+            weighed[switch][weigh(group, tuple(column))] += 1 << leaf
+    # Groups get their ids in this order, so it follows from the leaves alone.
+    return {
+        switch: dict(sorted(found.items(), key=lambda item: item[1] & -item[1]))
+        for switch, found in weighed.items()
+    }
 
 
 def weighted_group(weights: Mapping[int, float]) -> Group:

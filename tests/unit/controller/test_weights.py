@@ -1,5 +1,6 @@
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from p4fabric.balancing.weights import capacities_bps, weighted_group
@@ -11,9 +12,8 @@ def capacities(sources, **links):
     ports = {
         name: Port(name[0], 1, name[-1], 1, rate_bps, 1000) for name, rate_bps in links.items()
     }
-    hops = {node: [p for p in ports.values() if p.node == node] for node in "abcxyz"}
-    found = capacities_bps(hops, sources)
-    return {name: found[port] for name, port in ports.items() if port in found}
+    found = capacities_bps(list(ports.values()), np.ones((len(ports), 1), bool), sources)
+    return dict(zip(ports, found[:, 0], strict=True))
 
 
 def test_a_path_is_worth_its_slowest_link():
@@ -23,7 +23,7 @@ def test_a_path_is_worth_its_slowest_link():
 
 def test_a_bottleneck_is_shared_by_rate_among_the_links_that_traffic_can_come_by():
     found = capacities("ab", a_x=30, b_x=10, c_x=10, x_z=20)
-    assert found == pytest.approx({"a_x": 15, "b_x": 5, "x_z": 20})
+    assert found == pytest.approx({"a_x": 15, "b_x": 5, "c_x": 10, "x_z": 20})
 
 
 def test_buckets_are_shared_out_by_weight_and_equal_weights_are_plain_ecmp():

@@ -5,14 +5,13 @@ from functools import cached_property
 
 from p4fabric.app import App, Fabric
 from p4fabric.balancing.blocks import gap_units
-from p4fabric.balancing.weights import capacities_bps, weighted_group
 from p4fabric.commands import COARSE_TICKS
 from p4fabric.entries import Entry, default_entry
 from p4fabric.features.load_balancer import LoadBalancerSettings
 from p4fabric.paths import leaf_prefixes, switch_graph
-from p4fabric.routing.ways import Group, members
+from p4fabric.routing.ways import Group
 from p4fabric.switch import Switch
-from p4fabric.topology import Port, Topology
+from p4fabric.topology import Topology
 
 # A switch's groups of ports, each with a bit for every leaf that it is the way to.
 Groups = Mapping[Group, int]
@@ -63,19 +62,10 @@ class Balancer(App):
         return gap_units(gap_ns, COARSE_TICKS * switch.capabilities.clock_tick_ns)
 
     def _by_capacity(self, plan: Mapping[str, Groups]) -> Mapping[str, Groups]:
-        towards: list[dict[str, list[Port]]] = [{} for _ in self._prefixes]
-        for switch, groups in plan.items():
-            for group, leaves in groups.items():
-                ports = [self._topology.ports[switch][number] for number in group]
-                for leaf in members(leaves):
-                    towards[leaf][switch] = ports
-        weighed: dict[str, dict[Group, int]] = {switch: {} for switch in plan}
-        for leaf, next_hops in enumerate(towards):
-            capacities = capacities_bps(next_hops, self._prefixes)
-            for switch, ports in next_hops.items():
-                group = weighted_group({p.number: capacities.get(p, p.rate_bps) for p in ports})
-                weighed[switch][group] = weighed[switch].get(group, 0) | 1 << leaf
-        return weighed
+        from p4fabric.balancing.weights import weighted_groups  # which loads SciPy
+
+        links = [port for ports in self._graph.values() for port in ports]
+        return weighted_groups(links, plan, self._prefixes)
 
 
 class Wcmp(Balancer):
