@@ -16,7 +16,7 @@ TABLES = ("findings",)
 
 _HOVER_COLUMNS = 70
 # A busy fabric has many full queues, which must not crowd its faults out of the list.
-_FAULTS_FIRST = "kind IN ('congestion', 'microburst', 'standing_queue')"
+_FAULTS_FIRST = "kind IN ('congestion', 'microburst', 'standing_queue', 'stalled_flows')"
 _WITH_ENDS = """
     SELECT findings.*, until_ns FROM findings LEFT JOIN incidents USING (time_ns, kind, place)"""
 
