@@ -71,3 +71,22 @@ def test_a_cold_start_elects_no_second_root_and_a_takeover_disturbs_no_clock():
     deepest = pc.max(first.tables()["clock_plans"]["depth"]).as_py()
     # The root's ticks start again, which can hold one message back by 5 us.
     assert pc.max(clocks["bound_ns"]).as_py() <= 5 * deepest + 18 + 1
+
+
+def test_a_switch_that_misses_the_last_reading_leaves_a_gap():
+    experiment = scenario_from(SCENARIO, "s").experiment
+    fabric = SimulatedFabric(experiment)
+
+    async def serve():
+        apps = fabric_apps(experiment.topology, experiment.features)
+        controller = Controller(experiment.topology, fabric.connect(), apps)
+        await controller.program()
+        controller.start()
+        await asyncio.sleep(0.001)
+        controller.fabric.switches["core4"].reachable.clear()
+        await controller.finish()
+        return controller.tables()["gaps"].to_pylist()
+
+    with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(fabric.network)) as runner:
+        gaps = [gap for gap in runner.run(serve()) if gap["table_name"] == "clocks"]
+    assert [(gap["place"], gap["reason"]) for gap in gaps] == [("core4", "unreachable")]
