@@ -31,11 +31,11 @@ def recent(
     with closing(database.connection) as connection, _time_limit(connection):
         for name, table in read_store(folder, since_ns, only).tables.items():
             # Reading many small files once is quicker than doing so for each query.
-            if table.count_rows(use_threads=False) <= _MAX_HELD_ROWS:
-                table = table.to_table(use_threads=False)
-            database.add(
-                name, connection.from_arrow(table).select(*map(shifted, table.schema.names))
-            )
+            if len(held := table.head(_MAX_HELD_ROWS, use_threads=False)) < _MAX_HELD_ROWS:
+                table = held
+            if origin_ns and len(held):
+                table = connection.from_arrow(table).select(*map(shifted, table.schema.names))
+            database.add(name, table)
         yield database
     pa.default_memory_pool().release_unused()
 

@@ -7,7 +7,9 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
+import duckdb
 import pyarrow as pa
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -17,6 +19,7 @@ from p4fabric_lab.errors import BadInputError, RunError
 from p4fabric_lab.monitoring import limits
 from p4fabric_lab.monitoring.logs import Formatter
 from p4fabric_lab.monitoring.status import Measure, SwitchStatus
+from p4fabric_lab.store import window
 from p4fabric_lab.store.writer import Store
 from support.monitoring import BEARER, TOKEN, plan_of, serving
 from support.waiting import eventually
@@ -45,6 +48,15 @@ def _wait_for_a_busy_machine(monkeypatch):
 
 def query(daemon, sql, **more):
     return daemon.http.post("/api/v1/query", json={"sql": sql, **more})
+
+
+@pytest.mark.parametrize("kind", [duckdb.InterruptException, pa.ArrowInvalid])
+def test_a_store_that_is_too_slow_or_damaged_is_explained(daemon, monkeypatch, kind):
+    monkeypatch.setattr(window, "read_store", Mock(side_effect=kind("no luck")))
+    board = daemon.http.get("/board", params={"src": kind.__name__})
+    assert (board.status_code, "This cannot be shown" in board.text) == (200, True)
+    findings = daemon.http.get("/api/v1/findings")
+    assert (findings.status_code, findings.json()) == (503, {"detail": "no luck"})
 
 
 def test_it_is_ready_only_as_the_primary_of_every_switch(daemon, capsys):

@@ -14,6 +14,7 @@ from p4fabric_lab.monitoring.summary import health_tiles, problem_lines, trouble
 from p4fabric_lab.report.charts import TIME_TITLE
 from p4fabric_lab.report.layout import arrange, render
 from p4fabric_lab.results.database import sql_problem
+from p4fabric_lab.results.fragments import UNREADABLE
 from p4fabric_lab.results.parts import Chart, Figure, Line, Part, Section
 from p4fabric_lab.store.window import recent
 from p4fabric_lab.views import TERMINAL_ROWS, Scene, views_of
@@ -42,10 +43,17 @@ def render_board(folder: Path, topology: Topology, health: Health, choice: Choic
     except BadInputError as error:
         sections = []
         lead.append(Line(str(error)))
+    except (duckdb.Error, *UNREADABLE) as error:
+        sections = []
+        lead.append(_cannot_show(error))
     sections[_CARDS_BEFORE_ALERTS:_CARDS_BEFORE_ALERTS] = trouble_sections(health, TERMINAL_ROWS)
     return render(
         "monitoring/web/pages/board.html.jinja", folder=str(folder), **arrange(lead, sections)
     )
+
+
+def _cannot_show(error: Exception) -> Line:
+    return Line(f"This cannot be shown; a shorter time may help. {sql_problem(error)}", "warning")
 
 
 def _views(
@@ -76,8 +84,7 @@ def _views(
             try:
                 section = module.view(scene)
             except duckdb.Error as error:
-                text = f"This cannot be shown; a shorter time may help. {sql_problem(error)}"
-                section = Section(name, [Line(text, "warning")])
+                section = Section(name, [_cannot_show(error)])
             if section:
                 parts = [_on_the_clock(part, origin_ns, window_ns) for part in section.parts]
                 sections.append(replace(section, parts=parts))

@@ -6,6 +6,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+import duckdb
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -19,6 +20,7 @@ from p4fabric_lab.monitoring.state import State
 from p4fabric_lab.monitoring.web.api import control_routes, fabric_routes, probe_routes
 from p4fabric_lab.monitoring.web.dashboard import page_routes
 from p4fabric_lab.monitoring.web.guard import Guard
+from p4fabric_lab.results.fragments import UNREADABLE
 
 
 class _Server(uvicorn.Server):
@@ -79,10 +81,11 @@ def _application(state: State) -> FastAPI:
         ]
         return JSONResponse({"detail": details}, 422)
 
-    @app.exception_handler(BadInputError)
-    async def lack_store(_: Request, error: BadInputError) -> JSONResponse:
+    async def lack_store(_: Request, error: Exception) -> JSONResponse:
         return JSONResponse({"detail": printable(str(error))}, 503)
 
+    for kind in (BadInputError, duckdb.Error, *UNREADABLE):
+        app.add_exception_handler(kind, lack_store)
     return app
 
 
