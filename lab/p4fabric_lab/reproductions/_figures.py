@@ -12,6 +12,7 @@ from p4fabric_lab.results.parts import Chart, Figure
 
 # By series, such as a scheme, and then by case, such as a load.
 Table = Mapping[str, Mapping[str, float]]
+_LEVEL_LABELS = 8  # more cases than this are labelled aslant, which takes room
 
 
 def shown(value: float) -> str:
@@ -36,7 +37,9 @@ def _axis(quantity: str, log: bool) -> Figure:
 def bars(table: Table, quantity: str, caption: str, *, log: bool = False) -> Chart:
     """The series stand side by side in each case."""
     axes = {"type": "category"}, _axis(quantity, log)
-    return Chart(bar_chart(_points(table), *axes, showlegend=len(table) > 1, height=280), caption)
+    height = 440 if max(map(len, table.values())) > _LEVEL_LABELS else 280
+    chart = bar_chart(_points(table), *axes, showlegend=len(table) > 1, height=height)
+    return Chart(chart, caption)
 
 
 def grid(table: Table, quantity: str) -> Grid:

@@ -42,8 +42,9 @@ def _estimates(run: Database) -> Chart:
     sql = f"""SELECT time_ns // {_EPOCH_MS * 10**6} AS epoch, 100 * max(loss) AS percent
               FROM link_probes WHERE faulty GROUP BY epoch ORDER BY epoch"""
     estimated = {row["epoch"]: row["percent"] for row in run.rows(sql)}
-    planted = {epoch: 100 * _DROP_RATES[epoch % len(_DROP_RATES)] for epoch in estimated}
-    axes = titled("epoch, each with another faulty link"), titled("loss (%)", type="log")
+    both_ways = [100 * (1 - (1 - rate) ** 2) for rate in _DROP_RATES]
+    planted = {epoch: both_ways[epoch % len(both_ways)] for epoch in estimated}
+    axes = titled("epoch, each with another faulty link"), titled("loss, there and back (%)")
     return curves({"planted": planted, "estimated": estimated}, *axes, "The faulty link's loss.")
 
 

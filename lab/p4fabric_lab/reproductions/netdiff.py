@@ -41,6 +41,7 @@ def _verify(k: int = _K, **more: object) -> tuple[Verdict, float]:
 
 
 def _big_switch() -> Iterator[Claim | Part]:
+    _verify(4)  # so that what is done only once is not timed
     smaller_s = {k: _verify(k)[1] for k in range(4, _K, 2)}
     verdict, cpu_s = _verify()
     yield at_most("violations in a sound fabric", 0, verdict.count, 0)
