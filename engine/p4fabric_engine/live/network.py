@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import math
 import os
+import select
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -153,7 +154,7 @@ class RealTimeNetwork(Network):
                 descriptor = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
                 stack.callback(os.close, descriptor)
                 setattr(self._loop, name, descriptor)
-            self._prepare()
+            self._prepare(stack.enter_context(select.epoll()))
             events.add_reader(self._loop.wake_python, self._deliver_all)
             stack.callback(events.remove_reader, self._loop.wake_python)
             stack.callback(self.flush_captures)
@@ -169,16 +170,17 @@ class RealTimeNetwork(Network):
         with ThreadPoolExecutor(_INTERFACES_AT_ONCE) as pool:
             list(pool.map(job, self.interfaces))
 
-    def _prepare(self) -> None:
+    def _prepare(self, sockets: "select.epoll") -> None:
         for interface in self.interfaces:
             if not interface.port.peer:
                 raise ValueError(f"the interface {interface.name} is joined to nothing")
         loop, records = self._loop, [interface.record for interface in self.interfaces]
         self._sockets = loop.sockets = Array.allocate(Ref[PacketSocket], len(records))
         self._sockets.values[:] = [record.address for record in records]
-        self._polled = loop.polled = Array.allocate(linux.PollEntry, len(records) + 1)
-        self._polled.values["descriptor"] = [*(r.descriptor for r in records), loop.wake_loop]
-        self._polled.values["events"] = linux.POLLIN
+        for record in records:
+            sockets.register(record.descriptor, select.EPOLLIN)
+        loop.any_socket.descriptor, loop.waking.descriptor = sockets.fileno(), loop.wake_loop
+        loop.any_socket.events = loop.waking.events = select.POLLIN
         loop.socket_count, loop.run_until = len(records), run_until.address
         has_echoes = any(record.is_echo for record in records)
         loop.step_ps = (

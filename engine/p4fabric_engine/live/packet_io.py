@@ -26,7 +26,7 @@ class PacketSocket(Record):
     ring: int
     frame_bytes: int
     frame_count: int
-    next_frame: int
+    next_index: int
     packets: Pool
     max_wait_ps: int
     late_after_ps: int
@@ -47,6 +47,11 @@ class PacketSocket(Record):
 
 
 @kernel
+def next_frame(socket: PacketSocket) -> RingFrame:
+    return RingFrame(socket.ring + socket.next_index * socket.frame_bytes)
+
+
+@kernel
 def receive_frames(
     world: World, socket: PacketSocket, since_ps: int, now_ps: int, wall_ns: int, ps_per_ns: float
 ) -> None:
@@ -55,7 +60,7 @@ def receive_frames(
     Each frame keeps the time at which the kernel took it, so a late loop does not make it a burst.
     """
     for _ in range(socket.frame_count):
-        frame = RingFrame(socket.ring + socket.next_frame * socket.frame_bytes)
+        frame = next_frame(socket)
         if not frame.status & linux.TP_STATUS_USER:
             return
         fence()
@@ -67,7 +72,7 @@ def receive_frames(
             _put_on_link(world, socket, _copy_frame(socket, frame), arrival_ps)
         fence()
         frame.status = linux.TP_STATUS_KERNEL
-        socket.next_frame = (socket.next_frame + 1) % socket.frame_count
+        socket.next_index = (socket.next_index + 1) % socket.frame_count
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from p4fabric_engine.live import linux
 from p4fabric_engine.live.linux import PollEntry, TimeSpec
-from p4fabric_engine.live.packet_io import PacketSocket, receive_frames, send_frames
+from p4fabric_engine.live.packet_io import PacketSocket, next_frame, receive_frames, send_frames
 from p4fabric_engine.native.kernels import EntryPoint, cold_kernel, kernel
 from p4fabric_engine.native.layout import U8, Inline, Ref
 from p4fabric_engine.native.machine import call
@@ -34,7 +34,9 @@ class RealTime(Record):
     run_until: int
     socket_count: int
     sockets: Array[Ref[PacketSocket]]
-    polled: Array[PollEntry]  # the sockets, and then `wake_loop`
+    # These two are polled as one array. To poll each socket would take longer than a pass does.
+    any_socket: Annotated[PollEntry, Inline()]  # an epoll of them all
+    waking: Annotated[PollEntry, Inline()]  # `wake_loop`
     wake_loop: int
     wake_python: int
     origin_ns: int  # on the monotonic clock
@@ -129,14 +131,22 @@ def _sleep(loop: RealTime, wait_ns: int) -> None:
     if loop.is_flooded:
         linux.ppoll(0, 0, loop.sleep.address, 0)
         return
-    if linux.ppoll(loop.polled.address, loop.socket_count + 1, loop.sleep.address, 0) <= 0:
+    if linux.ppoll(loop.any_socket.address, 2, loop.sleep.address, 0) <= 0:
         return
-    for index in range(loop.socket_count):
+    if loop.any_socket.happened and not _has_frames(loop):
         # An interface that went down reports it for ever, until the error is read.
-        if loop.polled[index].happened & linux.POLLERR:
-            linux.recv(loop.polled[index].descriptor, 0, 0, linux.MSG_DONTWAIT)
-    if loop.polled[loop.socket_count].happened:
+        for index in range(loop.socket_count):
+            linux.recv(loop.sockets[index].descriptor, 0, 0, linux.MSG_DONTWAIT)
+    if loop.waking.happened:
         linux.eventfd_read(loop.wake_loop, loop.wakings.address)
+
+
+@kernel
+def _has_frames(loop: RealTime) -> bool:
+    for index in range(loop.socket_count):  # noqa: SIM110 (Numba has no `any`)
+        if next_frame(loop.sockets[index]).status & linux.TP_STATUS_USER:
+            return True
+    return False
 
 
 @EntryPoint

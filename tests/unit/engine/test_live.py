@@ -1,6 +1,7 @@
 """The engine on veth pairs, in a namespace of the test's own."""
 
 import asyncio
+import select
 import socket
 import time
 from contextlib import ExitStack
@@ -126,6 +127,22 @@ def test_a_frame_past_the_mtu_is_counted_and_the_next_still_goes(rig):
     ip("link set in2 mtu 500")
     assert bench.exchange([frame(1, 1000), frame(2)], 1) == [frame(2)]
     assert bench.network.interfaces[1].counts().refused == 1
+
+
+def test_an_interface_that_was_down_for_a_while_refuses_nothing_afterwards(rig):
+    bench, errors = rig(), select.poll()
+    errors.register(bench.network.interfaces[1].record.descriptor, select.POLLERR)
+
+    async def run():
+        async with bench.network.running(), asyncio.timeout(PATIENCE_S):
+            ip("link set in2 down")
+            while errors.poll(0):  # and until then, the engine cannot sleep
+                await asyncio.sleep(0.01)
+            ip("link set in2 up")
+            bench.sender.send(frame())
+            return await bench.receive(1)
+
+    assert asyncio.run(run()) == [frame()]
 
 
 def test_python_hears_of_a_packet_for_the_cpu_without_any_interface():
