@@ -74,7 +74,7 @@ class Interface:
         if echo_rate_bps:
             self.record.is_echo = True
             self.record.echo_ps_per_byte = 8 * PS_PER_S / echo_rate_bps
-        self._agenda = new_agenda(self.record.agenda, sources=1)
+        new_agenda(self.record.agenda, sources=1)
         self.record.agenda.coarseness = REAL_TIME_COARSENESS
         self.port = self.record.port
         self.port.agenda = self.record.agenda
