@@ -143,7 +143,7 @@ def _sleep(loop: RealTime, wait_ns: int) -> None:
 
 @kernel
 def _has_frames(loop: RealTime) -> bool:
-    for index in range(loop.socket_count):  # noqa: SIM110 (Numba has no `any`)
+    for index in range(loop.socket_count):
         if next_frame(loop.sockets[index]).status & linux.TP_STATUS_USER:
             return True
     return False

@@ -84,7 +84,10 @@ def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str]) -> int
     subprocess.run(["mount", "-t", "tmpfs", "tmpfs", _SCRATCH], check=True)
     # BMv2 looks in /sys for its interfaces, and complains without end if they are not there.
     subprocess.run(["mount", "-t", "sysfs", "sysfs", "/sys"], check=False)
-    tested = subprocess.Popen(switch_command, stdout=subprocess.DEVNULL)
+    # Each test loads a program, on whichever of BMv2's threads. With an arena of malloc's for each
+    # thread, it would grow by gigabytes.
+    environment = {"MALLOC_ARENA_MAX": "1", **os.environ}
+    tested = subprocess.Popen(switch_command, stdout=subprocess.DEVNULL, env=environment)
     tester = subprocess.Popen(ptf_command)
     while (ended := os.wait())[0] not in (tested.pid, tester.pid):
         pass  # as the first process of its namespace, this one inherits orphans

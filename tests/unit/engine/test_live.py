@@ -136,7 +136,8 @@ def test_an_interface_that_was_down_for_a_while_refuses_nothing_afterwards(rig):
     async def run():
         async with bench.network.running(), asyncio.timeout(PATIENCE_S):
             ip("link set in2 down")
-            while errors.poll(0):  # and until then, the engine cannot sleep
+            # Until that is read, the engine cannot sleep. No event says when it has been.
+            while errors.poll(0):  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             ip("link set in2 up")
             bench.sender.send(frame())
