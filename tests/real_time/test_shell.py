@@ -13,7 +13,9 @@ from support.waiting import PATIENCE_S, eventually
 
 @on_both_targets
 def test_the_shell_carries_ping_and_full_size_tcp_with_many_features_on(tmp_path, target):
-    features = {name: {} for name in ("loss_radar", "flow_radar", "int", "link_load", "sundial")}
+    # Each cell and tick is a packet to BMv2, and the defaults would take most of a core.
+    radars = {name: {"cells": 16} for name in ("loss_radar", "flow_radar")}
+    features = radars | {"int": {}, "link_load": {}, "sundial": {"interval": "200ms"}}
     scenario = {"topology": leaf_spine("10Mbps", leaves=2), "features": features}
     dump = tmp_path / "tcpdump.txt"
     script = f"""
