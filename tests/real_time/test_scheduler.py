@@ -9,7 +9,10 @@ from support.radar_runs import udp
 
 def delivered_shares(target, **keys):
     star = {"star": {"hosts": 3, "rate": "2Mbps", "delay": "1ms"}}
-    flows = emulate(target, topology=star, duration="2s", **keys).tables["flows"].to_pylist()
+    # BMv2 keeps its own time, and the controller turns its calendar: a hold-up must seem short.
+    slowdown = 4 if target == "bmv2" else 1
+    outcome = emulate(target, topology=star, duration="2s", slowdown=slowdown, **keys)
+    flows = outcome.tables["flows"].to_pylist()
     return [flow["delivered_packets"] / flow["sent_packets"] for flow in flows]
 
 
