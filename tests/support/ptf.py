@@ -1,6 +1,5 @@
 """Runs PTF from pytest."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -19,7 +18,4 @@ def require(*switches):
 
 def run_ptf(switch, folder, *arguments):
     command = testbed.command(switch, TESTS / folder, *arguments)
-    # Each test loads the program again, and BMv2 would take fresh memory for it in each thread.
-    environment = os.environ | {"MALLOC_ARENA_MAX": "1"}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.run(command, env=environment, text=True, **pipes)
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
