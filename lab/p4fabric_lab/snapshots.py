@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import TypeAdapter, ValidationError, with_config
 
-from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
+from p4fabric.grpc_channel import GrpcChannel
 from p4fabric.p4runtime import Client
 from p4fabric.pipeline import fabric_pipeline
 from p4fabric.verify.flaws import flaws

@@ -12,8 +12,8 @@ from finsy.proto import p4r
 from p4fabric.channels import election as election_module
 from p4fabric.channels.elected_channel import Endpoint, Tls
 from p4fabric.channels.election import Election
-from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.connection import SwitchUnreachableError
+from p4fabric.grpc_channel import GrpcChannel
 from p4fabric.pipeline import fabric_pipeline
 from support.command import SCRIPTS, started
 from support.processes import stopped

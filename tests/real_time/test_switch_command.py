@@ -15,7 +15,7 @@ import pytest
 from finsy.proto import p4r, p4r_grpc, rpc_code
 from scapy.utils import rdpcap
 
-from p4fabric.channels.grpc_channel import GrpcChannel
+from p4fabric.grpc_channel import GrpcChannel
 from p4fabric_lab.commands.switch import main
 from p4fabric_lab.commands.switch.options import parse_options
 from p4fabric_lab.commands.switch.shaping import shaped_rates_bps

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from finsy.proto import p4r
 
-from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.entries import entry
+from p4fabric.grpc_channel import GrpcChannel
 from p4fabric.p4runtime import Client
 from p4fabric.pipeline import fabric_pipeline
 from p4fabric.verify.big_switch import verify

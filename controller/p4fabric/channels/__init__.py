@@ -1,1 +1,1 @@
-"""`Channel`s over gRPC, and the election of a primary among controllers that share switches."""
+"""The election of a primary among controllers that share switches, and its channels."""

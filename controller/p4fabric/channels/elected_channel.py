@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 import grpc
 from finsy.proto import U128, p4r, rpc_code
 
-from p4fabric.channels.grpc_channel import NO_ANSWER, GrpcChannel, Stream
 from p4fabric.channels.turns import Turns
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
 from p4fabric.failure import Failure
+from p4fabric.grpc_channel import NO_ANSWER, GrpcChannel, Stream
 
 _WAITING_MESSAGES = 65_536
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.1

@@ -11,8 +11,8 @@ from typing import Any
 
 import grpc
 
-from p4fabric.channels.grpc_channel import NO_ANSWER, OPTIONS, update_errors
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
+from p4fabric.grpc_channel import NO_ANSWER, OPTIONS, update_errors
 from p4fabric.tofino.bundle import PROGRAM_NAME
 from p4fabric.tofino.messages import MESSAGES
 

@@ -15,8 +15,8 @@ from ptf.base_tests import BaseTest
 from ptf.testutils import test_param_get
 
 import ptf
-from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.entries import Entry
+from p4fabric.grpc_channel import GrpcChannel
 from p4fabric.p4runtime import Client
 from p4fabric.pipeline import Pipeline
 

@@ -5,8 +5,8 @@ import grpc
 import pytest
 from finsy.proto import p4r, p4r_grpc, rpc_code, rpc_status
 
-from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.connection import RequestRefusedError, SwitchUnreachableError
+from p4fabric.grpc_channel import GrpcChannel
 
 DEVICE, PRIMARY = 7, 5
 PACKET = p4r.StreamMessageRequest(packet=p4r.PacketOut(payload=b"hello"))

@@ -7,8 +7,8 @@ import grpc
 import pytest
 from finsy.proto import p4r, p4r_grpc, rpc_code
 
-from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.connection import RequestRefusedError
+from p4fabric.grpc_channel import GrpcChannel
 from p4fabric_engine.p4runtime import grpc_server
 from p4fabric_engine.p4runtime.grpc_server import GrpcServer
 from p4fabric_engine.p4runtime.service import P4RuntimeService

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from finsy.proto import p4r
 
-from p4fabric.channels.grpc_channel import GrpcChannel
 from p4fabric.connection import (
     Backlogs,
     Capabilities,
@@ -13,6 +12,7 @@ from p4fabric.connection import (
     QueueShaping,
     SwitchUnreachableError,
 )
+from p4fabric.grpc_channel import GrpcChannel
 
 _ELECTION_ID = 1
 # A first run compiles while switches wait for their answers to be heard.
