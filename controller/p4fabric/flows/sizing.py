@@ -69,9 +69,24 @@ def expected_flows(topology: Topology, workload: Workload | None, epoch_ns: int)
     sources = leaf_of[np.concatenate([workload.src, workload.dst[~is_udp]])]
     destinations = leaf_of[np.concatenate([workload.dst, workload.src[~is_udp]])]
     at_a_leaf = _most_at_once(np.tile(spans_ns, 2), np.concatenate([sources, destinations]))
-    busiest_share = transit(switch_graph(topology), sources, destinations).max() / len(flows)
-    in_transit = math.ceil(_FAILURE_MARGIN * busiest_share * in_fabric)
+    graph = switch_graph(topology)
+    mean_share = transit(graph, sources, destinations).max() / len(flows)
+    # A burst may cross switches that the rest of the run spares.
+    burst = _fullest(spans_ns, np.flatnonzero(sources != destinations))
+    in_burst = transit(graph, sources[burst], destinations[burst]).max()
+    in_transit = math.ceil(_FAILURE_MARGIN * max(mean_share * in_fabric, in_burst))
     return min(in_fabric, max(at_a_leaf, in_transit, _FEW_FLOWS))
+
+
+def _fullest(spans_ns: NDArray[np.float64], among: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Those of them that are open when the most are."""
+    if not len(among):
+        return among
+    starts_ns, ends_ns = spans_ns[:, among]
+    moments_ns = np.sort(starts_ns)
+    open_counts = np.arange(len(among)) - np.sort(ends_ns).searchsorted(moments_ns)
+    fullest_ns = moments_ns[open_counts.argmax()]
+    return among[np.flatnonzero((starts_ns <= fullest_ns) & (fullest_ns <= ends_ns))]
 
 
 def _most_at_once(spans_ns: NDArray[np.float64], groups: NDArray[np.int64]) -> int:

@@ -219,6 +219,17 @@ def test_a_flowset_has_room_for_a_burst_at_one_leaf_in_a_long_run():
     assert expected_flows(topology, workload(*burst, *rest), 10**7) == 5000
 
 
+def test_a_flowset_has_room_for_a_burst_across_a_spine_that_is_otherwise_idle():
+    topology = leaf_spine(16, 1)
+    step = len(topology.hosts) // 16
+    burst = [(n * step, (n + 1) % 16 * step, 0, 0, GBPS, 1000) for n in range(16)] * 500
+    local = [
+        (n % 16 * step, n % 16 * step + 1, n * 10**8, 0, GBPS, n * 10**8) for n in range(1, 10**5)
+    ]
+    assert expected_flows(topology, workload(*burst, *local), 10**7) == 8000
+    assert expected_flows(topology, workload(*local[:16] * 3000), 10**7) >= 3000
+
+
 def test_a_width_that_no_switch_can_have_is_refused():
     with pytest.raises(ValueError, match="power of two"):
         encode_flowset(make_flows(1, 2, 6, 3, 4, 5), 100, 0)
