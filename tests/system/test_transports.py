@@ -199,3 +199,10 @@ def test_senders_that_go_back_in_step_into_a_tiny_buffer_still_finish(kind):
         traffic=flows_to_h1(8, 8, "100KB"),
     )
     assert tables["flows"]["delivered_bytes"].to_pylist() == [100_000] * 8
+
+
+def test_paced_dctcp_keeps_the_link_busy_through_an_incast_of_many_slow_flows():
+    """Their headers add 6% to the 32 ms that the bytes take."""
+    traffic = [{"incast": {"senders": 200, "size": "20KB"}}]
+    flows = simulate(topology=star(201, "1Gbps"), transport="dctcp", traffic=traffic)["flows"]
+    assert max(flows["fct_ns"].to_pylist()) < 1.2 * 32e6

@@ -17,6 +17,10 @@ from p4fabric_engine.hosts.congestion_control import (
 )
 from p4fabric_engine.native.layout import Inline
 
+# As the HPCC paper runs it. With a far lower one, the flows of an incast sink to it together, and
+# then send in bursts that are marked again, with the link idle in between.
+MIN_RATE_SHARE = 0.01
+
 
 class Parameters(Record):
     g: float = 1 / 16
