@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from p4fabric.inband.blame import Services, Waits, split_waits
 from p4fabric_lab.cli import app
 from p4fabric_lab.errors import BadInputError
+from p4fabric_lab.inputs.scenario import load_for_repeat
 
 # Both queue at the one uplink. The victim, from h1, sends a quarter of what the aggressor does.
 SCENARIO = {
@@ -26,6 +27,7 @@ SCENARIO = {
         {"udp": {"src": "h6", "dst": "h3", "rate": "9Gbps", "stop": "1ms"}},
     ],
 }
+BRIEF = "--set", "traffic=[flow: {src: h1, dst: h4, size: 10KB}]"
 
 
 def command(*words):
@@ -83,10 +85,32 @@ def test_a_run_with_the_default_period_is_explained_as_well_as_one_with_a_short_
 
 
 def test_a_scenario_that_has_changed_since_its_run_is_not_taken_for_it(tmp_path):
-    traffic = "traffic=[flow: {src: h1, dst: h4, size: 10KB}]"
-    folder = run(tmp_path, "--set", "features.int={}", "--set", traffic)
+    folder = run(tmp_path, *BRIEF, "--set", "features.int={}")
     (tmp_path / "s.yaml").write_text(json.dumps(SCENARIO).replace('"1us"', '"900ns"'))
     assert "do not take the same times" in command("explain", folder, 0)
+
+
+APP = """
+from pathlib import Path
+from p4fabric.app import App
+Path(__file__).with_suffix(".ran").touch()
+class Idle(App): ...
+"""
+
+
+def test_the_code_that_a_result_names_is_run_only_if_it_is_trusted(tmp_path):
+    (tmp_path / "app.py").write_text(APP)
+    folder = run(tmp_path, *BRIEF, "--set", "features.int={}", "--set", "apps=[app.py]")
+    (tmp_path / "app.ran").unlink()
+    assert "--trust" in command("explain", folder, 0)
+    assert not (tmp_path / "app.ran").exists()
+    assert "was repeated" in command("explain", folder, 0, "--trust")
+
+
+def test_a_repeat_exports_no_flow_a_second_time():
+    overrides = ["features.flow_radar={ipfix: 127.0.0.1, flows: 7}"]
+    radar = load_for_repeat("aggressor", overrides, is_trusted=True).features.flow_radar
+    assert (radar.ipfix, radar.flows) == (None, 7)
 
 
 def test_what_no_report_shows_is_left_unseen(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from p4fabric_lab.inputs.scenario import scenario_from
 from p4fabric_lab.progress import Unwatched
 from p4fabric_lab.replay.accuracy import drop_error, queue_differences
 from p4fabric_lab.replay.captures import frames_in, read_capture
-from p4fabric_lab.replay.logs import TABLE, read_logs
+from p4fabric_lab.replay.logs import TABLE, logs_table, read_logs
 from p4fabric_lab.replay.retransmissions import retransmissions
 from p4fabric_lab.targets import load_target
 
@@ -185,6 +186,25 @@ def test_a_queues_difference_is_summed_over_its_flows():
 def test_bad_input_is_refused(result, words, cause):
     with pytest.raises(BadInputError, match=cause):
         command("replay", result, *(word.format(result) for word in words))
+
+
+@pytest.mark.parametrize("named_in", ["logs", "apps", "transport"])
+def test_the_code_that_a_result_names_is_run_only_if_it_is_trusted(result, tmp_path, named_in):
+    folder, code = shutil.copytree(result, tmp_path / "run"), tmp_path / "theirs.py"
+    code.write_text("raise KeyError('it ran')")
+    if named_in == "logs":
+        path = folder / f"{TABLE}.parquet"
+        logs = read_logs(pq.read_table(path), path)
+        logs = replace(logs, setting=replace(logs.setting, kind=str(code)))
+        pq.write_table(logs_table(logs), path)
+    else:
+        summary = json.loads((folder / "summary.json").read_text())
+        summary["overrides"] = [f"apps=[{code}]" if named_in == "apps" else f"transport={code}"]
+        (folder / "summary.json").write_text(json.dumps(summary))
+    with pytest.raises(BadInputError, match=r"theirs\.py.* only with --trust"):
+        command("replay", folder, "--queues")
+    with pytest.raises(BadInputError, match="it ran"):
+        command("replay", folder, "--queues", "--trust")
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,12 @@ FLOW_HELP = "A flow_id, or SRC,DST: each a host or an address, with any :PORT."
 DiagnosisOut = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Keep the tables and a report in this folder.")
 ]
+Trust = Annotated[
+    bool,
+    typer.Option(
+        "--trust", help="Run the code that the result names: its apps, algorithm or program."
+    ),
+]
 Jobs = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, help="How many runs at once. By default, one a core."),

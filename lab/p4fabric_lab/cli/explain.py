@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from p4fabric_lab.cli.common import FLOW_HELP, DiagnosisOut, ReportFormat, app
+from p4fabric_lab.cli.common import FLOW_HELP, DiagnosisOut, ReportFormat, Trust, app
 from p4fabric_lab.errors import BadInputError
 
 
@@ -23,6 +23,7 @@ def explain(
             help="Run a simulation again, with a short INT period, if it had the default."
         ),
     ] = True,
+    trust: Trust = False,
     out: DiagnosisOut = None,
     output_format: Annotated[ReportFormat, typer.Option("--format")] = ReportFormat.table,
 ) -> None:
@@ -40,6 +41,5 @@ def explain(
         folder = command.latest_result()
         print_line(f"Reading {folder}", "dim", stderr=True)
     check_out(out, folder)
-    command.explain(folder, words[0] if words else None, may_repeat=repeat).publish(
-        out, output_format
-    )
+    flow = words[0] if words else None
+    command.explain(folder, flow, may_repeat=repeat, is_trusted=trust).publish(out, output_format)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from p4fabric_lab.cli.common import FLOW_HELP, DiagnosisOut, Overrides, ReportFormat, app
+from p4fabric_lab.cli.common import FLOW_HELP, DiagnosisOut, Overrides, ReportFormat, Trust, app
 from p4fabric_lab.errors import BadInputError
 
 
@@ -32,6 +32,7 @@ def replay(
     mtu: Annotated[
         int, typer.Option(metavar="BYTES", min=576, max=9216, help="Of the hosts that captured.")
     ] = 1500,
+    trust: Trust = False,
     out: DiagnosisOut = None,
     output_format: Annotated[ReportFormat, typer.Option("--format")] = ReportFormat.table,
 ) -> None:
@@ -52,12 +53,12 @@ def replay(
         raise BadInputError("--queues replays every flow; leave FLOW out")
     if is_result and (addresses or ((scenario or overrides) and not queues)):
         raise BadInputError("--address is for captures, and --scenario and --set are for queues")
-    if is_result and queues:
-        diagnosis, is_exact = command.replay_logged_queues(folder, scenario, overrides or ())
-    elif is_result:
-        diagnosis, is_exact = (
-            command.replay_one(folder, flow) if flow else command.replay_all(folder)
-        )
+    if is_result:
+        run = command.Run.at(folder, is_trusted=trust)
+        if queues:
+            diagnosis, is_exact = command.replay_logged_queues(run, scenario, overrides or ())
+        else:
+            diagnosis, is_exact = command.replay_one(run, flow) if flow else command.replay_all(run)
     elif flow or not scenario:
         raise BadInputError(
             f"{folder}: not a result. Captures replay only queues, and need --scenario"

@@ -7,7 +7,7 @@ from p4fabric_lab.errors import BadInputError
 from p4fabric_lab.explain.closer_look import NotRepeatableError, look_closer
 from p4fabric_lab.explain.report import explain_flow
 from p4fabric_lab.explain.shares import gather_samples
-from p4fabric_lab.inputs.scenario import load_scenario
+from p4fabric_lab.inputs.scenario import load_for_repeat
 from p4fabric_lab.progress import Phases
 from p4fabric_lab.results.database import Database, Row
 from p4fabric_lab.results.diagnosis import Diagnosis
@@ -51,11 +51,12 @@ def _slowest(database: Database, condition: str) -> Row | None:
     return rows[0] if rows else None
 
 
-def _explain_closely(summary: dict[str, Any], database: Database, flow: Row) -> Diagnosis | None:
+def _explain_closely(
+    summary: dict[str, Any], database: Database, flow: Row, *, is_trusted: bool
+) -> Diagnosis | None:
     """None if the scenario has chosen a period of its own."""
-    experiment = load_scenario(
-        str(summary.get("scenario")), summary.get("overrides", ())
-    ).experiment
+    name, overrides = str(summary.get("scenario")), summary.get("overrides", ())
+    experiment = load_for_repeat(name, overrides, is_trusted=is_trusted)
     if not experiment.features.int:
         raise NotRepeatableError("its scenario has no INT any more")
     if experiment.features.int.period:
@@ -73,7 +74,7 @@ def _explain_closely(summary: dict[str, Any], database: Database, flow: Row) -> 
     return explain_flow(closer, found[0], [note])
 
 
-def explain(folder: Path, flow: str | None, *, may_repeat: bool) -> Diagnosis:
+def explain(folder: Path, flow: str | None, *, may_repeat: bool, is_trusted: bool) -> Diagnosis:
     database, summary = open_result(folder), stored_summary(folder) or {}
     _check(folder, database)
     chosen = _slowest(database, flow_condition(flow, database) if flow else "true")
@@ -85,7 +86,7 @@ def explain(folder: Path, flow: str | None, *, may_repeat: bool) -> Diagnosis:
     notes = []
     if may_repeat and summary.get("target") == "sim":
         try:
-            if diagnosis := _explain_closely(summary, database, chosen):
+            if diagnosis := _explain_closely(summary, database, chosen, is_trusted=is_trusted):
                 return diagnosis
         except (NotRepeatableError, BadInputError) as error:
             notes.append(

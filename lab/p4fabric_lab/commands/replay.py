@@ -14,7 +14,9 @@ from p4fabric_engine.replay.replayer import Replayed
 from p4fabric_engine.replay.streams import Stream
 from p4fabric_lab.errors import BadInputError, suggest
 from p4fabric_lab.experiment import Experiment
-from p4fabric_lab.inputs.scenario import load_scenario
+from p4fabric_lab.inputs.place import Place
+from p4fabric_lab.inputs.scenario import load_for_repeat, untrusted
+from p4fabric_lab.inputs.transport import BUILT_IN
 from p4fabric_lab.progress import Phases
 from p4fabric_lab.replay.connection_report import in_full, overview
 from p4fabric_lab.replay.logs import TABLE, Logs, read_logs
@@ -36,13 +38,15 @@ _BATCH_PACKETS = 500_000
 
 
 @dataclass(frozen=True)
-class _Run:
+class Run:
+    folder: Path
+    is_trusted: bool
     summary: dict[str, Any]
     database: Database
     logs: Logs
 
     @staticmethod
-    def at(folder: Path) -> "_Run":
+    def at(folder: Path, *, is_trusted: bool) -> "Run":
         database, summary = open_result(folder), stored_summary(folder) or {}
         if "runs" in summary:
             raise BadInputError(f"{folder}: this is a sweep; name one of the folders in its runs/")
@@ -56,7 +60,9 @@ class _Run:
         has_flows = {"flows", "hosts", "links"} <= set(database.names)
         if not has_flows or database.row("SELECT count(*) n FROM flows")["n"] != logs.flow_count:
             raise BadInputError(f"{path}: the other tables of its run are not beside it")
-        return _Run(summary, database, logs)
+        if logs.setting.kind not in BUILT_IN and not is_trusted:
+            raise untrusted(Place.of(path), logs.setting.kind)
+        return Run(folder, is_trusted, summary, database, logs)
 
     def table(self, rows: str) -> pa.Table:
         return pa.table(self.database.connection.sql(f"FROM {rows}"))
@@ -66,23 +72,21 @@ class _Run:
         return retransmissions(replayed.trace.packets, goes_back_n=goes_back_n)
 
 
-def replay_one(folder: Path, flow: str) -> tuple[Diagnosis, bool]:
+def replay_one(run: Run, flow: str) -> tuple[Diagnosis, bool]:
     """And whether it was exact. Of several flows that fit, it takes the slowest."""
-    run = _Run.at(folder)
     condition = flow_condition(flow, run.database)
     condition = f"flow_id = {int(flow)}" if flow.isdecimal() else condition
     order = "fct_ns / ideal_fct_ns DESC NULLS FIRST, flow_id"
     row = run.table(f"flows WHERE {condition} ORDER BY ideal_fct_ns IS NULL, {order} LIMIT 1")
     if not row.num_rows:
-        raise BadInputError(f"FLOW: no flow of {folder} fits {flow!r}")
+        raise BadInputError(f"FLOW: no flow of {run.folder} fits {flow!r}")
     with Phases() as phases, CompilationNotices(phases):
         replayed = run.logs.replayer().replay(row["flow_id"].to_numpy(), with_steps=True)
     row = row.append_column("exact", pa.array(replayed.is_exact))
     return in_full(run.logs, row, replayed, run.repeats(replayed)), bool(replayed.is_exact.all())
 
 
-def replay_all(folder: Path) -> tuple[Diagnosis, bool]:
-    run = _Run.at(folder)
+def replay_all(run: Run) -> tuple[Diagnosis, bool]:
     count, batches = run.logs.flow_count, []
     is_exact = np.zeros(count, bool)
     batch_of = run.logs.recording.streams[Stream.ACTIONS].lengths[::2].cumsum() // _BATCH_PACKETS
@@ -99,21 +103,21 @@ def replay_all(folder: Path) -> tuple[Diagnosis, bool]:
     return overview(run.logs, flows, repeats), bool(is_exact.all())
 
 
-def _fabric(scenario: str, overrides: Sequence[str]) -> Experiment:
-    experiment = load_scenario(scenario, overrides).experiment
+def _fabric(scenario: str, overrides: Sequence[str], *, is_trusted: bool) -> Experiment:
+    experiment = load_for_repeat(scenario, overrides, is_trusted=is_trusted)
     if experiment.queue_model:
         raise BadInputError(f"{scenario}: queue_model: replay needs the switches' own queues")
     return experiment
 
 
 def replay_logged_queues(
-    folder: Path, scenario: str | None, overrides: Sequence[str]
+    run: Run, scenario: str | None, overrides: Sequence[str]
 ) -> tuple[Diagnosis, bool]:
-    run = _Run.at(folder)
     name, setting = scenario or str(run.summary.get("scenario")), run.logs.setting
     if not scenario and not Path(name).is_file():
-        raise BadInputError(f"{folder}: its scenario, {name}, is not there; give --scenario")
-    experiment = _fabric(name, [*run.summary.get("overrides", ()), *overrides])
+        raise BadInputError(f"{run.folder}: its scenario, {name}, is not there; give --scenario")
+    changes = [*run.summary.get("overrides", ()), *overrides]
+    experiment = _fabric(name, changes, is_trusted=run.is_trusted)
     is_same = {
         "topology": links_table(experiment.topology).to_pylist() == run.table("links").to_pylist()
         and [int(host.ip) for host in experiment.topology.hosts] == [h.ip for h in setting.hosts],
@@ -121,7 +125,7 @@ def replay_logged_queues(
         "seed": experiment.seed == setting.seed,
     }
     for key in (key for key in is_same if not is_same[key]):
-        raise BadInputError(f"{name}: {key}: this is not what {folder} was run with")
+        raise BadInputError(f"{name}: {key}: this is not what {run.folder} was run with")
     with Phases() as phases, CompilationNotices(phases) as progress:
         progress.stage("Replaying the connections")
         replayed = run.logs.replayer().replay(np.arange(run.logs.flow_count))
@@ -155,7 +159,7 @@ def _addresses(assignments: Sequence[str], topology: Topology) -> dict[str, IPv4
 def replay_captured_queues(
     folder: Path, scenario: str, overrides: Sequence[str], addresses: Sequence[str], mtu_bytes: int
 ) -> Diagnosis:
-    experiment = _fabric(scenario, [*overrides, *WITHOUT_TRAFFIC])
+    experiment = _fabric(scenario, [*overrides, *WITHOUT_TRAFFIC], is_trusted=True)
     topology = experiment.topology
     real = _addresses(addresses, topology)
     captured = read_captures(folder, topology, real, mtu_bytes)

@@ -12,7 +12,7 @@ from p4fabric.features.priorities import PrioritySettings
 from p4fabric.topology import Topology
 from p4fabric.workload import Workload
 from p4fabric_lab import limits
-from p4fabric_lab.errors import suggest
+from p4fabric_lab.errors import BadInputError, suggest
 from p4fabric_lab.experiment import Experiment
 from p4fabric_lab.faults import Fault
 from p4fabric_lab.inputs.acl import load_rule
@@ -77,9 +77,31 @@ def _find(name: str) -> Path:
 def load_scenario(
     name: str, overrides: Sequence[str] = (), also_record: Sequence[str] = ()
 ) -> Scenario:
-    path, changes = _find(name), list(overrides)
-    text = read_text(path, Place.of(""))
-    notes: list[str] = []
+    path, notes = _find(name), list[str]()
+    return _resolve(_read(path, overrides, notes), path, overrides, notes, also_record)
+
+
+def load_for_repeat(name: str, overrides: Sequence[str], *, is_trusted: bool) -> Experiment:
+    """The scenario of a result, which may be anybody's. A repeat of it exports nothing."""
+    path = _find(name)
+    document = _read(path, overrides, [])
+    match document.value:
+        case {"features": {"flow_radar": {"ipfix": _}}}:
+            document = override(document, "features.flow_radar.ipfix=null")
+    file = validate(ScenarioFile, document.value, document.place)
+    apps = ", ".join(map(repr, file.apps)) or None
+    code = {"apps": apps, "program": file.program, "transport": file.transport.file}
+    for key in (key for key in code if code[key] is not None and not is_trusted):
+        raise untrusted(document.place.at(key), code[key])
+    return _resolve(document, path, overrides, [], ()).experiment
+
+
+def untrusted(place: Place, files: object) -> BadInputError:
+    return place.error(f"the code in {files} is run only with --trust")
+
+
+def _read(path: Path, overrides: Sequence[str], notes: list[str]) -> Document:
+    text, changes = read_text(path, Place.of("")), list(overrides)
     if is_hpcc_config(text, path):
         config = HpccConfig(text, path, notes)
         for assignment in overrides:
@@ -90,9 +112,7 @@ def load_scenario(
     else:
         document = parse_document(text, path)
         _check_is_scenario(document)
-    for assignment in changes:
-        document = override(document, assignment)
-    return _resolve(document, path, overrides, notes, also_record)
+    return reduce(override, changes, document)
 
 
 def scenario_from(keys: Mapping[str, object], name: str, overrides: Sequence[str] = ()) -> Scenario:
