@@ -137,7 +137,7 @@ class FabricTest(P4RuntimeTest):
 
     def program(self, features: dict[str, Any] | None = None, **settings: Any) -> None:
         """Like `start`, but the controller then leaves the switch alone, and collects nothing."""
-        self.finish()
+        self._reconnect()
         self._generator, self.queues = _ManualGenerator(), _NotedQueues()
         connections = {
             **{

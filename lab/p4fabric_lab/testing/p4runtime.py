@@ -53,6 +53,11 @@ class _TappedChannel(GrpcChannel):
         return message
 
 
+async def _connect() -> _TappedChannel:
+    address = test_param_get("grpc_address", "127.0.0.1:9559")
+    return _TappedChannel(address, test_param_get("device_id", 0))
+
+
 class P4RuntimeTest(BaseTest):
     """It finds the switch by the test parameters `grpc_address` and `device_id`.
 
@@ -65,12 +70,7 @@ class P4RuntimeTest(BaseTest):
         super().setUp()
         self.dataplane = ptf.dataplane_instance
         self.dataplane.flush()
-
-        async def connect() -> _TappedChannel:
-            address = test_param_get("grpc_address", "127.0.0.1:9559")
-            return _TappedChannel(address, test_param_get("device_id", 0))
-
-        self.channel = self.call(connect())
+        self.channel = self.call(_connect())
         self.addCleanup(lambda: self.call(self.channel.close()))
         # Closing this stops whoever reads the stream, which can have only one reader.
         self._reader = self.enterContext(ExitStack())
@@ -80,8 +80,14 @@ class P4RuntimeTest(BaseTest):
         future = asyncio.run_coroutine_threadsafe(coroutine, _background_loop())
         return future.result(_CALL_PATIENCE_S)
 
-    def load(self, p4info: str | Path, bmv2_json: str | Path) -> None:
+    def _reconnect(self) -> None:
+        """Stopping the reader ends the stream, whose election id the switch may still hold."""
         self._reader.close()
+        self.call(self.channel.close())
+        self.channel = self.call(_connect())
+
+    def load(self, p4info: str | Path, bmv2_json: str | Path) -> None:
+        self._reconnect()
         self.client = Client(self.channel, Pipeline(Path(p4info), Path(bmv2_json)))
         self.call(self.client.push_pipeline())
 

@@ -54,15 +54,21 @@ def command(switch: str, test_dir: Path, *ptf_arguments: str) -> list[str]:
 
 
 def _make_cables() -> None:
-    from pyroute2 import IPRoute  # which the caller's process need not wait for
+    from pyroute2 import Ethtool, IPRoute  # which the caller's process need not wait for
 
     disable_ipv6()
-    with IPRoute() as links:
+    with IPRoute() as links, Ethtool() as ethtool:
         links.link("set", ifname="lo", state="up")
         for port in PORTS:
             links.link("add", ifname=f"switch{port}", kind="veth", peer=f"ptf{port}")
             for name in (f"switch{port}", f"ptf{port}"):
                 links.link("set", ifname=name, mtu=_MTU_BYTES, state="up")
+            # With these on, libpcap keeps 64 KB for each frame, and BMv2's ring holds only 32.
+            offloads = ethtool.get_features(f"switch{port}")
+            for name, offload in offloads.features.items():
+                if offload.available and ("segmentation" in name or name == "rx-gro"):
+                    offload.enable = False
+            ethtool.set_features(f"switch{port}", offloads)
 
 
 def _run_inside(switch: str, test_dir: str, ptf_arguments: Sequence[str]) -> int:
