@@ -124,11 +124,11 @@ class Record(Pointer):
 class Array(Pointer, Generic[T]):
     """Elements side by side. Indexes are not checked."""
 
-    __slots__ = ("_element",)
+    __slots__ = ("_element", "_first")
 
-    def __init__(self, element: Kind, address: int, owner: object = None) -> None:
+    def __init__(self, element: Kind, address: int, owner: object = None, first: int = 0) -> None:
         super().__init__(address, owner)
-        self._element = element
+        self._element, self._first = element, first
 
     @staticmethod
     def allocate(element: Any, count: int) -> "Array[Any]":
@@ -147,12 +147,14 @@ class Array(Pointer, Generic[T]):
     def values(self) -> NDArray[Any]:
         """The elements as a NumPy array, for whoever allocated them."""
         assert self._memory
-        assert isinstance(self._memory.owner, np.ndarray)
-        return self._memory.owner
+        allocated = self._memory.owner
+        assert isinstance(allocated, np.ndarray)
+        assert allocated.dtype == dtype_of(self._element), "this is a field of another's elements"
+        return allocated[self._first :]
 
     def tail(self, first: int) -> "Array[T]":
         """The elements from `first` on."""
-        return Array(self._element, self._address_of(first), self._memory)
+        return Array(self._element, self._address_of(first), self._memory, self._first + first)
 
     def __getitem__(self, index: int) -> T:
         element: T = self._load(self._element, self._address_of(index))
