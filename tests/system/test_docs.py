@@ -1,6 +1,7 @@
 """The manual's commands, scenarios and links, held to the product."""
 
 import os
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -95,6 +96,22 @@ def test_links_lead_somewhere(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{file}#{anchor}")
     assert broken == []
+
+
+@pytest.mark.parametrize("page", PAGES[2:], ids=by_name)
+def test_the_librarys_names_exist(page):
+    text = page.read_text()
+    names = re.findall(r"`(p4fabric(?:_lab|_engine)?(?:\.\w+)+)`", text)
+    for module, imported in re.findall(r"from (p4fabric\S*) import (.*)", text):
+        names += [f"{module}:{name}" for name in imported.split(", ")]
+    for name in names:
+        assert pkgutil.resolve_name(name)
+
+
+def test_every_command_and_ready_scenario_is_listed():
+    commands = re.findall(r"`(?:p4fabric )?(\w+)", (ROOT / "docs/results.md").read_text())
+    assert set(get_command(app).commands) <= set(commands)
+    assert set(re.findall(r"`([\w-]+)`", (ROOT / "docs/scenarios.md").read_text())) >= READY
 
 
 def test_the_reference_is_that_of_the_models():

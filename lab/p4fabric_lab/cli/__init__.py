@@ -11,6 +11,8 @@ from importlib import import_module
 from p4fabric_lab.cli.common import app
 from p4fabric_lab.errors import BadInputError, RunError
 
+_INTERRUPTED = 130
+
 for _module in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")
 
@@ -27,5 +29,10 @@ def main() -> None:
 
         print_line(f"error: {str(error) or 'out of memory'}", "red", stderr=True)
         sys.exit(2 if isinstance(error, BadInputError) else 1)
+    except RuntimeError as error:
+        # DuckDB raises this in place of KeyboardInterrupt.
+        if str(error) != "Query interrupted":
+            raise
+        sys.exit(_INTERRUPTED)
     finally:
         gc.freeze()  # or the interpreter walks them all once more as it ends

@@ -70,7 +70,9 @@ def _find(name: str) -> Path:
     if name in ready and not is_file:
         return ready[name]
     if not exists and not path.suffix and len(path.parts) == 1:
-        raise Place.of(name).error(f"no such file or ready scenario; {suggest(name, ready)}")
+        nearby = [file.name for file in Path().glob("*.y*ml") if file.stem == name]
+        hint = f"did you mean {nearby[0]!r}?" if nearby else suggest(name, ready)
+        raise Place.of(name).error(f"no such file or ready scenario; {hint}")
     return path
 
 
@@ -227,16 +229,18 @@ def _check_is_scenario(document: Document) -> None:
 def _ideal_times(
     topology: Topology, workload: Workload, transport: Transport, place: Place
 ) -> Integers:
-    """Also refuses a flow whose path HPCC cannot take."""
-    is_hpcc = workload.rate_bps == 0
-    src, dst = workload.src[is_hpcc], workload.dst[is_hpcc]
+    """Also refuses a flow whose path is too long for HPCC's stamps, whatever the transport."""
+    is_reliable = workload.rate_bps == 0
+    src, dst = workload.src[is_reliable], workload.dst[is_reliable]
     paths = shortest_paths(topology, src, dst)
     if (too_long := np.isinf(paths.delay_ns)).any():
         flow = too_long.argmax()
         raise place.error(
             f"the path from {topology.hosts[src[flow]].name} to {topology.hosts[dst[flow]].name} "
-            f"is over HPCC's limit of {limits.MAX_HPCC_PATH_SWITCHES} switches"
+            f"is over the limit of {limits.MAX_HPCC_PATH_SWITCHES} switches for all but UDP"
         )
     ideal_ns = np.zeros(len(workload), np.int64)
-    ideal_ns[is_hpcc] = ideal_fct_ns(paths, workload.size_bytes[is_hpcc], transport.frame_sizes)
+    ideal_ns[is_reliable] = ideal_fct_ns(
+        paths, workload.size_bytes[is_reliable], transport.frame_sizes
+    )
     return ideal_ns

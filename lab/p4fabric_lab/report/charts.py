@@ -72,11 +72,13 @@ def line_chart(
     shape: str = "linear",
     **layout: object,
 ) -> Figure | None:
-    """A line through `x` and `y` for each run of rows with the same `name`."""
+    """A line through `x` and `y` for each run of rows with the same `name`, or a lone row's dot."""
     line = {"width": 1.6, "shape": shape}
     dashes = (dash for dash in cycle(_DASHES) for _ in COLOURS)
     traces = [
-        trace | {"mode": mode, "line": line | {"color": colour, "dash": next(dashes)}}
+        trace
+        | {"mode": mode if len(trace["x"]) > 1 else "markers"}
+        | {"line": line | {"color": colour, "dash": next(dashes)}}
         for trace, colour in _series(rows)
     ]
     return figure(traces, xaxis, yaxis, **layout)

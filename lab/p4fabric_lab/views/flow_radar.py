@@ -18,6 +18,14 @@ _LOSS_MAP = f"""
     FROM flow_losses WHERE exact GROUP BY hop ORDER BY lost DESC, hop LIMIT {PAGE_ROWS}"""
 
 
+def _stretch(hop: str, scene: Scene) -> str:
+    """Losses on a flow that took several paths are known only between its hosts' switches."""
+    upstream, downstream = hop.split("->")
+    ports = scene.topology.ports
+    is_apart = downstream in ports and all(p.peer != upstream for p in ports[downstream].values())
+    return f"{upstream}->...->{downstream}" if is_apart else hop
+
+
 def view(scene: Scene) -> Section:
     totals, hops = scene.database.row(_TOTALS), scene.database.rows(_LOSS_MAP)
     exactness = "; every count is exact" if totals["rows"] == totals["exact_rows"] > 0 else ""
@@ -30,7 +38,8 @@ def view(scene: Scene) -> Section:
     ]
     if hops:
         headers = ("hop", "flows that lost packets", "their packets", "lost")
-        rows = [(h["hop"], *(f"{h[n]:,}" for n in ("flows", "packets", "lost"))) for h in hops]
+        counts = "flows", "packets", "lost"
+        rows = [(_stretch(h["hop"], scene), *(f"{h[n]:,}" for n in counts)) for h in hops]
         parts += Grid(headers, rows, headers[1:]), Query("By flow", "SELECT * FROM flow_losses")
     if doubtful := scene.database.row("SELECT count(*) AS n FROM flow_losses WHERE NOT exact")["n"]:
         text = f"`flow_losses` has {counted(doubtful, 'row')} not marked exact, from near a loop."

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import pyarrow as pa
 import pytest
@@ -93,3 +95,16 @@ def test_a_query_of_a_sweep_opens_every_run_of_only_the_tables_that_it_reads(tmp
         assert capsys.readouterr() == ("\n".join(rows) + "\n", "")
     query_result(tmp_path, "FROM queues", "csv")
     assert "queues.parquet is missing" in capsys.readouterr().err
+
+
+def test_ctrl_c_ends_a_query_without_a_traceback(folder):
+    script = """if True:
+        import os, signal, threading
+        import p4fabric_lab.commands.query
+        from p4fabric_lab.cli import main
+        threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+        main()"""
+    endless = "SELECT count(*) FROM range(1000000000000)"
+    command = [sys.executable, "-c", script, "query", folder, endless]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")

@@ -198,3 +198,9 @@ def test_a_large_file_is_read_and_refused_as_a_small_one_is(load, refusal):
 )
 def test_a_slip_that_is_hard_to_see_is_named(refusal, name, text, message):
     assert refusal(f"topology={name}", files={name: text}).startswith(message)
+
+
+def test_a_name_without_its_suffix_suggests_the_file(load):
+    load()
+    with pytest.raises(BadInputError, match=r"did you mean 's\.yaml'"):
+        load_scenario("s")

@@ -6,11 +6,15 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
+from p4fabric.apps.link_load import LinkLoad
 from p4fabric.apps.loss_radar.tables import TABLES
 from p4fabric.tables import SCHEMAS
+from p4fabric_lab.report.charts import line_chart
 from p4fabric_lab.report.topology_map import tiers
+from p4fabric_lab.results.database import Database
 from p4fabric_lab.results.result import Result
 from p4fabric_lab.targets import Outcome
+from p4fabric_lab.views import Scene, flow_radar, link_load
 
 MARKUP = "</script><img src=x>"
 
@@ -110,3 +114,25 @@ def test_a_fabric_is_drawn_in_its_tiers(scenario):
         ["leaf1", "leaf2"],
         ["spine1", "spine2"],
     ]
+
+
+def scene_of(scenario, database):
+    return Scene(database=database, topology=scenario.experiment.topology, span_ns=10**7)
+
+
+def test_a_single_reading_still_shows(scenario):
+    reading = {"time_ns": 0, "until_ns": 10**7, "node": "leaf1", "peer": "h1", "bytes": 10**6}
+    tables = {"link_load": pa.Table.from_pylist([reading], LinkLoad.tables["link_load"])}
+    [chart] = link_load.view(scene_of(scenario, Database(tables))).parts
+    [trace] = chart.figure["data"]
+    assert (trace["x"], trace["y"]) == ([0, 10], [8e8, 8e8])
+    [dot] = line_chart([{"name": "one", "x": 1, "y": 2}], {}, {})["data"]
+    assert dot["mode"] == "markers"
+
+
+def test_losses_between_distant_switches_are_not_shown_as_a_link(scenario):
+    counts = {"packets": 9, "lost": 1, "exact": True, "switch": "leaf1", "epoch": 0}
+    rows = pa.Table.from_pylist([loss(0, downstream=to) | counts for to in ("leaf2", "spine1")])
+    database = Database({"flow_counts": rows, "flow_losses": rows})
+    grid = flow_radar.view(scene_of(scenario, database)).parts[1]
+    assert [row[0] for row in grid.rows] == ["leaf1->...->leaf2", "leaf1->spine1"]
