@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -20,4 +21,6 @@ def query(
     """Query a result's tables with SQL."""
     from p4fabric_lab.commands.query import query_result
 
+    # DuckDB looks for Ctrl-C only between tasks, and one can last minutes. Nothing needs undoing.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     query_result(folder, sql, output_format)

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import signal
 import subprocess
 import sys
 
@@ -97,7 +98,7 @@ def test_a_query_of_a_sweep_opens_every_run_of_only_the_tables_that_it_reads(tmp
     assert "queues.parquet is missing" in capsys.readouterr().err
 
 
-def test_ctrl_c_ends_a_query_without_a_traceback(folder):
+def test_ctrl_c_ends_a_long_query_without_a_traceback(folder):
     script = """if True:
         import os, signal, threading
         import p4fabric_lab.commands.query
@@ -106,5 +107,6 @@ def test_ctrl_c_ends_a_query_without_a_traceback(folder):
         main()"""
     endless = "SELECT count(*) FROM range(1000000000000)"
     command = [sys.executable, "-c", script, "query", folder, endless]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (130, "")
+    done = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert done.returncode in (130, -signal.SIGINT)  # which a shell shows alike
+    assert done.stderr == ""
