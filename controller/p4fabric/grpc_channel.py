@@ -150,9 +150,12 @@ class GrpcChannel:
 
     async def send(self, message: p4r.StreamMessageRequest) -> None:
         with self._errors():
-            stream = await self._primary_stream()
-            async with self._stream_lock:  # gRPC allows one write at a time
-                await stream.write(message)
+            # To cancel a write would end the stream, and with it every other task's right to write.
+            await asyncio.shield(self._write_to(await self._primary_stream(), message))
+
+    async def _write_to(self, stream: Stream, message: p4r.StreamMessageRequest) -> None:
+        async with self._stream_lock:  # gRPC allows one write at a time
+            await stream.write(message)
 
     async def receive(self) -> p4r.StreamMessageResponse:
         with self._errors():

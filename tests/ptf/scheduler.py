@@ -1,6 +1,7 @@
 """Calendar queues, rotated by the controller. Each frame here is one round's quantum."""
 
 import time
+from collections import defaultdict
 
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
@@ -30,8 +31,20 @@ class CalendarTest(FabricTest):
         while (found := self.days()) != days:
             self.assertLess(time.monotonic(), deadline_s, f"the calendar stays at {found}")
 
+    def exchange_all(self, *frames):
+        """Here ARP is urgent, so on BMv2 the marker of `exchange` can overtake what is queued."""
+        deadline_s, outputs = time.monotonic() + PATIENCE_S, defaultdict(list)
+        unseen, sent = len(frames) + self.counted_packets("refusals.packets", 0), frames
+        while unseen > self.counted_packets("refusals.packets", 0):
+            self.assertLess(time.monotonic(), deadline_s, "packets neither left nor were refused")
+            for port, left in self.exchange(H1, *sent).items():
+                outputs[port] += left
+                unseen -= len(left)
+            sent = ()
+        return dict(outputs)
+
     def pass_one(self, number):
-        outputs = self.exchange(H1, ethernet() / datagram(id=number))
+        outputs = self.exchange_all(ethernet() / datagram(id=number))
         self.assertEqual(outputs, {H2: [at_h2(datagram(id=number))]})
 
     def hold_still(self, settings):
@@ -44,7 +57,7 @@ class CalendarTest(FabricTest):
         )
 
     def delivered(self, datagrams):
-        frames = self.exchange(H1, *(ethernet() / each for each in datagrams)).get(H2, [])
+        frames = self.exchange_all(*(ethernet() / each for each in datagrams)).get(H2, [])
         return sorted((Ether(frame)[IP] for frame in frames), key=lambda packet: packet.id)
 
 
@@ -110,7 +123,7 @@ class AHostCannotRotateACalendar(CalendarTest):
 class SlackIsPassedOnLessTheWait(CalendarTest):
     def runTest(self):
         self.program({"scheduler": {"kind": "edf"}})
-        outputs = self.exchange(H1, ethernet(dst="06:51:f0:00:00:00") / datagram(dst=H3_IP))
+        outputs = self.exchange_all(ethernet(dst="06:51:f0:00:00:00") / datagram(dst=H3_IP))
         [frame] = [*outputs.get(SPINE1, []), *outputs.get(SPINE2, [])]
         self.assertEqual(frame[:2], b"\x06\x51")
         self.assertIn(0xF000_0000 - int.from_bytes(frame[2:6]), range(2 * 10**9))

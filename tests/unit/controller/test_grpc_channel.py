@@ -64,6 +64,21 @@ def test_reads_and_the_stream_carry_everything():
     asyncio.run(scenario())
 
 
+def test_a_task_that_is_cancelled_as_it_sends_leaves_the_stream_to_the_others():
+    async def scenario():
+        async with connected() as (_, channel):
+            await channel.send(PACKET)
+            await channel.receive()
+            listening = asyncio.create_task(channel.receive())
+            sending = asyncio.create_task(channel.send(PACKET))
+            await asyncio.sleep(0)
+            sending.cancel()
+            await channel.send(PACKET)
+            assert (await listening).packet.payload == b"hello"
+
+    asyncio.run(scenario())
+
+
 def test_a_failed_batch_says_which_updates_failed():
     async def scenario():
         async with connected() as (_, channel):

@@ -59,7 +59,7 @@ def test_flows_of_one_host_take_turns():
 
 def test_hosts_hold_their_flows_for_as_long_as_they_last():
     network, hosts, traffic = pair(sizes=[10**6] * 1000)
-    flows = weakref.ref(traffic.flows)
+    flows = weakref.ref(traffic.flows.base)
     network.run_for(MILLISECOND_PS)
     del traffic
     gc.collect()
