@@ -122,6 +122,11 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
     def zero(self, to: Value, count: Value | int) -> None:
         self._memory_intrinsic("llvm.memset.p0.i64", to, I8(0), count)
 
+    def prefetch(self, place: Value) -> None:
+        for_writing, keep_close, as_data = (constant(n, 32) for n in (1, 3, 1))
+        arguments = [place, for_writing, keep_close, as_data]
+        self._call_external("llvm.prefetch.p0", ir.VoidType(), arguments)
+
     def _memory_intrinsic(self, name: str, to: Value, what: Value, count: Value | int) -> None:
         size = constant(count) if isinstance(count, int) else count
         self._call_external(name, ir.VoidType(), [to, what, size, constant(0, 1)])

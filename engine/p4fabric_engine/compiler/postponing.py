@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from p4fabric_engine.compiler.builder import Value, constant
+from p4fabric_engine.compiler.expressions import index_of
 from p4fabric_engine.compiler.stage import Stage
 from p4fabric_engine.compiler.statements import run_primitives
 from p4fabric_engine.compiler.storage import NativeField
@@ -20,6 +21,7 @@ from p4fabric_engine.program.model import ActionSpec, FieldName, Json, Program
 from p4fabric_engine.program.phv import STANDARD_METADATA, mentioned_fields
 from p4fabric_engine.program.records import cell_bytes
 
+_ROWS_AHEAD = 32
 _PLAIN_OPERANDS = {"field", "hexstr", "bool", "expression", "register_array"}
 
 
@@ -61,11 +63,26 @@ def _postpone(stage: Stage, update: Update) -> None:
 
 def _settle(stage: Stage, update: Update) -> None:
     b, count = stage.b, _row_count(stage, update)
-    with b.each_index(b.read(count, 64)) as row:
+    rows = b.read(count, 64)
+    with b.each_index(rows) as row:
+        later = b.least(b.add(row, constant(_ROWS_AHEAD)), b.sub(rows, constant(1)))
+        stage.stand_ins = _saved_inputs(stage, update, later)
+        _fetch_cell(stage, update)
         stage.stand_ins = _saved_inputs(stage, update, row)
         run_primitives(stage, update.primitives)
         stage.stand_ins = {}
     b.write(count, constant(0))
+
+
+def _fetch_cell(stage: Stage, update: Update) -> None:
+    b, operations = stage.b, [primitive["op"] for primitive in update.primitives]
+    first_read = operations.index("register_read")
+    run_primitives(stage, update.primitives[:first_read])
+    index = index_of(stage, update.primitives[first_read]["parameters"][2])
+    size = cell_bytes(stage.program.registers[update.register]["bitwidth"])
+    cell = b.element(stage.array(update.register), index, size)
+    b.prefetch(cell)
+    b.prefetch(b.at(cell, size - 1))
 
 
 def _row_count(stage: Stage, update: Update) -> Value:

@@ -13,7 +13,7 @@ from p4fabric_engine.hosts.host import Host
 from p4fabric_engine.native.log import drain, new_log
 from p4fabric_engine.native.random import derive_seed
 from p4fabric_engine.native.records import Record
-from p4fabric_engine.network.agenda import HORIZON_PS
+from p4fabric_engine.network.agenda import HORIZON_PS, NEVER_PS
 from p4fabric_engine.network.capture import CaptureFile, Tap
 from p4fabric_engine.network.event_loop import run_until
 from p4fabric_engine.network.link import PS_PER_NS, Port, ps_per_byte
@@ -27,6 +27,9 @@ from p4fabric_engine.switch.switch import MAX_PACKET_BYTES, Switch
 MIN_DELAY_PS = 10 * PS_PER_NS
 # As in BMv2, a program may add this much to a packet.
 HEADROOM_BYTES = 512
+# Messages that follow each other closely are delivered together, as a NIC moderates interrupts.
+# To stop for each of a flood would cut the event loop's windows short.
+_DELIVERIES_PER_LATENCY = 32
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class Network:
         self._captures: list[CaptureFile] = []
         self.ports: list[Port] = []  # those with a link, by id
         self._messages: list[Message] = []
+        self._delivery_gap_ps = control_latency_ps // _DELIVERIES_PER_LATENCY
+        self._quiet_until_ps = 0
         self.world = new_world(control_latency_ps)
         self.worlds = [self.world]  # one for each shard
         # A buffer reaches its host with no delay, so in each window it must run before it.
@@ -140,15 +145,20 @@ class Network:
         """
         if until_ps >= HORIZON_PS:
             raise OverflowError(f"virtual time ends after {HORIZON_PS // (60 * 10**12)} minutes")
-        stop_ps = min(until_ps, self._messages[-1].due_ps) if self._messages else until_ps
+        stop_ps = min(until_ps, self._next_delivery_ps())
         for world in self.worlds:
             world.stop_ps = stop_ps
         self._now_ps = max(self._now_ps, self._run())
         for world in self.worlds:
             if world.outputs.used:
                 self._collect_messages(world)
-        while self._messages and self._messages[-1].due_ps <= self.now_ps:
-            self._deliver(self._messages.pop())
+        if self._next_delivery_ps() <= self.now_ps:
+            self._quiet_until_ps = self.now_ps + self._delivery_gap_ps
+            while self._messages and self._messages[-1].due_ps <= self.now_ps:
+                self._deliver(self._messages.pop())
+
+    def _next_delivery_ps(self) -> int:
+        return max(self._messages[-1].due_ps, self._quiet_until_ps) if self._messages else NEVER_PS
 
     def _run(self) -> int:
         if not self._has_sides:

@@ -31,6 +31,17 @@ def test_a_packet_for_python_wakes_it_after_exactly_the_control_latency():
     assert run(bench, wait()) == 123_456 + bench.network.world.output_latency_ps
 
 
+def test_a_flood_of_packets_wakes_python_in_batches_and_none_is_much_later():
+    bench, times_ps = Bench(config_of("tap")), []
+    latency_ps, period_ps = bench.network.world.output_latency_ps, 5000
+    bench.switch.on_packet = lambda *_: times_ps.append(bench.network.now_ps)
+    bench.switch.generate([bytes(100)], period_ps, first_ps=0)
+    bench.network.run_for(3 * latency_ps)
+    late_ps = [time_ps - latency_ps - n * period_ps for n, time_ps in enumerate(times_ps)]
+    assert len(set(times_ps)) == 2 * 32 + 1 < len(times_ps) / 5
+    assert 0 == min(late_ps) < max(late_ps) <= latency_ps / 32
+
+
 def test_waiting_for_what_never_comes_ends_with_an_error():
     with pytest.raises(OverflowError, match="75 minutes"):
         run(Bench(), asyncio.Event().wait())
