@@ -23,13 +23,11 @@ class Agenda(Record):
     published_ps: Array[int]  # where the event loop looks for this node's first time
 
 
-def new_agenda(agenda: Agenda, sources: int) -> Array[int]:
-    """Set up an empty agenda, and return the memory that its owner must keep."""
+def new_agenda(agenda: Agenda, sources: int) -> None:
     agenda.leaves = 1 << (sources - 1).bit_length()
     keys = agenda.keys = Array.allocate(int, 2 * agenda.leaves)
     keys.values[:] = HORIZON_PS << _SOURCE_BITS
     agenda.published_ps = keys  # an unused slot, until the node joins a network
-    return keys
 
 
 @kernel

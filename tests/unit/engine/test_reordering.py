@@ -53,7 +53,8 @@ def receive(*arrivals, holds=True):
     buffer = ReorderBuffer(LEAST_US * US, LONGEST_US * US, holds=holds)
     network = Network([], buffers=[buffer])
     link, host, agenda = Port.allocate(), Port.allocate(), Agenda.allocate()
-    _keys, host.agenda, link.peer = new_agenda(agenda, 1), agenda, host
+    new_agenda(agenda, 1)
+    host.agenda, link.peer = agenda, host
     buffer.intercept(link)
     for index, (time_us, frame) in enumerate(arrivals):
         memory = Array.allocate(int, len(frame))
