@@ -13,14 +13,16 @@ from pathlib import Path
 
 from p4fabric.topology import CPU_PORT
 from p4fabric_lab.targets.emulation.fabrics.netns import disable_ipv6
+from p4fabric_lab.targets.emulation.requirements import BMV2, missing_bmv2
 
 _SCRIPTS = sysconfig.get_path("scripts")
 
 PORTS = range(8)
+_NOTIFICATIONS = "--notifications-addr"
 SWITCHES = {
     "engine": (f"{_SCRIPTS}/p4fabric", "switch"),
     # Its default address is a file, which another run would want too.
-    "bmv2": ("simple_switch_grpc", "--notifications-addr", "inproc://notifications"),
+    "bmv2": (BMV2, _NOTIFICATIONS, "inproc://notifications"),
 }
 # Whatever ends the caller ends the first process inside, and with it every other.
 ISOLATE = (
@@ -40,6 +42,8 @@ def obstacle(switch: str) -> str | None:
     """Why this machine cannot test that switch, if it cannot."""
     if not Path(_PTF).exists():
         return "PTF is not installed: pip install 'p4fabric[ptf]'"
+    if switch == "bmv2" and (reason := missing_bmv2("nanomsg", _NOTIFICATIONS)):
+        return f"PTF on bmv2 {reason}"
     if not shutil.which(SWITCHES[switch][0]):
         return f"PTF tests on {switch} need {SWITCHES[switch][0]} on PATH"
     try:

@@ -32,6 +32,17 @@ def missing_packages(packages: dict[str, str]) -> str | None:
     return f"needs {', '.join(absent)} on PATH: apt install {wanted}"
 
 
+def missing_bmv2(library: str, option: str) -> str | None:
+    """BMv2 has `option` only if it was built with `library`."""
+    remedy = f"apt install p4lang-bmv2 {P4LANG_PACKAGES}"
+    if not shutil.which(BMV2):
+        return f"needs {BMV2} on PATH: {remedy}"
+    usage = subprocess.run([BMV2, "--help"], capture_output=True, text=True)
+    if usage.returncode:
+        return f"needs a {BMV2} that starts ({usage.stderr.strip()}): {remedy}"
+    return None if option in usage.stdout else f"needs a {BMV2} built with {library}: {remedy}"
+
+
 @cache
 def obstacle(target: str) -> str | None:
     """Why this machine cannot run `live` or `bmv2`, and what to do about it."""
@@ -39,8 +50,8 @@ def obstacle(target: str) -> str | None:
         return "needs Linux"
     if reason := missing_packages(_DEBIAN_PACKAGES):
         return reason
-    if target == "bmv2" and not shutil.which(BMV2):
-        return f"needs {BMV2} on PATH: apt install p4lang-bmv2 {P4LANG_PACKAGES}"
+    if target == "bmv2" and (reason := missing_bmv2("Thrift", "--thrift-port")):
+        return reason
     if os.geteuid() != 0:
         return f"needs root, as in: sudo {sys.prefix}/bin/p4fabric ..."
     trial = subprocess.run([*ISOLATE, "true"], capture_output=True, text=True)
