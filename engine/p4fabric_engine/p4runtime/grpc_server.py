@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, TypeAlias
 
@@ -58,7 +58,8 @@ class GrpcServer:
         family, *_, place = min(found)
         socket.create_server(place, family=family).close()
         self._host = str(place[0])
-        self._server = grpc.aio.server(options=_OPTIONS)
+        self._calls = _Calls()
+        self._server = grpc.aio.server(interceptors=[self._calls], options=_OPTIONS)
         p4r_grpc.add_P4RuntimeServicer_to_server(self._servicer, self._server)
         try:
             if self._credentials:
@@ -72,6 +73,26 @@ class GrpcServer:
 
     async def __aexit__(self, *_: object) -> None:
         await self._server.stop(None)
+        # `stop` only cancels them, and gRPC prints a traceback for one that outlives the loop.
+        if self._calls.running:
+            await asyncio.wait(self._calls.running)
+
+
+class _Calls(grpc.aio.ServerInterceptor):
+    """Knows the task of each call that has not ended."""
+
+    def __init__(self) -> None:
+        self.running: set[asyncio.Task[Any]] = set()
+
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> Any:
+        if task := asyncio.current_task():
+            self.running.add(task)
+            task.add_done_callback(self.running.discard)
+        return await continuation(handler_call_details)
 
 
 class _Outbox:

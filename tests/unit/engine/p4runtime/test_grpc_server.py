@@ -2,6 +2,7 @@ import asyncio
 import functools
 import socket
 from contextlib import asynccontextmanager
+from unittest import mock
 
 import grpc
 import pytest
@@ -14,6 +15,7 @@ from p4fabric_engine.p4runtime.grpc_server import GrpcServer
 from p4fabric_engine.p4runtime.service import P4RuntimeService
 from support.bench import Bench
 from support.p4runtime import CONFIG, INSERT, Op, answer, entity, entry, exact, probe
+from support.waiting import until
 
 
 def on_a_loop(test):
@@ -124,3 +126,27 @@ async def test_a_port_in_use_is_never_shared():
     other = socket.create_server(("127.0.0.1", 0), reuse_port=True)
     with other, pytest.raises(OSError, match="in use"):
         await GrpcServer([], port=other.getsockname()[1]).__aenter__()
+
+
+@on_a_loop
+async def test_a_server_that_has_stopped_leaves_no_call_running():
+    """gRPC prints a traceback for each one that the end of the loop has to cancel."""
+    bench = Bench()
+    service = P4RuntimeService(bench.network, bench.switch, 7)
+    calls = []
+
+    async def slow_to_end(self, request, context):
+        calls.append(asyncio.current_task())
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0.1)
+
+    with mock.patch.object(grpc_server._Servicer, "Capabilities", slow_to_end):
+        async with GrpcServer([service]) as server:
+            channel = grpc.aio.insecure_channel(server.address)
+            call = p4r_grpc.P4RuntimeStub(channel).Capabilities(p4r.CapabilitiesRequest())
+            await until(lambda: calls)
+    assert calls[0].done()
+    assert await call.code() != grpc.StatusCode.OK
+    await channel.close()
